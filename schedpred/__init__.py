@@ -1,0 +1,37 @@
+"""Emit, evaluate, diff and check LLVM's scheduling predicates."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from schedpred.errors import SchedpredError as SchedpredError
+    from schedpred.errors import UnknownAnswerError as UnknownAnswerError
+    from schedpred.instruction import Inst as Inst
+    from schedpred.instruction import Operand as Operand
+    from schedpred.logic import BitField as BitField
+    from schedpred.model import Model as Model
+    from schedpred.target.meanings import Domain as Domain
+    from schedpred.target.meanings import Meanings as Meanings
+    from schedpred.target.meanings import OperandRule as OperandRule
+
+# Imported on first use, so that a command loads only what it needs.
+_HOMES = {
+    "BitField": "logic",
+    "Domain": "target.meanings",
+    "Inst": "instruction",
+    "Meanings": "target.meanings",
+    "Model": "model",
+    "Operand": "instruction",
+    "OperandRule": "target.meanings",
+    "SchedpredError": "errors",
+    "UnknownAnswerError": "errors",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'schedpred' has no attribute {name!r}")
+    return getattr(import_module(f"schedpred.{_HOMES[name]}"), name)

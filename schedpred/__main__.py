@@ -1,0 +1,3 @@
+from schedpred.cli import main
+
+main()

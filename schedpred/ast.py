@@ -1,0 +1,702 @@
+"""The language: TargetInstrPredicate.td and the variants of TargetSchedule.td, name for name.
+
+Arguments come in TableGen's order, and what TableGen sets with `let` is a keyword. A condition
+lowers itself to `logic` for one opcode and form.
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, ClassVar, Protocol, TypeVar
+
+from msgspec import structs
+
+from schedpred import logic
+from schedpred.instruction import NO_REGISTER, Form
+from schedpred.logic import FALSE, TRUE, Expr, Mapper, Relation, all_of, any_of, const, negate
+from schedpred.node import MAX_CONDITION_SIZE, Node, caller
+from schedpred.target.description import Named
+
+NodeT = TypeVar("NodeT", bound=Node)
+# An operand's position in the flattened list, or its name.
+Index = int | str
+
+
+class OpcodeSet(Node, frozen=True, kw_only=True):
+    """The opcodes that meet all that is given. `pattern` is a regular expression, matched whole."""
+
+    pattern: str = ""
+    group: str = ""
+    attribute: str = ""
+
+
+# A list of opcodes, or one string of names.
+Opcodes = Iterable[str | Named | OpcodeSet] | str | Named | OpcodeSet
+
+
+class Scope(Protocol):
+    """What a condition is lowered for: a form, an opcode and a reader."""
+
+    form: Form
+    # The instruction as the surrounding C++ passes it by reference.
+    inst: str
+
+    def lower(self, condition: "Condition") -> Expr: ...
+    def is_one_of(self, opcodes: Opcodes) -> bool: ...
+    def index(self, operand: Index) -> int | None: ...
+    def mapper(self, name: str) -> Mapper | None: ...
+    def constant(self, spelling: str) -> int | None: ...
+    def cpp(self, code: str, key: str = "") -> Expr: ...
+    def call(self, function: "TIIPredicate") -> Expr: ...
+    def function(self, name: str) -> "TIIPredicate | None": ...
+
+
+class Condition(Node, frozen=True):
+    """Anything that is true or false of an instruction."""
+
+    if TYPE_CHECKING:
+        depends_on_opcode: ClassVar[bool]
+    reads_opcode: ClassVar[bool] = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.size > MAX_CONDITION_SIZE:
+            self.refuse(f"a predicate has more than {MAX_CONDITION_SIZE:,} checks")
+        vars(self)["depends_on_opcode"] = (
+            self.reads_opcode
+            or any(isinstance(operand, str) for operand in self.operands())
+            or any(isinstance(each, Condition) and each.depends_on_opcode for each in self.children)
+        )
+
+    def lower(self, scope: Scope) -> Expr:
+        raise NotImplementedError
+
+    def parts(self, scope: Scope) -> Sequence["Condition"]:
+        """The conditions that it is made of for this opcode, in the order of evaluation."""
+        return [child for child in self.children if isinstance(child, Condition)]
+
+    def operands(self) -> tuple[Index, ...]:
+        """The operands that this node itself reads."""
+        return ()
+
+
+class MCInstPredicate(Condition, frozen=True):
+    def __and__(self, other: "MCInstPredicate") -> "MCInstPredicate":
+        if not isinstance(other, MCInstPredicate):
+            return NotImplemented
+        return CheckAll([*_chained(self, CheckAll), other])
+
+    def __or__(self, other: "MCInstPredicate") -> "MCInstPredicate":
+        if not isinstance(other, MCInstPredicate):
+            return NotImplemented
+        return CheckAny([*_chained(self, CheckAny), other])
+
+    def __invert__(self) -> "MCInstPredicate":
+        return CheckNot(self)
+
+
+def _chained(left: MCInstPredicate, kind: type["CheckPredicateSequence"]) -> list[MCInstPredicate]:
+    """`a & b & c` is one list. A left side from another line stays whole: it may have a name."""
+    if isinstance(left, kind) and left.location == caller():
+        return list(left.predicates)
+    return [left]
+
+
+class MCTrue(MCInstPredicate, frozen=True):
+    def lower(self, scope: Scope) -> Expr:
+        return TRUE
+
+
+class MCFalse(MCInstPredicate, frozen=True):
+    def lower(self, scope: Scope) -> Expr:
+        return FALSE
+
+
+class CheckNot(MCInstPredicate, frozen=True):
+    predicate: MCInstPredicate
+
+    def lower(self, scope: Scope) -> Expr:
+        return negate(scope.lower(self.predicate))
+
+
+class CheckPredicateSequence(MCInstPredicate, frozen=True):
+    predicates: Sequence[MCInstPredicate]
+
+
+class CheckAll(CheckPredicateSequence, frozen=True):
+    def lower(self, scope: Scope) -> Expr:
+        return all_of(map(scope.lower, self.predicates))
+
+
+class CheckAny(CheckPredicateSequence, frozen=True):
+    def lower(self, scope: Scope) -> Expr:
+        return any_of(map(scope.lower, self.predicates))
+
+
+class OperandCheck(MCInstPredicate, frozen=True):
+    """False on a missing operand or one of the wrong kind."""
+
+    # What llvm-tblgen's C++ assumes the operand to be: "reg", "imm", or "" if it only asks.
+    assumes: ClassVar[str] = ""
+
+    def lower(self, scope: Scope) -> Expr:
+        indices = []
+        for operand in self.operands():
+            if (index := scope.index(operand)) is None:
+                return logic.MissingName(str(operand))
+            indices.append(index)
+        return self.check(scope, *indices)
+
+    def check(self, scope: Scope, *indices: int) -> Expr:
+        raise NotImplementedError
+
+
+class MCOperandPredicate(OperandCheck, frozen=True):
+    index: Index
+
+    def operands(self) -> tuple[Index, ...]:
+        return (self.index,)
+
+    def check(self, scope: Scope, *indices: int) -> Expr:
+        return self.check_operand(scope, indices[0])
+
+    def check_operand(self, scope: Scope, index: int) -> Expr:
+        raise NotImplementedError
+
+
+class CheckIsRegOperand(MCOperandPredicate, frozen=True):
+    def check_operand(self, scope: Scope, index: int) -> Expr:
+        return logic.IsKind(index, "reg")
+
+
+class CheckIsImmOperand(MCOperandPredicate, frozen=True):
+    def check_operand(self, scope: Scope, index: int) -> Expr:
+        return logic.IsKind(index, "imm")
+
+
+def _virtual(scope: Scope, index: int) -> Expr:
+    return logic.IsVirtual(index) if scope.form == "mi" else FALSE
+
+
+def _register_unless(index: int, excluded: Expr) -> Expr:
+    return all_of([logic.IsKind(index, "reg"), negate(excluded)])
+
+
+class CheckIsVRegOperand(MCOperandPredicate, frozen=True):
+    assumes = "reg"
+
+    def check_operand(self, scope: Scope, index: int) -> Expr:
+        return _virtual(scope, index)
+
+
+class CheckIsNotVRegOperand(MCOperandPredicate, frozen=True):
+    assumes = "reg"
+
+    def check_operand(self, scope: Scope, index: int) -> Expr:
+        return _register_unless(index, _virtual(scope, index))
+
+
+class CheckSameRegOperand(OperandCheck, frozen=True):
+    assumes = "reg"
+    first: Index
+    second: Index
+
+    def operands(self) -> tuple[Index, ...]:
+        return self.first, self.second
+
+    def check(self, scope: Scope, *indices: int) -> Expr:
+        low, high = sorted(indices)
+        return logic.IsKind(low, "reg") if low == high else logic.SameReg(low, high)
+
+
+class CheckOperandBase(MCOperandPredicate, frozen=True, kw_only=True):
+    # TableGen's FunctionMapper: a C++ function applied to the operand's value.
+    mapper: str = ""
+
+
+class CheckRegOperand(CheckOperandBase, frozen=True):
+    assumes = "reg"
+    register: str | Named
+
+    def check_operand(self, scope: Scope, index: int) -> Expr:
+        return logic.RegIs(index, str(self.register), scope.mapper(self.mapper))
+
+
+class CheckInvalidRegOperand(CheckOperandBase, frozen=True):
+    assumes = "reg"
+
+    def check_operand(self, scope: Scope, index: int) -> Expr:
+        return logic.RegIs(index, NO_REGISTER, scope.mapper(self.mapper))
+
+
+class CheckValidRegOperand(MCOperandPredicate, frozen=True):
+    assumes = "reg"
+
+    def check_operand(self, scope: Scope, index: int) -> Expr:
+        return _register_unless(index, logic.RegIs(index, NO_REGISTER))
+
+
+class CheckRegOperandSimple(CheckOperandBase, frozen=True):
+    assumes = "reg"
+
+    def check_operand(self, scope: Scope, index: int) -> Expr:
+        return _register_unless(index, logic.RegIs(index, NO_REGISTER, scope.mapper(self.mapper)))
+
+
+class ImmediateCheck(CheckOperandBase, frozen=True):
+    assumes = "imm"
+
+    def compare(self, scope: Scope, index: int, relation: Relation, value: int) -> Expr:
+        if not logic.INT64_MIN <= value <= logic.INT64_MAX:
+            # Only the open end of "at most" or "at least" gets here.
+            return logic.IsKind(index, "imm")
+        return logic.Compare(index, relation, value, scope.mapper(self.mapper))
+
+    def is_set(self, scope: Scope, index: int) -> Expr:
+        return self.compare(scope, index, "!=", 0) if self.mapper else logic.IsKind(index, "imm")
+
+
+def signed(value: int) -> int:
+    """Read 64 bits as TableGen does: 0xffffffffffffffff is -1."""
+    return value - (1 << 64) if value > logic.INT64_MAX else value
+
+
+class CheckImmOperand(ImmediateCheck, frozen=True):
+    value: int
+
+    def check_operand(self, scope: Scope, index: int) -> Expr:
+        return self.compare(scope, index, "==", signed(self.value))
+
+
+class CheckImmOperand_s(ImmediateCheck, frozen=True):
+    """Compares with a C++ constant, such as "X86::COND_A"."""
+
+    value: str
+
+    def check_operand(self, scope: Scope, index: int) -> Expr:
+        if not (spelling := self.value.strip()):
+            return self.is_set(scope, index)
+        mapper = scope.mapper(self.mapper)
+        return logic.Compare(index, "==", scope.constant(spelling), mapper, spelling)
+
+
+class CheckImmOperandLT(ImmediateCheck, frozen=True):
+    value: int
+
+    def check_operand(self, scope: Scope, index: int) -> Expr:
+        return self.compare(scope, index, "<", signed(self.value))
+
+
+class CheckImmOperandGT(ImmediateCheck, frozen=True):
+    value: int
+
+    def check_operand(self, scope: Scope, index: int) -> Expr:
+        return self.compare(scope, index, ">", signed(self.value))
+
+
+class CheckImmOperandLE(ImmediateCheck, frozen=True):
+    value: int
+
+    def check_operand(self, scope: Scope, index: int) -> Expr:
+        return self.compare(scope, index, "<", signed(self.value) + 1)
+
+
+class CheckImmOperandGE(ImmediateCheck, frozen=True):
+    value: int
+
+    def check_operand(self, scope: Scope, index: int) -> Expr:
+        return self.compare(scope, index, ">", signed(self.value) - 1)
+
+
+class CheckImmOperandRange(ImmediateCheck, frozen=True):
+    """Both ends are included."""
+
+    start: int
+    end: int
+
+    def check_operand(self, scope: Scope, index: int) -> Expr:
+        from_start = self.compare(scope, index, ">", signed(self.start) - 1)
+        return all_of([from_start, self.compare(scope, index, "<", signed(self.end) + 1)])
+
+
+class CheckImmOperandSimple(ImmediateCheck, frozen=True):
+    """True if the mapper gives anything but zero; without a mapper, true of any immediate."""
+
+    def check_operand(self, scope: Scope, index: int) -> Expr:
+        return self.is_set(scope, index)
+
+
+class CheckZeroOperand(ImmediateCheck, frozen=True):
+    def check_operand(self, scope: Scope, index: int) -> Expr:
+        return self.compare(scope, index, "==", 0)
+
+
+class CheckNumOperands(MCInstPredicate, frozen=True):
+    count: int
+
+    def lower(self, scope: Scope) -> Expr:
+        return logic.NumOperands(self.count)
+
+
+class CheckOpcode(MCInstPredicate, frozen=True):
+    reads_opcode = True
+    opcodes: Opcodes
+
+    def lower(self, scope: Scope) -> Expr:
+        return const(scope.is_one_of(self.opcodes))
+
+
+class CheckPseudo(CheckOpcode, frozen=True):
+    def lower(self, scope: Scope) -> Expr:
+        return super().lower(scope) if scope.form == "mi" else FALSE
+
+
+class CheckNonPortable(MCInstPredicate, frozen=True):
+    reads_opcode = True
+    code: str
+
+    def lower(self, scope: Scope) -> Expr:
+        return scope.cpp(self.code) if scope.form == "mi" else FALSE
+
+
+class CheckFunctionPredicate(MCInstPredicate, frozen=True):
+    """Calls C++. The name of one of the model's TII predicates calls that predicate."""
+
+    reads_opcode = True
+    mc_function: str
+    mi_function: str
+
+    def callee(self, form: Form) -> str:
+        return self.mc_function if form == "mc" else self.mi_function
+
+    def parts(self, scope: Scope) -> Sequence[Condition]:
+        function = scope.function(self.callee(scope.form))
+        return [] if function is None else [function]
+
+    def lower(self, scope: Scope) -> Expr:
+        name = self.callee(scope.form)
+        if (function := scope.function(name)) is not None:
+            return scope.call(function)
+        return scope.cpp(f"{name}({scope.inst})", key=name)
+
+
+class CheckFunctionPredicateWithTII(MCInstPredicate, frozen=True):
+    reads_opcode = True
+    mc_function: str
+    mi_function: str
+    tii_pointer: str = "TII"
+
+    def lower(self, scope: Scope) -> Expr:
+        if scope.form == "mc":
+            return scope.cpp(f"{self.mc_function}({scope.inst}, MCII)", key=self.mc_function)
+        code = f"{self.tii_pointer or 'TII'}->{self.mi_function}({scope.inst})"
+        return scope.cpp(code, key=self.mi_function)
+
+
+class UnknownPredicate(MCInstPredicate, frozen=True):
+    """An imported predicate of a class that we do not know. Its answer is unknown."""
+
+    description: str
+
+    def lower(self, scope: Scope) -> Expr:
+        return logic.Opaque(self.description)
+
+
+class MCStatement(Condition, frozen=True):
+    pass
+
+
+class MCReturnStatement(MCStatement, frozen=True):
+    predicate: MCInstPredicate
+
+    def lower(self, scope: Scope) -> Expr:
+        return scope.lower(self.predicate)
+
+
+# Where a statement goes, a predicate stands for the statement that returns it.
+Body = MCStatement | MCInstPredicate
+
+
+class MCOpcodeSwitchCase(Node, frozen=True):
+    opcodes: Opcodes
+    statement: Body
+
+
+TruePred = MCTrue().mark("TruePred", None)
+FalsePred = MCFalse().mark("FalsePred", None)
+
+
+class MCOpcodeSwitchStatement(MCStatement, frozen=True):
+    reads_opcode = True
+    cases: Sequence[MCOpcodeSwitchCase]
+    default: Body = FalsePred
+
+    def parts(self, scope: Scope) -> Sequence[Condition]:
+        taken = (case.statement for case in self.cases if scope.is_one_of(case.opcodes))
+        return [next(taken, self.default)]
+
+    def lower(self, scope: Scope) -> Expr:
+        return scope.lower(self.parts(scope)[0])
+
+
+class TIIPredicate(MCInstPredicate, frozen=True):
+    """A function of `<Target>InstrInfo` and `<Target>_MC`. As a predicate, a call to it."""
+
+    name: str
+    body: Body
+
+    def lower(self, scope: Scope) -> Expr:
+        return scope.call(self)
+
+
+class InstructionEquivalenceClass(Node, frozen=True):
+    opcodes: Opcodes
+    predicate: MCInstPredicate = TruePred
+    # The inputs that the mask frees, by bit or by operand name. None stands for all explicit ones.
+    operands: Sequence[Index] = ()
+
+
+class DepBreakingClass(InstructionEquivalenceClass, frozen=True):
+    pass
+
+
+class STIPredicateDecl(Node, frozen=True):
+    """A hook. A delegate is another declaration, or the name of one."""
+
+    name: str
+    default: MCInstPredicate = FalsePred
+    overrides: bool = True
+    expand_for_mc: bool = True
+    updates_opcode_mask: bool = False
+    delegates: Sequence["STIPredicateDecl | str"] = ()
+
+    def delegate_names(self) -> list[str]:
+        return [each if isinstance(each, str) else each.name for each in self.delegates]
+
+
+class STIPredicate(Node, frozen=True):
+    declaration: STIPredicateDecl
+    classes: Sequence[InstructionEquivalenceClass]
+
+
+IsZeroIdiomDecl = STIPredicateDecl("isZeroIdiom", updates_opcode_mask=True).mark(
+    "IsZeroIdiomDecl", None
+)
+IsDepBreakingDecl = STIPredicateDecl(
+    "isDependencyBreaking", updates_opcode_mask=True, delegates=[IsZeroIdiomDecl]
+).mark("IsDepBreakingDecl", None)
+IsOptimizableRegisterMoveDecl = STIPredicateDecl("isOptimizableRegisterMove").mark(
+    "IsOptimizableRegisterMoveDecl", None
+)
+
+
+def IsZeroIdiomFunction(classes: Sequence[InstructionEquivalenceClass]) -> STIPredicate:
+    return STIPredicate(IsZeroIdiomDecl, classes)
+
+
+def IsDepBreakingFunction(classes: Sequence[InstructionEquivalenceClass]) -> STIPredicate:
+    return STIPredicate(IsDepBreakingDecl, classes)
+
+
+def IsOptimizableRegisterMove(classes: Sequence[InstructionEquivalenceClass]) -> STIPredicate:
+    return STIPredicate(IsOptimizableRegisterMoveDecl, classes)
+
+
+class SchedPredicateBase(Condition, frozen=True):
+    def __and__(self, other: "Guard") -> "SchedPredicateBase":
+        return AllOfSchedPreds([self, other])
+
+    def __rand__(self, other: "Guard") -> "SchedPredicateBase":
+        return AllOfSchedPreds([other, self])
+
+    def __or__(self, other: "Guard") -> "SchedPredicateBase":
+        return AnyOfSchedPreds([self, other])
+
+    def __ror__(self, other: "Guard") -> "SchedPredicateBase":
+        return AnyOfSchedPreds([other, self])
+
+    def __invert__(self) -> "SchedPredicateBase":
+        return NotSchedPred(self)
+
+
+# Where a scheduling predicate goes, an MCInstPredicate stands for its MCSchedPredicate.
+Guard = SchedPredicateBase | MCInstPredicate
+
+
+class MCSchedPredicate(SchedPredicateBase, frozen=True):
+    predicate: MCInstPredicate
+
+    def lower(self, scope: Scope) -> Expr:
+        return scope.lower(self.predicate)
+
+
+NoSchedPred = MCSchedPredicate(TruePred).mark("NoSchedPred", None)
+
+
+class SchedPredicate(SchedPredicateBase, frozen=True):
+    """C++ on a `MachineInstr *MI`. On an MCInst, LLVM drops every arm that holds one."""
+
+    reads_opcode = True
+    code: str
+
+    def lower(self, scope: Scope) -> Expr:
+        return scope.cpp(self.code) if scope.form == "mi" else FALSE
+
+
+class FeatureSchedPredicate(SchedPredicateBase, frozen=True):
+    feature: str | Named
+
+    def lower(self, scope: Scope) -> Expr:
+        return logic.HasFeature(str(self.feature))
+
+
+class SchedPredicateCombiner(SchedPredicateBase, frozen=True):
+    def lower(self, scope: Scope) -> Expr:
+        if scope.form == "mc" and needs_machine_instr(self):
+            return FALSE
+        return self.combine(map(scope.lower, self.parts(scope)))
+
+    def combine(self, terms: Iterable[Expr]) -> Expr:
+        raise NotImplementedError
+
+
+def needs_machine_instr(guard: Node) -> bool:
+    if isinstance(guard, SchedPredicateCombiner):
+        return any(map(needs_machine_instr, guard.children))
+    return isinstance(guard, SchedPredicate)
+
+
+class AllOfSchedPreds(SchedPredicateCombiner, frozen=True):
+    predicates: Sequence[Guard]
+
+    def combine(self, terms: Iterable[Expr]) -> Expr:
+        return all_of(terms)
+
+
+class AnyOfSchedPreds(SchedPredicateCombiner, frozen=True):
+    predicates: Sequence[Guard]
+
+    def combine(self, terms: Iterable[Expr]) -> Expr:
+        return any_of(terms)
+
+
+class NoneOfSchedPreds(SchedPredicateCombiner, frozen=True):
+    predicates: Sequence[Guard]
+
+    def combine(self, terms: Iterable[Expr]) -> Expr:
+        return negate(any_of(terms))
+
+
+class NotSchedPred(SchedPredicateCombiner, frozen=True):
+    predicate: Guard
+
+    def combine(self, terms: Iterable[Expr]) -> Expr:
+        return negate(any_of(terms))
+
+
+class SchedReadWrite(Node, frozen=True):
+    name: str
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.mark(self.name, self.location)
+
+
+class SchedWrite(SchedReadWrite, frozen=True):
+    """A write that the target declares. Each model gives it a `WriteRes` or a `SchedAlias`."""
+
+
+class SchedRead(SchedReadWrite, frozen=True):
+    """A read that the target declares."""
+
+
+class SchedWriteRes(SchedWrite, frozen=True, kw_only=True):
+    latency: int = 1
+    uops: int = 1
+    # Ports and their cycles tell a renamed write from another one, and go back out as TableGen.
+    resources: Sequence[str] = ()
+    release_at_cycles: Sequence[int] = ()
+    unsupported: bool = False
+
+
+class WriteRes(Node, frozen=True):
+    """The cost of the target's `write` on one model."""
+
+    write: SchedWrite
+    latency: int = 1
+    uops: int = 1
+    resources: Sequence[str] = ()
+    release_at_cycles: Sequence[int] = ()
+    unsupported: bool = False
+
+
+class WriteSequence(SchedWrite, frozen=True):
+    writes: Sequence[SchedWrite]
+    repeat: int = 1
+
+
+class SchedReadAdvance(SchedRead, frozen=True):
+    cycles: int
+
+
+class SchedVar(Node, frozen=True):
+    predicate: Guard
+    selected: Iterable[SchedReadWrite] | SchedReadWrite
+
+    def is_default(self) -> bool:
+        """LLVM tries a literally true arm last, wherever it is written."""
+        guard = self.predicate
+        return isinstance(guard.predicate if isinstance(guard, MCSchedPredicate) else guard, MCTrue)
+
+    def chosen(self) -> list[SchedReadWrite]:
+        return [each for each in self.children if isinstance(each, SchedReadWrite)]
+
+
+class SchedWriteVariant(SchedWrite, frozen=True):
+    variants: Sequence[SchedVar]
+    # Each selected write then goes to an operand of its own; otherwise they form a sequence.
+    variadic: bool = False
+
+
+class SchedReadVariant(SchedRead, frozen=True):
+    variants: Sequence[SchedVar]
+    variadic: bool = False
+
+
+SchedVariant = SchedWriteVariant | SchedReadVariant
+
+
+class SchedAlias(Node, frozen=True):
+    match: SchedReadWrite
+    alias: SchedReadWrite
+
+
+class InstRW(Node, frozen=True):
+    """The writes and reads of these opcodes on one model."""
+
+    read_writes: Iterable[SchedReadWrite] | SchedReadWrite
+    opcodes: Opcodes
+
+    def listed(self) -> list[SchedReadWrite]:
+        return [each for each in self.children if isinstance(each, SchedReadWrite)]
+
+
+Declaration = STIPredicate | InstRW | SchedAlias | WriteRes | SchedReadWrite
+
+
+class SchedMachineModel(Node, frozen=True):
+    """What one scheduling model declares, as under TableGen's `let SchedModel = ... in`."""
+
+    name: str
+    cpus: Iterable[str | Named] | str | Named
+    declarations: Sequence[Declaration] = ()
+
+
+def replace(node: NodeT, **changes: object) -> NodeT:
+    """A copy of `node` with other fields, under the same name and place."""
+    fields = structs.asdict(node) | changes
+    return type(node)(**fields).mark(node.record, node.location)
+
+
+def names_in(value: object) -> tuple[str, ...]:
+    """The plain names in a field that takes a list of them, such as `cpus` or `opcodes`."""
+    assert isinstance(value, tuple)
+    return tuple(each for each in value if isinstance(each, str))

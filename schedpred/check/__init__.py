@@ -1,0 +1,1 @@
+"""Finds the faults that llvm-tblgen accepts."""

@@ -1,0 +1,72 @@
+"""The command line: options, rendering and exit codes. A command imports what it uses."""
+
+import os
+import signal
+import sys
+import warnings
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+from schedpred import __version__
+from schedpred.cli import commands
+from schedpred.cli.output import discard_output
+
+app = typer.Typer(
+    name="schedpred",
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for _file in sorted(os.listdir(commands.__path__[0])):
+    if _file.endswith(".py") and not _file.startswith("_"):
+        _module = _file.removesuffix(".py")
+        app.command(_module.rstrip("_"))(import_module(f"{commands.__name__}.{_module}").run)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"schedpred {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Print the version."),
+    ] = False,
+) -> None:
+    """Emit, evaluate, diff and check LLVM's scheduling predicates.
+
+    Exit status: 0 done, 1 something to report, 2 could not do the job.
+    """
+
+
+def main() -> None:
+    warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"
+    # As with Ctrl-C, unwind: that removes drafts and stops LLVM's programs.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        try:
+            app(prog_name="schedpred")
+        finally:
+            sys.stdout.flush()
+    except BrokenPipeError:
+        discard_output()
+    except OSError as error:
+        discard_output()
+        place = f"{error.filename}: " if error.filename else ""
+        print(f"{place}error: {error.strerror or error}", file=sys.stderr)
+        sys.exit(2)
+    except Exception as error:
+        from schedpred.errors import SchedpredError
+
+        if isinstance(error, SchedpredError):
+            print(error, file=sys.stderr)
+        else:
+            # A fault of ours. Python would exit with 1, which scripts read as a finding.
+            sys.excepthook(type(error), error, error.__traceback__)
+        sys.exit(2)

@@ -1,0 +1,1 @@
+"""One module for each command, under its name, with a function `run`."""

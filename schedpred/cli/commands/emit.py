@@ -1,0 +1,64 @@
+"""schedpred emit"""
+
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from schedpred.cli import options
+from schedpred.cli.output import write_result
+
+
+class FormChoice(StrEnum):
+    mc = "mc"
+    mi = "mi"
+
+
+def run(
+    model: options.ModelOption,
+    cpu: options.CpuOption = None,
+    form: Annotated[
+        FormChoice | None, typer.Option(help="Only MCInst or only MachineInstr. Default: both.")
+    ] = None,
+    subtarget_class: Annotated[
+        str | None,
+        typer.Option(
+            "--class",
+            metavar="NAME",
+            help="The class of the MachineInstr hooks. Default: <Target>GenSubtargetInfo.",
+        ),
+    ] = None,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="FILE", help="Replace FILE, if it would change."),
+    ] = None,
+    check: Annotated[
+        bool, typer.Option("--check", help="Write nothing, and exit 1 if FILE is stale.")
+    ] = False,
+    target: options.TargetOption = None,
+    include: options.IncludeOption = None,
+    meanings: options.MeaningsOption = None,
+    llvm_bin: options.LlvmBinOption = None,
+) -> None:
+    """Write a model's hooks and TII predicates as C++."""
+    from schedpred.emit.cpp import emit_cpp
+    from schedpred.errors import SchedpredError
+    from schedpred.files import holds
+    from schedpred.instruction import FORMS
+    from schedpred.loading import load_model
+
+    if check and output is None:
+        raise SchedpredError("--check needs the file to compare with: add -o FILE")
+    if output and output.exists() and Path(model).exists() and output.samefile(model):
+        raise SchedpredError(f"-o {output} would replace the model itself")
+    bound = load_model(model, options.load_options(target, include, meanings, llvm_bin))
+    forms = [each for each in FORMS if form in (None, each)]
+    text = emit_cpp(bound, cpu or (), forms, subtarget_class)
+    if not (check and output):
+        write_result(text, output)
+    elif not holds(output, text.encode()):
+        state = "stale" if output.exists() else "missing"
+        print(f"{output} is {state}; run this command without --check", file=sys.stderr)
+        raise typer.Exit(1)

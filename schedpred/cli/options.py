@@ -1,0 +1,48 @@
+"""The options that several commands share."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from schedpred.loading import LoadOptions
+
+MODEL_HELP = "znver, exynos_m3, a .py model, a target's root .td file or a .json snapshot."
+ModelOption = Annotated[str, typer.Option("--model", "-m", metavar="MODEL", help=MODEL_HELP)]
+CpuOption = Annotated[
+    list[str] | None,
+    typer.Option("--cpu", metavar="CPU", help="An -mcpu name, or all (the default). May repeat."),
+]
+TargetOption = Annotated[
+    str | None,
+    typer.Option(
+        "--target", metavar="MODEL", help="Take opcodes and processor numbers from this model."
+    ),
+]
+IncludeOption = Annotated[
+    list[Path] | None,
+    typer.Option("-I", metavar="DIR", help="Another include folder for .td files. May repeat."),
+]
+MeaningsOption = Annotated[
+    Path | None,
+    typer.Option(
+        "--meanings", metavar="FILE.py", help="Meanings of your C++ helpers, mappers and operands."
+    ),
+]
+LlvmBinOption = Annotated[
+    Path | None,
+    typer.Option(
+        "--llvm-bin",
+        metavar="DIR",
+        help="LLVM's programs. Default: $SCHEDPRED_LLVM_BIN, else the newest on PATH.",
+    ),
+]
+
+
+def load_options(
+    target: str | None, include: list[Path] | None, meanings: Path | None, llvm_bin: Path | None
+) -> "LoadOptions":
+    from schedpred.loading import LoadOptions
+
+    return LoadOptions(target=target, include=include or (), meanings=meanings, llvm_bin=llvm_bin)

@@ -1,0 +1,1 @@
+"""Instructions in: assembly, bytes, binaries, MCInst dumps and MIR."""

@@ -1,0 +1,1 @@
+"""A model written out: as C++, TableGen or Python."""

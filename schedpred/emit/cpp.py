@@ -1,0 +1,193 @@
+"""The hooks and TII predicates of a model as one C++ file, in sections that macros select."""
+
+import re
+import textwrap
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
+
+from msgspec import Struct
+
+from schedpred import ast
+from schedpred.binding import BoundModel
+from schedpred.emit.templating import render
+from schedpred.equivalence import Cases, Clauses, Rule, call_order, function_cases, hook_cases
+from schedpred.errors import SchedpredError
+from schedpred.expander import WIDTH, Expander
+from schedpred.instruction import FORMS, Form
+from schedpred.logic import FALSE, TRUE
+from schedpred.node import Node
+from schedpred.target.description import Target
+
+
+class Case(Struct):
+    opcodes: list[str]
+    cpus: str
+    lines: list[str]
+
+
+class Function(Struct):
+    name: str
+    parameters: str
+    suffix: str
+    prologue: list[str]
+    cases: list[Case]
+    default: list[str]
+
+
+def emit_cpp(
+    model: BoundModel,
+    cpus: Iterable[str] = (),
+    forms: Sequence[Form] = FORMS,
+    subtarget_class: str | None = None,
+) -> str:
+    target = model.target
+    subtarget_class = subtarget_class or f"{target.name}GenSubtargetInfo"
+    if not re.fullmatch(r"[A-Za-z_]\w*(::[A-Za-z_]\w*)*", subtarget_class, re.ASCII):
+        raise SchedpredError(f"{subtarget_class!r} is no C++ class name")
+    for unknown in model.lowering.reach(*_emitted(model)):
+        if isinstance(unknown, ast.UnknownPredicate):
+            unknown.refuse(f"cannot emit {unknown.description}: its meaning is not known")
+    processors = list(
+        {each.id: each for each in map(model.processor, model.select_cpus(cpus))}.values()
+    )
+    order = call_order(model)
+    return render(
+        "hooks.inc.j2",
+        target=target.name,
+        required_version=target.llvm_version if target.shipped else None,
+        subtarget_class=subtarget_class,
+        hooks={
+            form: [
+                _hook(target, each, hook_cases(model, each.name, processors, form), form)
+                for each in order
+                if isinstance(each, ast.STIPredicateDecl) and (form == "mi" or each.expand_for_mc)
+            ]
+            for form in forms
+        },
+        helpers={
+            form: [
+                _helper(target, each, function_cases(model, each, form), form)
+                for each in order
+                if isinstance(each, ast.TIIPredicate)
+            ]
+            for form in forms
+        },
+    )
+
+
+def _emitted(model: BoundModel) -> list[Node]:
+    return [*model.functions.values(), *model.hooks.values(), *model.all(ast.STIPredicate)]
+
+
+def _hook(target: Target, hook: ast.STIPredicateDecl, cases: Cases, form: Form) -> Function:
+    function = _Body(target, by_pointer=form == "mi").function(hook.name, cases)
+    uses = _words(function)
+    parameters = [("const MCInst &" if form == "mc" else "const MachineInstr *", "MI")]
+    parameters += [("APInt &", "Mask")] * hook.updates_opcode_mask
+    parameters += [("unsigned ", "ProcessorID")] * (form == "mc")
+    function.parameters = _parameters(parameters, uses)
+    function.suffix = " const" + " override" * hook.overrides
+    if form == "mi" and "ProcessorID" in uses:
+        function.prologue.append("const unsigned ProcessorID = getSchedModel().getProcessorID();")
+    if form == "mi" and "TII" in uses:
+        function.prologue.append(_instr_info(target, "getInstrInfo()"))
+    if form == "mc" and "MCII" in uses:
+        function.prologue.append("const MCInstrInfo *MCII = Info;")
+    return function
+
+
+def _helper(target: Target, helper: ast.TIIPredicate, cases: Cases, form: Form) -> Function:
+    function = _Body(target, by_pointer=False).function(helper.name, cases)
+    uses = _words(function)
+    function.parameters = _parameters(
+        [("const MCInst &" if form == "mc" else "const MachineInstr &", "MI")], uses
+    )
+    if form == "mi" and "TII" in uses:
+        function.prologue.append(_instr_info(target, "MI.getMF()->getSubtarget().getInstrInfo()"))
+    if form == "mc" and "MCII" in uses:
+        helper.refuse(
+            f"{helper.name} calls a function that takes an MCInstrInfo, which a TII predicate on "
+            "MCInst is not given; emit with --form mi, or call it from a hook or a variant"
+        )
+    return function
+
+
+def _instr_info(target: Target, getter: str) -> str:
+    return f"const auto *TII = static_cast<const {target.name}InstrInfo *>({getter});"
+
+
+def _words(function: Function) -> set[str]:
+    lines = [*function.default, *(line for case in function.cases for line in case.lines)]
+    code = re.sub(r"//.*", "", "\n".join(set(lines)))
+    return set(re.findall(r"\b(?:MI|Mask|ProcessorID|TII|MCII)\b", code)) | (
+        {"MI"} if function.cases else set()
+    )
+
+
+def _parameters(parameters: list[tuple[str, str]], uses: set[str]) -> str:
+    # An unused parameter goes unnamed, or -Wextra would warn.
+    return ", ".join(type + (name if name in uses else f"/*{name}*/") for type, name in parameters)
+
+
+@cache
+def _comment_lines(names: str) -> list[str]:
+    safe = re.sub(r"[^\w+., -]", "_", names, flags=re.ASCII)
+    return textwrap.wrap(safe, WIDTH - 35, break_on_hyphens=False)
+
+
+class _Body:
+    """Writes the statements of one function."""
+
+    def __init__(self, target: Target, by_pointer: bool) -> None:
+        self._target = target
+        self._expander = Expander(target.namespace, by_pointer)
+        self._written: dict[tuple[Clauses, int], list[str]] = {}
+
+    def function(self, name: str, cases: Cases) -> Function:
+        written = [
+            Case(
+                list(map(self._enumerator, opcodes)),
+                self._cpus(sorted(id for ids, _ in rule.by_processors for id in ids), 6),
+                list(self._rule(rule, cases.default)),
+            )
+            for rule, opcodes in cases.groups.items()
+        ]
+        # By what a case does and not by its opcodes, so that a new opcode moves no case.
+        written.sort(key=lambda case: case.lines)
+        return Function(name, "", "", [], written, self._clauses(cases.default, 2))
+
+    def _enumerator(self, opcode: str) -> str:
+        return f"{self._target.opcodes[opcode].namespace or self._target.namespace}::{opcode}"
+
+    def _rule(self, rule: Rule, default: Clauses) -> Iterator[str]:
+        for ids, clauses in rule.by_processors:
+            for position, id in enumerate(ids):
+                start = "    if (" if position == 0 else "        "
+                end = ") {" if position == len(ids) - 1 else " ||"
+                yield f"{start}ProcessorID == {id}{end} // {self._cpus([id], 8)}"
+            yield from self._clauses(clauses, 6)
+            yield "    }"
+        yield from ["    break;"] if rule.otherwise == default else self._clauses(rule.otherwise, 4)
+
+    def _cpus(self, ids: list[int], column: int) -> str:
+        """The CPUs of these processor numbers, safe in a `//` comment."""
+        names = ", ".join(cpu for id in ids for cpu in self._target.cpus_by_id[id]) or "every CPU"
+        return f"\n{' ' * column}// ".join(_comment_lines(names))
+
+    def _clauses(self, clauses: Clauses, column: int) -> list[str]:
+        if (clauses, column) not in self._written:
+            lines = self._statements(clauses, column)
+            self._written[clauses, column] = [" " * column + line for line in lines]
+        return self._written[clauses, column]
+
+    def _statements(self, clauses: Clauses, column: int) -> Iterator[str]:
+        for position, clause in enumerate(clauses):
+            if clause.mask is not None:
+                yield f"Mask = {clause.mask:#x}u;" if clause.mask else "Mask.clearAllBits();"
+            if position == len(clauses) - 1 or clause.condition == TRUE:
+                yield f"return {self._expander.expand(clause.condition, column + len('return '))};"
+                return
+            if clause.condition != FALSE:
+                yield f"if ({self._expander.expand(clause.condition, column + len('if ('))})"
+                yield "  return true;"
+        yield "return false;"

@@ -1,0 +1,183 @@
+"""Merges what means the same, and orders functions by their calls."""
+
+from collections.abc import Hashable, Iterable, Mapping
+from typing import TypeVar
+
+from msgspec import Struct, structs
+
+from schedpred import ast, logic
+from schedpred.binding import BoundModel, Clause, Processor
+from schedpred.errors import Problem, SchedpredError
+from schedpred.instruction import Form
+from schedpred.logic import FALSE, TRUE, Expr
+from schedpred.node import MAX_DEPTH, walk
+from schedpred.simplify import MAX_ATOMS, implies, simplify
+
+Key = TypeVar("Key", bound=Hashable)
+Item = TypeVar("Item")
+Clauses = tuple[Clause, ...]
+
+
+class Merger:
+    """Gives conditions of one meaning one spelling: the simplified one that it met first."""
+
+    def __init__(self) -> None:
+        self._chosen: dict[Expr, Expr] = {}
+        self._by_atoms: dict[frozenset[Expr], list[Expr]] = {}
+
+    def condition(self, expr: Expr) -> Expr:
+        if expr not in self._chosen:
+            self._chosen[expr] = self._choose(simplify(expr))
+        return self._chosen[expr]
+
+    def _choose(self, expr: Expr) -> Expr:
+        if logic.opaque_parts(expr):
+            return expr  # Equal answers would not make its guards equal.
+        plain = _unspelled(expr)
+        atoms = frozenset(logic.atoms(plain))
+        candidates = self._by_atoms.setdefault(atoms, [])
+        for candidate in candidates:
+            other = _unspelled(candidate)
+            small = len(atoms) <= 2 * MAX_ATOMS
+            if other == plain or (small and implies([plain], other) and implies([other], plain)):
+                return candidate
+        candidates.append(expr)
+        return expr
+
+    def clauses(self, clauses: Clauses) -> Clauses:
+        merged = []
+        for clause in clauses:
+            condition = self.condition(clause.condition)
+            if condition != FALSE or clause.mask is not None:
+                merged.append(Clause(condition, clause.mask))
+            if condition == TRUE:
+                break
+        return tuple(merged)
+
+
+def _unspelled(expr: Expr) -> Expr:
+    def by_value(atom: Expr, _: bool) -> Expr:
+        return structs.replace(atom, spelling="") if isinstance(atom, logic.Compare) else atom
+
+    return logic.rewrite(expr, by_value)
+
+
+def group_by(pairs: Iterable[tuple[Key, Item]]) -> dict[Key, list[Item]]:
+    groups: dict[Key, list[Item]] = {}
+    for key, item in pairs:
+        groups.setdefault(key, []).append(item)
+    return groups
+
+
+class Rule(Struct, frozen=True):
+    """What a hook does with an opcode: on the listed processor numbers, and on all others."""
+
+    by_processors: tuple[tuple[tuple[int, ...], Clauses], ...]
+    otherwise: Clauses
+
+
+class Cases(Struct):
+    """A function of the opcode. `groups` leaves out the opcodes that get `default`."""
+
+    groups: Mapping[Rule, list[str]]
+    default: Clauses
+
+
+def hook_cases(model: BoundModel, hook: str, processors: list[Processor], form: Form) -> Cases:
+    """Group the opcodes that the hook treats alike, with its delegates folded in."""
+    merger = Merger()
+    consulted = model.consulted(hook)
+    remembered: dict[Hashable, Clauses] = {}
+
+    def clauses(processor: Processor | None, opcode: str | None) -> Clauses:
+        # The opcodes of a class mostly share their clauses, and large models have many.
+        steps = model.steps(hook, processor, opcode)
+        own = any(step.depends_on_opcode() for step in steps)
+        key = opcode if own else None, *(id(step.member) for step in steps)
+        if key not in remembered:
+            remembered[key] = merger.clauses(model.clauses(hook, processor, opcode, form, "hook"))
+        return remembered[key]
+
+    listing = group_by(
+        (opcode, processor)
+        for processor in sorted(processors, key=lambda processor: processor.id)
+        for opcode in {each for name in consulted for each in processor.classes.get(name, ())}
+    )
+
+    def rule(opcode: str) -> Rule:
+        otherwise = clauses(None, opcode)
+        alike = group_by((clauses(each, opcode), each.id) for each in listing.get(opcode, ()))
+        special = tuple((tuple(ids), own) for own, ids in alike.items() if own != otherwise)
+        return Rule(special, otherwise)
+
+    opcodes = sorted(listing.keys() | model.hook_opcodes(hook, None))
+    return _cases(group_by((rule(opcode), opcode) for opcode in opcodes), clauses(None, None))
+
+
+def function_cases(model: BoundModel, function: ast.TIIPredicate, form: Form) -> Cases:
+    """Group the opcodes that a TII predicate treats alike, with its calls inlined."""
+    merger = Merger()
+
+    def clauses(opcode: str | None) -> Clauses:
+        condition = model.lowering.lower(function.body, opcode, form, "function")
+        return merger.clauses((Clause(condition, None),))
+
+    opcodes = model.lowering.mentioned(function)
+    return _cases(group_by((Rule((), clauses(each)), each) for each in opcodes), clauses(None))
+
+
+def _cases(groups: dict[Rule, list[str]], default: Clauses) -> Cases:
+    groups.pop(Rule((), default), None)
+    return Cases(groups, default)
+
+
+def call_order(model: BoundModel) -> list[ast.TIIPredicate | ast.STIPredicateDecl]:
+    """TII predicates and hooks, each after all that it calls, and else as they were declared."""
+    declared: list[ast.TIIPredicate | ast.STIPredicateDecl] = [
+        *model.functions.values(),
+        *model.hooks.values(),
+    ]
+    number = {(type(each), each.name): position for position, each in enumerate(declared)}
+    calls = [
+        (number[type(callee), callee.name], position)
+        for position, caller in enumerate(declared)
+        for callee in _callees(model, caller)
+    ]
+    order: Iterable[int] = range(len(declared))
+    if any(callee >= caller for callee, caller in calls):
+        # Only a call by name can point ahead. Others are spared the import, a third of `emit`.
+        import networkx
+
+        graph: networkx.DiGraph[int] = networkx.DiGraph(calls)
+        graph.add_nodes_from(order)
+        if not networkx.is_directed_acyclic_graph(graph):
+            cycle = [declared[caller] for caller, _ in networkx.find_cycle(graph.reverse())]
+            path = " -> ".join(each.name for each in [*cycle, cycle[0]])
+            raise SchedpredError(Problem(f"calls form a cycle: {path}", cycle[0].location))
+        order = list(networkx.lexicographical_topological_sort(graph))
+    callees = group_by((caller, callee) for callee, caller in calls)
+    depths: dict[int, int] = {}
+    for position in order:
+        below = max((depths[callee] for callee in callees.get(position, ())), default=0)
+        depths[position] = max(
+            declared[position].depth, below + _own_depth(model, declared[position])
+        )
+        if depths[position] > MAX_DEPTH:
+            declared[position].refuse(f"calls and declarations nest more than {MAX_DEPTH} deep")
+    return [declared[position] for position in order]
+
+
+def _own_depth(model: BoundModel, caller: ast.TIIPredicate | ast.STIPredicateDecl) -> int:
+    """What a call by name adds to the depth of its callee. Other calls are in `depth` already."""
+    by_name = any(map(model.lowering.callees, walk([caller])))
+    return caller.depth if by_name else 1
+
+
+def _callees(
+    model: BoundModel, caller: ast.TIIPredicate | ast.STIPredicateDecl
+) -> list[ast.TIIPredicate | ast.STIPredicateDecl]:
+    if isinstance(caller, ast.STIPredicateDecl):
+        return [model.hooks[name] for name in caller.delegate_names() if name in model.hooks]
+    inside = list(walk([caller.body]))
+    by_name = [callee for node in inside for callee in model.lowering.callees(node)]
+    return [*(node for node in inside if isinstance(node, ast.TIIPredicate)), *by_name]

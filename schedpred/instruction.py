@@ -1,0 +1,63 @@
+"""A decoded instruction, as predicates see it."""
+
+from typing import Final, Literal
+
+from msgspec import Struct
+
+Form = Literal["mc", "mi"]
+FORMS: Final[tuple[Form, ...]] = ("mc", "mi")
+
+NO_REGISTER: Final = ""
+VIRTUAL_PREFIX: Final = "%"
+# Before LLVM 22, llvm-mc prints a register's number and not its name.
+NUMBERED_PREFIX: Final = "#"
+
+
+class Operand(Struct, frozen=True, gc=False, omit_defaults=True):
+    """One operand.
+
+    kind "reg": `value` is the TableGen name ("EAX"), "" for no register, "%5" for a virtual one
+    or "#22" for one known by number alone. kind "imm": `value` is a signed 64-bit integer.
+    Any other kind ("expr", "global", "frame-index", ...) keeps its text in `value`.
+    """
+
+    kind: str
+    value: int | str
+    implicit: bool = False
+    is_def: bool = False
+    # Of a virtual register, in MIR's spelling ("s32", "gr32"). "" is none and None is not known.
+    type: str | None = ""
+    reg_class: str | None = ""
+
+    def __str__(self) -> str:
+        if self.kind == "reg":
+            return (
+                f"{self.value or 'noreg'}({self.type})" if self.type else f"{self.value or 'noreg'}"
+            )
+        return str(self.value) if self.kind == "imm" else f"{self.kind}:{self.value}"
+
+
+class Inst(Struct, frozen=True, gc=False, cache_hash=True):
+    """An MCInst (form "mc") or a MachineInstr ("mi"), whose implicit operands count."""
+
+    opcode: str
+    operands: tuple[Operand, ...] = ()
+    form: Form = "mc"
+    # Prefixes that the MCInst holds as flags, such as x86's "lock". None if the input hides them.
+    prefixes: frozenset[str] | None = None
+
+    @classmethod
+    def of(cls, opcode: str, *operands: Operand | str | int | None, form: Form = "mc") -> "Inst":
+        """Build one by hand: a string is a register, None no register, an integer an immediate."""
+        return cls(opcode, tuple(map(_operand, operands)), form, frozenset())
+
+    def __str__(self) -> str:
+        return f"{self.opcode} {', '.join(map(str, self.operands))}".rstrip()
+
+
+def _operand(short: Operand | str | int | None) -> Operand:
+    if isinstance(short, Operand):
+        return short
+    if isinstance(short, int):
+        return Operand("imm", short)
+    return Operand("reg", short or NO_REGISTER)

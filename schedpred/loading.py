@@ -1,0 +1,98 @@
+"""From what `--model` names to a checked model."""
+
+import os
+from collections.abc import Sequence
+from importlib import import_module
+from pathlib import Path
+from typing import TypeVar
+
+from msgspec import Struct, structs
+
+from schedpred.binding import BoundModel
+from schedpred.errors import Location, Problem, SchedpredError, unknown_name
+from schedpred.model import Model, name_nodes
+from schedpred.python_files import run_file
+from schedpred.target.description import Target
+from schedpred.target.meanings import Meanings
+from schedpred.target.packing import shipped_target
+from schedpred.validate import bind
+
+SHIPPED = ("exynos_m3", "znver")
+Source = str | os.PathLike[str]
+T = TypeVar("T")
+
+
+class LoadOptions(Struct, frozen=True, kw_only=True):
+    # Binds the model to the target of this other model.
+    target: Source | Target | None = None
+    # More folders for llvm-tblgen's include path.
+    include: Sequence[Source] = ()
+    # A `Meanings`, or a Python file that assigns one to `meanings`.
+    meanings: Meanings | Source | None = None
+    llvm_bin: Source | None = None
+
+
+def load_model(source: Source | Model, options: LoadOptions | None = None) -> BoundModel:
+    options = options or LoadOptions()
+    model = source if isinstance(source, Model) else read_model(source, options)
+    if options.target is None:
+        target = _target_of(model, options)
+    else:
+        target = _read_target(options.target, options)
+    meanings = options.meanings
+    if meanings is not None and not isinstance(meanings, Meanings):
+        meanings = _variable(Path(meanings), run_file(Path(meanings))[0], "meanings", Meanings)
+    return bind(model, target, meanings)
+
+
+def read_model(source: Source, options: LoadOptions) -> Model:
+    if source in SHIPPED:
+        module = import_module(f"schedpred.models.{source}")
+        return _python_model(Path(module.__file__ or ""), [vars(module)])
+    path = Path(source)
+    if path.suffix.lower() == ".py":
+        return _python_model(path, run_file(path))
+    raise SchedpredError(
+        f"{unknown_name('model', str(source), SHIPPED)} (or give a .py, .td or .json file)"
+    )
+
+
+def _python_model(path: Path, modules: list[dict[str, object]]) -> Model:
+    model = _variable(path, modules[0], "model", Model)
+    # A value takes its name from the module that made it, before those that import it.
+    named = [each for variables in reversed(modules) for each in name_nodes(variables)]
+    if not isinstance(model.predicates, list | tuple):
+        return model
+    whole = structs.replace(model, predicates=[*model.predicates, *named])
+    vars(whole).update(vars(model))
+    return whole
+
+
+def _variable(path: Path, variables: dict[str, object], name: str, kind: type[T]) -> T:
+    if isinstance(value := variables.get(name), kind):
+        return value
+    message = f"the file must assign a schedpred.{kind.__name__} to the variable `{name}`"
+    raise SchedpredError(Problem(message, Location(str(path))))
+
+
+def _target_of(model: Model, options: LoadOptions) -> Target:
+    target = model.target
+    if isinstance(target, Target):
+        return target
+    if not isinstance(target, str | os.PathLike):
+        raise SchedpredError(
+            Problem("Model: target takes a name, a path or a Target", model.location)
+        )
+    if Path(target).suffix.lower() in (".td", ".json"):
+        folder = Path(model.location.file).parent if model.location else Path()
+        return _read_target(folder / target, options)
+    try:
+        return shipped_target(str(target))
+    except SchedpredError as error:
+        raise SchedpredError(Problem(error.problems[0].message, model.location)) from error
+
+
+def _read_target(source: Source | Target, options: LoadOptions) -> Target:
+    if isinstance(source, Target):
+        return source
+    return _target_of(read_model(source, options), options)

@@ -1,0 +1,165 @@
+"""Which arms an opcode's variants can take on one processor, and what each way costs."""
+
+from collections.abc import Iterator, Sequence
+
+from msgspec import Struct
+
+from schedpred import ast
+from schedpred.binding import BoundModel, Processor
+from schedpred.instruction import Form
+from schedpred.logic import Expr, all_of
+
+MAX_PATHS = 10_000
+MAX_WRITES = 1_000
+
+
+class Choice(Struct, frozen=True):
+    variant: ast.SchedVariant
+    arm: int
+
+    @property
+    def taken(self) -> ast.SchedVar:
+        return self.variant.variants[self.arm]
+
+
+class Route(Struct, frozen=True):
+    """One arm of each variant on the way, and the plain writes and reads that they lead to."""
+
+    choices: tuple[Choice, ...] = ()
+    # For each operand that is written, a sequence of writes.
+    writes: tuple[tuple[ast.SchedReadWrite, ...], ...] = ()
+    reads: tuple[ast.SchedReadWrite, ...] = ()
+
+
+class Cost(Struct, frozen=True):
+    """LLVM's figures for a resolved class. `reason` says why they are None."""
+
+    latency: int | None
+    uops: int | None
+    reason: str = ""
+
+
+class Path(Struct, frozen=True):
+    """LLVM takes the first path whose condition holds."""
+
+    route: Route
+    condition: Expr
+    cost: Cost
+
+
+def arm_order(variant: ast.SchedVariant) -> list[int]:
+    """The arms in the order that LLVM tries them. Of several defaults only the last counts."""
+    arms = range(len(variant.variants))
+    defaults = [arm for arm in arms if variant.variants[arm].is_default()]
+    return [arm for arm in arms if arm not in defaults] + defaults[-1:]
+
+
+class Schedules:
+    """Resolves the variants of one model, and remembers the results."""
+
+    def __init__(self, model: BoundModel) -> None:
+        self._model = model
+        self._routes: dict[tuple[int, int], list[tuple[Route, Cost]]] = {}
+
+    def routes(self, processor: Processor, opcode: str) -> list[tuple[Route, Cost]]:
+        """Empty if no variant applies to the opcode."""
+        if (rule := processor.bindings.get(opcode)) is None:
+            return []
+        key = processor.id, id(rule)
+        if key not in self._routes:
+            routes = (each for each in _expand(processor, rule) if each.choices)
+            self._routes[key] = [(route, _cost(processor, route)) for route in routes]
+        return self._routes[key]
+
+    def paths(self, processor: Processor, opcode: str, form: Form) -> list[Path]:
+        def guard(choice: Choice) -> Expr:
+            return self._model.lowering.lower(choice.taken.predicate, opcode, form)
+
+        return [
+            Path(route, all_of(map(guard, route.choices)), cost)
+            for route, cost in self.routes(processor, opcode)
+        ]
+
+
+# Marks the start of the next written operand among the items still to expand.
+_NEXT_OPERAND = None
+_Pending = Sequence[ast.SchedReadWrite | None]
+
+
+def _expand(processor: Processor, rule: ast.InstRW) -> Iterator[Route]:
+    """Depth first, so that a miss in an inner variant falls through to the outer one's next arm."""
+    listed = rule.listed()
+    start: list[ast.SchedReadWrite | None] = []
+    for write in (each for each in listed if isinstance(each, ast.SchedWrite)):
+        start += [_NEXT_OPERAND, write]
+    start += [each for each in listed if isinstance(each, ast.SchedRead)]
+    stack: list[tuple[Route, _Pending]] = [(Route(), start)]
+    finished = 0
+    while stack:
+        route, pending = stack.pop()
+        if len(pending) + len(route.choices) + sum(map(len, route.writes)) > MAX_WRITES:
+            rule.refuse(f"these writes expand to more than {MAX_WRITES:,}")
+        if pending:
+            stack.extend(reversed(_advance(processor, route, pending[0], pending[1:])))
+        elif (finished := finished + 1) > MAX_PATHS:
+            rule.refuse(f"these variants combine in more than {MAX_PATHS:,} ways")
+        else:
+            yield route
+
+
+def _advance(
+    processor: Processor, route: Route, item: ast.SchedReadWrite | None, rest: _Pending
+) -> list[tuple[Route, _Pending]]:
+    choices, writes, reads = route.choices, route.writes, route.reads
+    if item is None:
+        return [(Route(choices, (*writes, ()), reads), rest)]
+    if item.name in processor.aliases:
+        return [(route, [processor.aliases[item.name], *rest])]
+    if isinstance(item, ast.WriteSequence):
+        return [(route, [*(tuple(item.writes) * min(item.repeat, MAX_WRITES + 1)), *rest])]
+    if isinstance(item, ast.SchedVariant):
+        return [
+            (Route((*choices, choice), writes, reads), [*_selection(route, choice), *rest])
+            for choice in (Choice(item, arm) for arm in arm_order(item))
+        ]
+    if isinstance(item, ast.SchedRead):
+        return [(Route(choices, writes, (*reads, item)), rest)]
+    return [(Route(choices, (*writes[:-1], (*writes[-1], item)), reads), rest)]
+
+
+def _selection(route: Route, choice: Choice) -> _Pending:
+    selected = choice.taken.chosen()
+    if not (choice.variant.variadic and isinstance(choice.variant, ast.SchedWrite)):
+        return selected
+    # Each further operand starts with the part of the sequence that came before the variant.
+    spread: list[ast.SchedReadWrite | None] = list(selected[:1])
+    for write in selected[1:]:
+        spread += [_NEXT_OPERAND, *route.writes[-1], write]
+    return spread
+
+
+def figures(
+    processor: Processor, write: ast.SchedReadWrite
+) -> ast.SchedWriteRes | ast.WriteRes | None:
+    return write if isinstance(write, ast.SchedWriteRes) else processor.costs.get(write.name)
+
+
+def _cost(processor: Processor, route: Route) -> Cost:
+    if not any(isinstance(choice.variant, ast.SchedWrite) for choice in route.choices):
+        return Cost(None, None)
+    latencies, uops = [], 0
+    for sequence in filter(None, route.writes):
+        latencies.append(0)
+        for write in sequence:
+            if (found := figures(processor, write)) is None:
+                return Cost(
+                    None, None, f"{write.name} has no WriteRes on {processor.declared.name}"
+                )
+            if found.unsupported:
+                return Cost(None, None, f"{write.name} is unsupported on {processor.declared.name}")
+            latencies[-1] += found.latency
+            uops += found.uops
+    if not latencies:
+        return Cost(None, None, "the arm selects no write")
+    # A negative latency is LLVM's mark for an unknown one, and it wins.
+    return Cost(next((each for each in latencies if each < 0), max(latencies)), uops)

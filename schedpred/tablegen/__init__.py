@@ -1,0 +1,1 @@
+"""Models in, through the user's llvm-tblgen."""

@@ -1,0 +1,1 @@
+"""What predicates refer to: opcodes, operands, registers, features and processors."""

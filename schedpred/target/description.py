@@ -1,0 +1,125 @@
+"""The types that describe a target, whether shipped, imported or written in Python."""
+
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from typing import Literal
+
+from msgspec import Struct
+
+
+class Named:
+    """A declaration that a model may use in place of its name."""
+
+    name: str
+
+
+class OperandInfo(Struct, frozen=True, cache_hash=True, omit_defaults=True):
+    """One operand of the flattened list: a compound operand gives one for each of its parts."""
+
+    # "any" where the description does not tell. What a slot really holds is a `Domain`.
+    kind: Literal["reg", "imm", "any"]
+    # Each name that selects it: ("src1",), or ("addr.base", "base") for a part.
+    names: tuple[str, ...] = ()
+    reg_class: str = ""
+    # The declared type, such as "i32imm". A part has "i32mem.3": the compound's type and its place.
+    type: str = ""
+    # The earlier operand that must be the same register.
+    tied_to: int | None = None
+    # Of "early_clobber", "predicate", "optional_def", "memory" and "pcrel".
+    flags: frozenset[str] = frozenset()
+    # The number of its type variable. 0 is the controlling one.
+    type_var: int | None = None
+
+
+class Shape(Struct, frozen=True, cache_hash=True):
+    """All that is known of an opcode but its name. Many opcodes share one."""
+
+    operands: tuple[OperandInfo, ...] = ()
+    num_defs: int = 0
+    variadic: bool = False
+    # The bits set in the record, under TableGen's names: "isBranch", "mayLoad", "isPseudo".
+    attributes: frozenset[str] = frozenset()
+    implicit_defs: tuple[str, ...] = ()
+    implicit_uses: tuple[str, ...] = ()
+    # The C++ namespace of its enumerator, where that is not the target's: "TargetOpcode".
+    namespace: str = ""
+    group: str = ""
+
+    def index_of(self, name: str) -> int | None:
+        return next((i for i, each in enumerate(self.operands) if name in each.names), None)
+
+
+class Register(Struct, frozen=True, omit_defaults=True):
+    asm_name: str = ""
+    sub_registers: tuple[str, ...] = ()
+    aliases: tuple[str, ...] = ()
+
+
+class Feature(Struct, frozen=True, omit_defaults=True):
+    implies: tuple[str, ...] = ()
+    # Its name in TableGen, such as "FeatureAVX", if known.
+    record: str = ""
+
+
+class Processor(Struct, frozen=True, omit_defaults=True):
+    """A CPU. Those with one scheduling model have one `id`, LLVM's ProcessorID."""
+
+    id: int
+    features: tuple[str, ...] = ()
+    # The name of its scheduling model, if known.
+    model: str = ""
+
+
+class Alias(Struct, frozen=True, omit_defaults=True):
+    """Another spelling of an instruction: `mov $dst, $src` for `ADD dst, src, ZERO`."""
+
+    asm: str
+    opcode: str
+    # One for each flattened operand: "$name" from `asm`, a register's name or an immediate.
+    operands: tuple[str | int, ...] = ()
+
+
+class Target(Struct, frozen=True, dict=True, kw_only=True):
+    """A whole target. Features and processors go by their -mattr and -mcpu names."""
+
+    # The prefix of its C++ classes: "X86" in X86InstrInfo.
+    name: str
+    # The C++ namespace of its opcodes and registers.
+    namespace: str
+    opcodes: Mapping[str, Shape]
+    registers: Mapping[str, Register]
+    # Members in allocation order.
+    register_classes: Mapping[str, tuple[str, ...]]
+    features: Mapping[str, Feature]
+    processors: Mapping[str, Processor]
+    # Assembly of each opcode in TableGen's AsmString syntax. `$0` is the first operand.
+    assembly: Mapping[str, str] = {}
+    aliases: tuple[Alias, ...] = ()
+    # The major version of LLVM that it describes, if known.
+    llvm_version: int | None = None
+    # Register names by their number in that version, from 1 on. Empty if not known.
+    register_numbering: tuple[str, ...] = ()
+    shipped: bool = False
+
+    def features_of(self, cpu: str) -> frozenset[str]:
+        """The CPU's features and all that they imply."""
+        found: set[str] = set()
+        pending = list(self.processors[cpu].features)
+        while pending:
+            if (feature := pending.pop()) not in found:
+                found.add(feature)
+                pending.extend(self.features[feature].implies)
+        return frozenset(found)
+
+    @cached_property
+    def cpus_by_id(self) -> Mapping[int, list[str]]:
+        cpus: dict[int, list[str]] = {}
+        for cpu in sorted(self.processors):
+            cpus.setdefault(self.processors[cpu].id, []).append(cpu)
+        return cpus
+
+    def inputs(self, opcode: str) -> Iterator[int | str]:
+        """What the bits of a mask stand for: explicit inputs by index, then implicit uses."""
+        shape = self.opcodes[opcode]
+        yield from range(shape.num_defs, len(shape.operands))
+        yield from shape.implicit_uses

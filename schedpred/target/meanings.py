@@ -1,0 +1,97 @@
+"""What a target's records do not say: the meaning of its C++, and what its operands can hold."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal, Protocol, runtime_checkable
+
+from msgspec import Struct
+
+from schedpred.instruction import Form, Inst
+from schedpred.logic import Expr
+from schedpred.target.description import Shape, Target
+
+
+class Domain(Struct, frozen=True, cache_hash=True, kw_only=True):
+    """What an operand can hold. None means not known: `diff` allows it and `check` is silent."""
+
+    # Overrides the declared kind, which can mislead.
+    kind: Literal["reg", "imm"] | None = None
+    # Overrides the declared register class.
+    registers: tuple[str, ...] | None = None
+    # The immediates that LLVM's assembler, disassembler or compiler can put there.
+    values: tuple[range | int, ...] | None = None
+    # The forms in which a symbol can stand there. With `values`, none unless it is said.
+    symbol: tuple[Form, ...] | None = None
+    frame_index: bool = False
+    no_register: bool = False
+    # A name for how the bits are laid out, matched against `BitField.encoding`.
+    encoding: str = ""
+
+
+class OperandRule(Struct, frozen=True):
+    """Gives `domain` to the operands that match. Each pattern must match a whole name."""
+
+    domain: Domain
+    type: str = ".*"
+    opcode: str = ".*"
+    index: int | None = None
+
+
+@runtime_checkable
+class Declarative(Protocol):
+    """A meaning that every analysis can read, such as any predicate."""
+
+    def lower(self, scope: Any) -> Expr: ...
+
+
+class PerOpcode(Struct, frozen=True):
+    """A meaning built for each opcode and form. `build` gives None where it cannot tell."""
+
+    build: Callable[[Target, Shape, Form], Expr | None]
+
+
+# An `Expr` is C++ that the emitter can write itself, with the guards that the original lacks.
+Helper = Expr | Declarative | PerOpcode | Callable[[Inst], bool | None]
+
+
+class Meanings(Struct, frozen=True, kw_only=True):
+    """Facts about a target, keyed by the C++ that a model spells out. `a | b` prefers `b`."""
+
+    # For a function's name or a piece of C++: a predicate, or a function of the instruction.
+    helpers: Mapping[str, Helper] = {}
+    # A `BitField`, or a function of the immediate or of the register's name.
+    mappers: Mapping[str, Callable[..., object]] = {}
+    enums: Mapping[str, int] = {}
+    # The first rule that matches an operand holds.
+    operands: Sequence[OperandRule] = ()
+
+    def __or__(self, other: "Meanings") -> "Meanings":
+        return Meanings(
+            helpers={**self.helpers, **other.helpers},
+            mappers={**self.mappers, **other.mappers},
+            enums={**self.enums, **other.enums},
+            operands=(*other.operands, *self.operands),
+        )
+
+    def domain(self, opcode: str, index: int, type_name: str) -> Domain:
+        for rule in self.operands:
+            if (
+                rule.index in (None, index)
+                and re.fullmatch(rule.type, type_name)
+                and re.fullmatch(rule.opcode, opcode)
+            ):
+                return rule.domain
+        return Domain()
+
+
+def enumerators(namespace: str, names: str, first: int = 0) -> dict[str, int]:
+    return {f"{namespace}::{name}": value for value, name in enumerate(names.split(), first)}
+
+
+def builtin_meanings(target_name: str) -> Meanings:
+    from importlib import import_module
+
+    if target_name not in ("X86", "AArch64", "ARM", "RISCV"):
+        return Meanings()
+    meanings: Meanings = import_module(f"schedpred.target.{target_name.lower()}").MEANINGS
+    return meanings

@@ -1,0 +1,119 @@
+"""A target as compact data: equal operands and shapes are stored once and unpacked on demand."""
+
+from collections.abc import Iterator, Mapping
+from functools import cache
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+from msgspec import Struct
+
+from schedpred.errors import SchedpredError, unknown_name
+from schedpred.target.description import (
+    Alias,
+    Feature,
+    OperandInfo,
+    Processor,
+    Register,
+    Shape,
+    Target,
+)
+
+DATA = Path(__file__).parent / "data"
+_Index = Annotated[int, msgspec.Meta(ge=0)]
+
+
+class _PackedShape(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
+    operands: tuple[_Index, ...]
+    num_defs: _Index
+    attributes: _Index
+    variadic: bool = False
+    implicit_defs: tuple[str, ...] = ()
+    implicit_uses: tuple[str, ...] = ()
+    namespace: str = ""
+    group: str = ""
+
+
+class PackedTarget(Struct, kw_only=True):
+    """The stored form. Snapshots hold it, so a change here is a new snapshot format."""
+
+    name: str
+    namespace: str
+    operands: list[OperandInfo]
+    attribute_sets: list[list[str]]
+    shapes: list[_PackedShape]
+    opcodes: dict[str, _Index]
+    registers: dict[str, Register]
+    register_classes: dict[str, tuple[str, ...]]
+    features: dict[str, Feature]
+    processors: dict[str, Processor]
+    assembly: dict[str, str]
+    aliases: tuple[Alias, ...]
+    llvm_version: int | None
+    register_numbering: tuple[str, ...]
+
+
+_AS_IS = tuple(set(PackedTarget.__struct_fields__) & set(Target.__struct_fields__) - {"opcodes"})
+
+
+class _Opcodes(Mapping[str, Shape]):
+    def __init__(self, packed: PackedTarget) -> None:
+        self._packed = packed
+        self._shapes: dict[int, Shape] = {}
+
+    def __getitem__(self, opcode: str) -> Shape:
+        number = self._packed.opcodes[opcode]
+        if (shape := self._shapes.get(number)) is None:
+            fields = msgspec.structs.asdict(self._packed.shapes[number])
+            fields["operands"] = tuple(self._packed.operands[i] for i in fields["operands"])
+            fields["attributes"] = frozenset(self._packed.attribute_sets[fields["attributes"]])
+            shape = self._shapes[number] = Shape(**fields)
+        return shape
+
+    def __contains__(self, opcode: object) -> bool:
+        return opcode in self._packed.opcodes
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._packed.opcodes)
+
+    def __len__(self) -> int:
+        return len(self._packed.opcodes)
+
+
+def pack(target: Target) -> PackedTarget:
+    """Encode the result with `order="deterministic"`: it holds sets."""
+    shapes: dict[Shape, int] = {}
+    opcodes = {
+        name: shapes.setdefault(shape, len(shapes)) for name, shape in target.opcodes.items()
+    }
+    operands: dict[OperandInfo, int] = {}
+    attribute_sets: dict[frozenset[str], int] = {}
+    packed_shapes = []
+    for shape in shapes:
+        fields = msgspec.structs.asdict(shape)
+        fields["operands"] = tuple(operands.setdefault(op, len(operands)) for op in shape.operands)
+        fields["attributes"] = attribute_sets.setdefault(shape.attributes, len(attribute_sets))
+        packed_shapes.append(_PackedShape(**fields))
+    return PackedTarget(
+        operands=list(operands),
+        attribute_sets=[sorted(each) for each in attribute_sets],
+        shapes=packed_shapes,
+        opcodes=opcodes,
+        **{field: getattr(target, field) for field in _AS_IS},
+    )
+
+
+def unpack(packed: PackedTarget, shipped: bool = False) -> Target:
+    as_is = {field: getattr(packed, field) for field in _AS_IS}
+    return Target(opcodes=_Opcodes(packed), shipped=shipped, **as_is)
+
+
+@cache
+def shipped_target(name: str) -> Target:
+    import gzip
+
+    files = {path.name.removesuffix(".json.gz"): path for path in DATA.glob("*.json.gz")}
+    if name not in files:
+        raise SchedpredError(unknown_name("target", name, files))
+    text = gzip.decompress(files[name].read_bytes())
+    return unpack(msgspec.json.decode(text, type=PackedTarget), shipped=True)
