@@ -1,0 +1,1 @@
+"""The shipped models. They mirror LLVM 22, its faults included."""
