@@ -679,7 +679,14 @@ class InstRW(Node, frozen=True):
         return [each for each in self.children if isinstance(each, SchedReadWrite)]
 
 
-Declaration = STIPredicate | InstRW | SchedAlias | WriteRes | SchedReadWrite
+class OverriddenInstRW(Node, frozen=True):
+    """Of an imported model: `loser` lists the opcodes that it lost to an overlapping InstRW."""
+
+    loser: InstRW
+    winner: InstRW
+
+
+Declaration = STIPredicate | InstRW | OverriddenInstRW | SchedAlias | WriteRes | SchedReadWrite
 
 
 class SchedMachineModel(Node, frozen=True):

@@ -47,12 +47,13 @@ def operand_types(opcode: dict[str, Any], x86_condition: int | None) -> list[str
     return types
 
 
-def operand_info(operand: dict[str, Any], type_name: str) -> OperandInfo:
+def operand_info(operand: dict[str, Any], type_name: str, encoded: bool) -> OperandInfo:
     code = operand["type"]
     kind: Literal["reg", "imm", "any"] = "any"
     if operand["class"] or code == REGISTER or code in GENERIC:
         kind = "reg"
-    elif code in (IMMEDIATE, PCREL):
+    elif code in (IMMEDIATE, PCREL) or encoded:
+        # Every register that an instruction encodes has a class.
         kind = "imm"
     flags = {flag for flag in ("early_clobber", "predicate", "optional_def") if operand[flag]}
     flags |= {flag for flag, wanted in (("memory", MEMORY), ("pcrel", PCREL)) if code == wanted}
@@ -77,8 +78,10 @@ def describe(name: str, dump: dict[str, Any]) -> Target:
 
     def shape(opcode: dict[str, Any]) -> Shape:
         locked = ["hasLockPrefix"] if opcode["target_flags"] & lock else []
+        typed = zip(opcode["operands"], operand_types(opcode, condition), strict=True)
+        encoded = "isPseudo" not in opcode["attributes"]
         return Shape(
-            tuple(map(operand_info, opcode["operands"], operand_types(opcode, condition))),
+            tuple(operand_info(operand, type_name, encoded) for operand, type_name in typed),
             opcode["defs"],
             opcode["variadic"],
             frozenset(opcode["attributes"] + locked),

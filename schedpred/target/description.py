@@ -1,6 +1,6 @@
 """The types that describe a target, whether shipped, imported or written in Python."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Literal
 
@@ -103,8 +103,11 @@ class Target(Struct, frozen=True, dict=True, kw_only=True):
 
     def features_of(self, cpu: str) -> frozenset[str]:
         """The CPU's features and all that they imply."""
+        return self.implied_by(self.processors[cpu].features)
+
+    def implied_by(self, features: Iterable[str]) -> frozenset[str]:
         found: set[str] = set()
-        pending = list(self.processors[cpu].features)
+        pending = list(features)
         while pending:
             if (feature := pending.pop()) not in found:
                 found.add(feature)

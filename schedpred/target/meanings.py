@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
 from typing import Any, Literal, Protocol, runtime_checkable
 
 from msgspec import Struct
@@ -54,7 +55,7 @@ class PerOpcode(Struct, frozen=True):
 Helper = Expr | Declarative | PerOpcode | Callable[[Inst], bool | None]
 
 
-class Meanings(Struct, frozen=True, kw_only=True):
+class Meanings(Struct, frozen=True, kw_only=True, dict=True):
     """Facts about a target, keyed by the C++ that a model spells out. `a | b` prefers `b`."""
 
     # For a function's name or a piece of C++: a predicate, or a function of the instruction.
@@ -73,15 +74,29 @@ class Meanings(Struct, frozen=True, kw_only=True):
             operands=(*other.operands, *self.operands),
         )
 
+    def domains(self, opcode: str, types: Sequence[str]) -> list[Domain]:
+        """The domain of each operand of an opcode, from the operands' declared types."""
+        found = []
+        for index, type_name in enumerate(types):
+            if (rules := self._rules_by_place.get((index, type_name))) is None:
+                rules = self._rules_by_place[index, type_name] = [
+                    (re.compile(rule.opcode), rule.domain)
+                    for rule in self.operands
+                    if rule.index in (None, index) and re.fullmatch(rule.type, type_name)
+                ]
+            matching = (domain for pattern, domain in rules if pattern.fullmatch(opcode))
+            found.append(next(matching, _NOT_KNOWN))
+        return found
+
+    @cached_property
+    def _rules_by_place(self) -> dict[tuple[int, str], list[tuple[re.Pattern[str], Domain]]]:
+        return {}
+
     def domain(self, opcode: str, index: int, type_name: str) -> Domain:
-        for rule in self.operands:
-            if (
-                rule.index in (None, index)
-                and re.fullmatch(rule.type, type_name)
-                and re.fullmatch(rule.opcode, opcode)
-            ):
-                return rule.domain
-        return Domain()
+        return self.domains(opcode, [type_name] * (index + 1))[index]
+
+
+_NOT_KNOWN = Domain()
 
 
 def enumerators(namespace: str, names: str, first: int = 0) -> dict[str, int]:

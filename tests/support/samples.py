@@ -31,4 +31,8 @@ def random_inst(random, model, opcode, form="mc"):
             values = [values] if isinstance(values, int) else values
             small = [each for each in range(5) if each in values] or values[:5]
             operands.append(random.choice(random.choice([small, values])))
+    if form == "mi":
+        shape = target.opcodes[opcode]
+        operands += [Operand("reg", name, True, True) for name in shape.implicit_defs]
+        operands += [Operand("reg", name, True) for name in shape.implicit_uses]
     return Inst.of(opcode, *operands, form=form)

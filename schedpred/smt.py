@@ -1,0 +1,222 @@
+"""`logic` as SMT-LIB text, on a symbolic instruction. Text is many times quicker than z3's API."""
+
+from collections.abc import Hashable, Iterable, Mapping
+from functools import cache
+from itertools import combinations, groupby
+
+from schedpred import logic
+from schedpred.instruction import NO_REGISTER
+from schedpred.logic import All, Any, BitField, Const, Expr, Not, OperandAtom
+from schedpred.target.description import Target
+from schedpred.target.slots import Layout, Slot
+
+# Immediates are signed 64-bit vectors. All else is a number from a table, in a short one.
+SMALL = 20
+_SIGNED = {"<": "bvslt", ">": "bvsgt", "==": "=", "!=": "distinct"}
+
+
+def small(number: int) -> str:
+    return f"(_ bv{number} {SMALL})"
+
+
+def wide(number: int) -> str:
+    return f"(_ bv{number % (1 << 64)} 64)"
+
+
+def either(terms: Iterable[str]) -> str:
+    return f"(or false {' '.join(terms)})"
+
+
+class RegisterNumbers:
+    """0 is no register, then come the target's, and every higher number is a virtual one."""
+
+    def __init__(self, target: Target) -> None:
+        self.names = [NO_REGISTER, *target.registers]
+        self._numbers = {name: number for number, name in enumerate(self.names)}
+        self._runs = cache(self._find_runs)
+
+    def equals(self, term: str, name: str) -> str:
+        # The other side of a diff may name a register that this target lacks.
+        return f"(= {term} {small(self._numbers[name])})" if name in self._numbers else "false"
+
+    def is_virtual(self, term: str) -> str:
+        return f"(bvuge {term} {small(len(self.names))})"
+
+    def among(self, term: str, names: frozenset[str] | tuple[str, ...] | None) -> str:
+        runs = [(1, len(self.names) - 1)] if names is None else self._runs(names)
+        return either(
+            f"(and (bvuge {term} {small(low)}) (bvule {term} {small(high)}))" for low, high in runs
+        )
+
+    def _find_runs(self, names: Iterable[str]) -> list[tuple[int, int]]:
+        numbers = sorted({self._numbers[name] for name in names if name in self._numbers})
+        runs = (list(run) for _, run in groupby(enumerate(numbers), lambda pair: pair[1] - pair[0]))
+        return [(run[0][1], run[-1][1]) for run in runs]
+
+
+class Table(dict[Hashable, int]):
+    """Numbers its keys as they come."""
+
+    def __missing__(self, key: Hashable) -> int:
+        self[key] = len(self)
+        return self[key]
+
+
+class Encoding:
+    """Operand n is `kind<n>`, `reg<n>`, `imm<n>`, `type<n>` and `class<n>`; `count` counts them."""
+
+    def __init__(
+        self,
+        target: Target,
+        registers: RegisterNumbers,
+        layout: Layout,
+        slots: Mapping[int, Slot],
+        expr: Expr,
+    ) -> None:
+        self._registers = registers
+        self._slots = slots
+        self._declarations: dict[str, None] = {}
+        self._opaque = Table()
+        self.kinds, self.features = Table(), Table()
+        # 0 is none, and a number beyond the table is one that the expression does not mention.
+        self.types, self.classes = Table({"": 0}), Table({"": 0})
+        least = small(len(layout.slots) + len(layout.last))
+        count = self._variable("count")
+        facts = [self._term(expr), f"({'bvuge' if layout.tail else '='} {count} {least})"]
+        facts += [fact for index, slot in slots.items() for fact in self._domain(index, slot)]
+        facts += self._virtual_registers() + self._implied_features(target)
+        self.text = "".join([*self._declarations, *(f"(assert {fact})" for fact in facts)])
+
+    def _variable(self, name: str, sort: str = f"(_ BitVec {SMALL})", arguments: str = "") -> str:
+        self._declarations[f"(declare-fun {name} ({arguments}) {sort})"] = None
+        return name
+
+    def _reg(self, index: int) -> str:
+        return self._variable(f"reg{index}")
+
+    def _imm(self, index: int) -> str:
+        return self._variable(f"imm{index}", "(_ BitVec 64)")
+
+    def _kind_is(self, index: int, kind: str) -> str:
+        return f"(= {self._variable(f'kind{index}')} {small(self.kinds[kind])})"
+
+    def _has(self, index: int, kind: str) -> str:
+        if index not in self._slots:
+            return "false"
+        return f"(and (bvugt count {small(index)}) {self._kind_is(index, kind)})"
+
+    def _domain(self, index: int, slot: Slot) -> list[str]:
+        reg, imm, registers = self._reg(index), self._imm(index), self._registers
+        allowed = [registers.among(reg, slot.registers)]
+        allowed += [registers.equals(reg, NO_REGISTER)] * slot.no_register
+        allowed += [registers.is_virtual(reg)] * slot.virtual
+        facts = [either(self._kind_is(index, kind) for kind in slot.kinds), either(allowed)]
+        if slot.values_known:
+            within = "(and (bvsge {0} {1}) (bvsle {0} {2}))".format
+            facts.append(either(within(imm, wide(low), wide(high)) for low, high in slot.values))
+        if slot.tied_to is not None:
+            other = self._reg(slot.tied_to)
+            # Until the two-address pass, tied operands are different virtual registers.
+            apart = f"(and {registers.is_virtual(reg)} {registers.is_virtual(other)})"
+            facts.append(f"(or (= {reg} {other}) {apart})")
+        return facts
+
+    def _virtual_registers(self) -> list[str]:
+        """A virtual register has one type and one class."""
+        facts = []
+        for prefix, table in (("type", self.types), ("class", self.classes)):
+            if len(table) == 1:
+                continue
+            for index, slot in self._slots.items():
+                own, reg = self._variable(f"{prefix}{index}"), self._reg(index)
+                if prefix == "type" and slot.type_var is not None:
+                    facts.append(f"(distinct {own} {small(0)})")
+                elif slot.reg_class:
+                    declared = small(table[slot.reg_class.lower()] if prefix == "class" else 0)
+                    facts.append(f"(=> {self._registers.is_virtual(reg)} (= {own} {declared}))")
+                facts.append(f"(or {self._registers.is_virtual(reg)} (= {own} {small(0)}))")
+            for (i, first), (j, second) in combinations(self._slots.items(), 2):
+                alike = f"(= {prefix}{i} {prefix}{j})"
+                shared = prefix == "type" and first.type_var == second.type_var is not None
+                facts.append(alike if shared else f"(=> (= reg{i} reg{j}) {alike})")
+        return facts
+
+    def _implied_features(self, target: Target) -> list[str]:
+        return [
+            f"(=> feature{number} feature{self.features[implied]})"
+            for feature, number in self.features.items()
+            if feature in target.features
+            for implied in target.implied_by([str(feature)]) & self.features.keys()
+        ]
+
+    def _term(self, expr: Expr) -> str:
+        match expr:
+            case Const():
+                return "true" if expr.value else "false"
+            case Not():
+                return f"(not {self._term(expr.term)})"
+            case All() | Any():
+                operator = "and" if isinstance(expr, All) else "or"
+                return f"({operator} {' '.join(map(self._term, expr.terms))})"
+            case OperandAtom():
+                indices = logic.operands_read(expr)
+                if not all(index in self._slots for index in indices):
+                    return "false"
+                guards = " ".join(self._has(index, logic.kind_needed(expr)) for index in indices)
+                return f"(and {guards} {self._operand_test(expr)})"
+            case logic.NumOperands():
+                return f"(= count {small(expr.count)})"
+            case logic.AnyRegIn():
+                return either(self._register_in(index, expr) for index in self._slots)
+            case logic.HasFeature():
+                return self._variable(f"feature{self.features[expr.feature]}", "Bool")
+            case logic.HasPrefix():
+                return self._variable(f"prefix_{expr.prefix}", "Bool")
+            case logic.Opaque():
+                return self._variable(f"opaque{self._opaque['code', expr.code]}", "Bool")
+        raise AssertionError(expr)
+
+    def _register_in(self, index: int, atom: logic.AnyRegIn) -> str:
+        own = self._variable(f"class{index}")
+        classes = [f"(= {own} {small(self.classes[name])})" for name in sorted(atom.classes)]
+        member = either([self._registers.among(self._reg(index), atom.registers), *classes])
+        return f"(and {self._has(index, 'reg')} {member})"
+
+    def _operand_test(self, atom: OperandAtom) -> str:
+        match atom:
+            case logic.IsKind():
+                return "true"
+            case logic.IsVirtual():
+                return self._registers.is_virtual(self._reg(atom.index))
+            case logic.SameReg():
+                return f"(= {self._reg(atom.index)} {self._reg(atom.other)})"
+            case logic.RegIs():
+                register = self._unknown_call(atom.mapper, self._reg(atom.index), SMALL)
+                return self._registers.equals(register, atom.register)
+            case logic.HasType():
+                return f"(= {self._variable(f'type{atom.index}')} {small(self.types[atom.type])})"
+            case logic.Compare():
+                return f"({_SIGNED[atom.relation]} {self._mapped(atom)} {self._constant(atom)})"
+        raise AssertionError(atom)
+
+    def _unknown_call(self, mapper: logic.Mapper | None, argument: str, bits: int) -> str:
+        if mapper is None:
+            return argument
+        sort = f"(_ BitVec {bits})"
+        name = self._variable(f"opaque{self._opaque[bits, mapper.name]}", sort, sort)
+        return f"({name} {argument})"
+
+    def _mapped(self, atom: logic.Compare) -> str:
+        imm = self._imm(atom.index)
+        if not (atom.mapper and isinstance(field := atom.mapper.meaning, BitField)):
+            return self._unknown_call(atom.mapper, imm, 64)
+        bits = f"(bvand (bvashr {imm} {wide(field.shift)}) {wide((1 << field.width) - 1)})"
+        looked_up = bits
+        for key, value in enumerate(field.table):
+            looked_up = f"(ite (= {bits} {wide(key)}) {wide(value)} {looked_up})"
+        return looked_up
+
+    def _constant(self, atom: logic.Compare) -> str:
+        if atom.value is not None:
+            return wide(atom.value)
+        return self._variable(f"opaque{self._opaque['constant', atom.spelling]}", "(_ BitVec 64)")

@@ -1,0 +1,138 @@
+"""What is valid for an opcode: its description joined with the operand domains."""
+
+from msgspec import Struct, structs
+
+from schedpred.instruction import Form
+from schedpred.logic import INT64_MAX, INT64_MIN
+from schedpred.target.description import OperandInfo, Target
+from schedpred.target.meanings import Domain, Meanings
+
+# The kinds of operand that stand for a symbol. Predicates can tell a global from the others.
+SYMBOL_KINDS = {"mc": ("expr",), "mi": ("global", "constant-pool")}
+FRAME_INDEX = "frame-index"
+
+
+class Slot(Struct, frozen=True, cache_hash=True, kw_only=True):
+    """What one operand can hold."""
+
+    # The most usual comes first.
+    kinds: tuple[str, ...]
+    # False where neither the description nor a domain tells a register from an immediate.
+    kind_known: bool = True
+    # None stands for all of the target's.
+    registers: tuple[str, ...] | None = None
+    reg_class: str = ""
+    no_register: bool = False
+    virtual: bool = False
+    # Inclusive bounds.
+    values: tuple[tuple[int, int], ...] = ((INT64_MIN, INT64_MAX),)
+    values_known: bool = False
+    encoding: str = ""
+    tied_to: int | None = None
+    type_var: int | None = None
+    is_def: bool = False
+    implicit: bool = False
+
+
+class Layout(Struct, frozen=True, cache_hash=True):
+    """An opcode's operands in one form: `slots`, then any number like `tail`, then `last`."""
+
+    form: Form
+    slots: tuple[Slot, ...]
+    tail: Slot | None
+    # The implicit operands of a variadic opcode, whose positions are not fixed.
+    last: tuple[Slot, ...] = ()
+
+    def slot(self, index: int) -> Slot | None:
+        return self.slots[index] if index < len(self.slots) else self.tail
+
+
+class Layouts:
+    def __init__(self, target: Target, meanings: Meanings) -> None:
+        self._target = target
+        self._meanings = meanings
+        self._known: dict[tuple[str, Form, bool], Layout] = {}
+        self._by_domains: dict[object, Layout] = {}
+
+    def of(self, opcode: str, form: Form, sure: bool) -> Layout:
+        """With `sure`, only what is known to occur; without, all that is not known not to.
+
+        So a proof that something never happens needs `sure` off, and a claim that it does, on.
+        """
+        if (opcode, form, sure) not in self._known:
+            shape = self._target.opcodes[opcode]
+            # A variadic tail continues the last operand, as in a register list.
+            types = [each.type for each in shape.operands]
+            types += (types[-1:] or [""]) * shape.variadic
+            domains = self._meanings.domains(opcode, tuple(types))
+            key = id(shape), tuple(map(id, domains)), form, sure
+            if key not in self._by_domains:
+                self._by_domains[key] = self._build(opcode, domains, form, sure)
+            self._known[opcode, form, sure] = self._by_domains[key]
+        return self._known[opcode, form, sure]
+
+    def _build(self, opcode: str, domains: list[Domain], form: Form, sure: bool) -> Layout:
+        shape = self._target.opcodes[opcode]
+        slots = tuple(
+            self._slot(info, domain, form, sure, is_def=index < shape.num_defs)
+            for index, (info, domain) in enumerate(zip(shape.operands, domains, strict=False))
+        )
+        implicit = tuple(
+            Slot(kinds=("reg",), registers=(register,), is_def=is_def, implicit=True)
+            for is_def, registers in ((True, shape.implicit_defs), (False, shape.implicit_uses))
+            for register in (registers if form == "mi" else ())
+        )
+        if shape.variadic:
+            listed = domains[-1] if domains[-1].kind == "reg" else Domain()
+            return Layout(form, slots, self._slot(OperandInfo("any"), listed, form, sure), implicit)
+        # Passes add implicit operands, for super-registers among others.
+        more = Slot(kinds=("reg",), virtual=True, implicit=True)
+        return Layout(form, slots + implicit, more if form == "mi" and not sure else None)
+
+    def _slot(
+        self, info: OperandInfo, domain: Domain, form: Form, sure: bool, is_def: bool = False
+    ) -> Slot:
+        kind = domain.kind or ("imm" if domain.values else info.kind)
+        kinds: list[str] = ["reg", "imm"] if kind == "any" else [kind]
+        may_be_symbol = not sure and kind != "reg" and domain.values is None
+        if may_be_symbol if domain.symbol is None else form in domain.symbol:
+            kinds += SYMBOL_KINDS[form]
+        # Without a table for the target, any address may be on the stack.
+        may_be_frame = not sure and not is_def and (kind == "any" or not self._meanings.operands)
+        if form == "mi" and (domain.frame_index or may_be_frame):
+            kinds.append(FRAME_INDEX)
+        slot = Slot(
+            kinds=tuple(kinds),
+            kind_known=kind != "any",
+            encoding=domain.encoding,
+            is_def=is_def,
+        )
+        if domain.values is not None:
+            slot = structs.replace(slot, values=_bounds(domain.values), values_known=True)
+        if "reg" not in kinds:
+            return slot
+        typed = form == "mi" and info.type_var is not None
+        members = domain.registers or self._target.register_classes.get(info.reg_class) or None
+        optional = bool(info.flags & {"predicate", "optional_def", "memory"})
+        may_be_absent = not sure and (kind == "any" or (optional and domain == Domain()))
+        return structs.replace(
+            slot,
+            registers=() if typed else members,
+            reg_class=info.reg_class,
+            no_register=domain.no_register or may_be_absent,
+            virtual=form == "mi",
+            tied_to=info.tied_to,
+            type_var=info.type_var if typed else None,
+        )
+
+
+def _bounds(values: tuple[range | int, ...]) -> tuple[tuple[int, int], ...]:
+    bounds: list[tuple[int, int]] = []
+    for each in values:
+        if isinstance(each, int):
+            bounds.append((each, each))
+        elif each.step != 1:
+            bounds += [(value, value) for value in each]
+        elif each:
+            bounds.append((each[0], each[-1]))
+    return tuple(bounds)
