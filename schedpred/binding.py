@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from functools import cached_property
+from itertools import chain
 
 from msgspec import Struct
 
@@ -83,6 +84,8 @@ class BoundModel:
         self.functions = {each.name: each for each in self.all(ast.TIIPredicate)}
         self.hooks = {each.name: each for each in self.all(ast.STIPredicateDecl)}
         self.lowering = Lowering(target, self.meanings, self.functions)
+        self._consulted: dict[str, tuple[str, ...]] = {}
+        self._clauses: dict[object, tuple[Clause, ...]] = {}
 
     def all(self, kind: type[ast.NodeT]) -> list[ast.NodeT]:
         return [node for node in self.nodes if isinstance(node, kind)]
@@ -99,8 +102,12 @@ class BoundModel:
         return {each.name: each for each in self.nodes if isinstance(each, ast.SchedVariant)}
 
     @cached_property
+    def features_read(self) -> frozenset[str]:
+        return frozenset(str(each.feature) for each in self.all(ast.FeatureSchedPredicate))
+
+    @property
     def reads_features(self) -> bool:
-        return bool(self.all(ast.FeatureSchedPredicate))
+        return bool(self.features_read)
 
     @cached_property
     def processors(self) -> list[Processor]:
@@ -116,6 +123,9 @@ class BoundModel:
     @cached_property
     def _by_id(self) -> Mapping[int, Processor]:
         return {processor.id: processor for processor in self.processors}
+
+    def describes(self, cpu: str) -> bool:
+        return cpu in self.target.processors and self.target.processors[cpu].id in self._by_id
 
     def processor(self, cpu: str) -> Processor:
         """The scheduling model of a declared CPU, or of one that shares its processor number."""
@@ -146,16 +156,10 @@ class BoundModel:
 
     def consulted(self, hook: str) -> tuple[str, ...]:
         """The hook's delegates, theirs before them, and then the hook itself."""
-        order: dict[str, None] = {}
-
-        def visit(name: str) -> None:
-            if name not in order:
-                for delegate in self.hooks[name].delegate_names():
-                    visit(delegate)
-                order[name] = None
-
-        visit(hook)
-        return tuple(order)
+        if hook not in self._consulted:
+            delegates = map(self.consulted, self.hooks[hook].delegate_names())
+            self._consulted[hook] = tuple(dict.fromkeys(chain(*delegates, [hook])))
+        return self._consulted[hook]
 
     def steps(self, hook: str, processor: Processor | None, opcode: str | None) -> list[Step]:
         """What the hook asks, in order. It is true as soon as one step is."""
@@ -183,11 +187,22 @@ class BoundModel:
         reader: Reader = "analysis",
     ) -> tuple[Clause, ...]:
         """The hook's steps in `logic`, with neighbours that leave the same mask joined."""
+        steps = self.steps(hook, processor, opcode)
+        # The opcodes of a class mostly share their clauses, and large models have many.
+        own = opcode if any(step.depends_on_opcode() for step in steps) else None
+        key = hook, form, reader, own, *[id(step.member) for step in steps]
+        if key not in self._clauses:
+            self._clauses[key] = self._lower_steps(hook, steps, opcode, form, reader)
+        return self._clauses[key]
+
+    def _lower_steps(
+        self, hook: str, steps: list[Step], opcode: str | None, form: Form, reader: Reader
+    ) -> tuple[Clause, ...]:
         declaration = self.hooks[hook]
         if form == "mc" and not declaration.expand_for_mc:
             return (Clause(Opaque(f"{hook}, which is not expanded for MCInst"), None),)
         clauses: list[Clause] = []
-        for step in self.steps(hook, processor, opcode):
+        for step in steps:
             condition = self.lowering.lower(step.condition, opcode, form, reader)
             mask = None
             sets_mask = (

@@ -1,6 +1,7 @@
 """Merges what means the same, and orders functions by their calls."""
 
 from collections.abc import Hashable, Iterable, Mapping
+from functools import cache
 from typing import TypeVar
 
 from msgspec import Struct, structs
@@ -87,16 +88,10 @@ def hook_cases(model: BoundModel, hook: str, processors: list[Processor], form: 
     """Group the opcodes that the hook treats alike, with its delegates folded in."""
     merger = Merger()
     consulted = model.consulted(hook)
-    remembered: dict[Hashable, Clauses] = {}
+    merged = cache(merger.clauses)
 
     def clauses(processor: Processor | None, opcode: str | None) -> Clauses:
-        # The opcodes of a class mostly share their clauses, and large models have many.
-        steps = model.steps(hook, processor, opcode)
-        own = any(step.depends_on_opcode() for step in steps)
-        key = opcode if own else None, *(id(step.member) for step in steps)
-        if key not in remembered:
-            remembered[key] = merger.clauses(model.clauses(hook, processor, opcode, form, "hook"))
-        return remembered[key]
+        return merged(model.clauses(hook, processor, opcode, form, "hook"))
 
     listing = group_by(
         (opcode, processor)

@@ -1,0 +1,75 @@
+"""`logic` in plain words."""
+
+from collections.abc import Sequence
+
+from schedpred import logic
+from schedpred.instruction import NO_REGISTER
+from schedpred.logic import All, Any, Const, Expr, Not
+
+_KINDS = {"reg": "a register", "imm": "an immediate"}
+_RELATIONS = {"==": "is", "!=": "is not", "<": "is below", ">": "is above"}
+_OPPOSITES = {"==": "is not", "!=": "is", "<": "is not below", ">": "is not above"}
+
+
+def phrase(expr: Expr) -> str:
+    """Such as "operands 1 and 2 are the same register"."""
+    return _phrase(expr, True, None)
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def some(names: Sequence[str], most: int) -> str:
+    """The names, or the first few and how many more."""
+    if len(names) <= most + 1:
+        return ", ".join(names)
+    return f"{', '.join(names[:most])} and {len(names) - most:,} more"
+
+
+def _phrase(expr: Expr, positive: bool, outer: str | None) -> str:
+    if isinstance(expr, Const):
+        return "always" if expr.value == positive else "never"
+    if isinstance(expr, Not):
+        return _phrase(expr.term, not positive, outer)
+    if isinstance(expr, All | Any):
+        word = "and" if isinstance(expr, All) == positive else "or"
+        text = f" {word} ".join(_phrase(term, positive, word) for term in expr.terms)
+        return text if outer in (None, word) else f"({text})"
+    return _atom(expr, positive)
+
+
+def _atom(atom: Expr, positive: bool) -> str:
+    no = "" if positive else " not"
+    match atom:
+        case logic.IsKind():
+            return f"operand {atom.index} is{no} {_KINDS.get(atom.kind, f'a {atom.kind}')}"
+        case logic.IsVirtual():
+            return f"operand {atom.index} is{no} a virtual register"
+        case logic.SameReg():
+            return f"operands {atom.index} and {atom.other} are{no} the same register"
+        case logic.RegIs():
+            register = "noreg" if atom.register == NO_REGISTER else atom.register
+            return f"{_read(atom)} is{no} {register}"
+        case logic.Compare():
+            relation = (_RELATIONS if positive else _OPPOSITES)[atom.relation]
+            return f"{_read(atom)} {relation} {atom.spelling or atom.value}"
+        case logic.HasType():
+            return f"operand {atom.index} is{no} of type {atom.type}"
+        case logic.NumOperands():
+            return f"the operand count is{no} {atom.count}"
+        case logic.AnyRegIn():
+            classes = "/".join(sorted(atom.classes))
+            return f"{'an' if positive else 'no'} operand is a register of {classes}"
+        case logic.HasPrefix():
+            return f"there is {'a' if positive else 'no'} {atom.prefix} prefix"
+        case logic.HasFeature():
+            return f"the feature {atom.feature} is {'on' if positive else 'off'}"
+        case logic.Opaque():
+            return f"`{' '.join(atom.code.split())}` is {'true' if positive else 'false'}"
+    raise AssertionError(atom)
+
+
+def _read(atom: logic.RegIs | logic.Compare) -> str:
+    operand = f"operand {atom.index}"
+    return f"{atom.mapper.name.rpartition('::')[2]}({operand})" if atom.mapper else operand
