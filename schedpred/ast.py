@@ -10,10 +10,12 @@ from typing import TYPE_CHECKING, ClassVar, Protocol, TypeVar
 from msgspec import structs
 
 from schedpred import logic
+from schedpred.errors import Problem, SchedpredError
 from schedpred.instruction import NO_REGISTER, Form
 from schedpred.logic import FALSE, TRUE, Expr, Mapper, Relation, all_of, any_of, const, negate
 from schedpred.node import MAX_CONDITION_SIZE, Node, caller
-from schedpred.target.description import Named
+from schedpred.target import type_variables
+from schedpred.target.description import Named, Shape
 
 NodeT = TypeVar("NodeT", bound=Node)
 # An operand's position in the flattened list, or its name.
@@ -39,6 +41,8 @@ class Scope(Protocol):
     # The instruction as the surrounding C++ passes it by reference.
     inst: str
 
+    @property
+    def shape(self) -> Shape | None: ...
     def lower(self, condition: "Condition") -> Expr: ...
     def is_one_of(self, opcodes: Opcodes) -> bool: ...
     def index(self, operand: Index) -> int | None: ...
@@ -347,6 +351,53 @@ class CheckOpcode(MCInstPredicate, frozen=True):
 class CheckPseudo(CheckOpcode, frozen=True):
     def lower(self, scope: Scope) -> Expr:
         return super().lower(scope) if scope.form == "mi" else FALSE
+
+
+class BoundInstruction(MCInstPredicate, frozen=True):
+    """A polymorphic opcode with a low-level type, or "any", for each of its type variables.
+
+    Usually written `Opcode("G_SHL").s32.any`. An MCInst has no types, so there it is false.
+    """
+
+    reads_opcode = True
+    opcodes: Opcodes
+    types: Sequence[str]
+
+    def __post_init__(self) -> None:
+        try:
+            if isinstance(self.types, list | tuple):
+                structs.force_setattr(self, "types", type_variables.in_mir_spelling(self.types))
+        except ValueError as error:
+            raise SchedpredError(Problem(str(error), caller())) from None
+        super().__post_init__()
+
+    def bind(self, *types: str) -> "BoundInstruction":
+        return BoundInstruction(self.opcodes, [*self.types, *types])
+
+    def __getattr__(self, name: str) -> "BoundInstruction":
+        return self.bind(type_variables.from_attribute(name))
+
+    def lower(self, scope: Scope) -> Expr:
+        if scope.form == "mc" or scope.shape is None or not scope.is_one_of(self.opcodes):
+            return FALSE
+        pairs = zip(type_variables.carriers(scope.shape), self.types, strict=True)
+        return all_of(logic.HasType(i, each) for i, each in pairs if each != type_variables.ANY)
+
+
+class Opcode(Named):
+    """An opcode of any target. It stands for its name, and an attribute binds a type variable."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def bind(self, *types: str) -> BoundInstruction:
+        return BoundInstruction([self.name], types)
+
+    def __getattr__(self, name: str) -> BoundInstruction:
+        return self.bind(type_variables.from_attribute(name))
+
+    def __repr__(self) -> str:
+        return f"Opcode({self.name!r})"
 
 
 class CheckNonPortable(MCInstPredicate, frozen=True):

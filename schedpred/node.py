@@ -124,7 +124,7 @@ def caller() -> Location | None:
 
 
 def _is_own(module: str) -> bool:
-    return module in _OWN_MODULES or module.startswith("schedpred.target.")
+    return module in _OWN_MODULES or module.startswith(("schedpred.target.", "schedpred.isa"))
 
 
 @cache
