@@ -1,6 +1,7 @@
 """From what `--model` names to a checked model."""
 
 import os
+import warnings
 from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
@@ -8,8 +9,9 @@ from typing import TypeVar
 
 from msgspec import Struct, structs
 
+from schedpred import ast
 from schedpred.binding import BoundModel
-from schedpred.errors import Location, Problem, SchedpredError, unknown_name
+from schedpred.errors import Location, Problem, SchedpredError, SchedpredWarning, unknown_name
 from schedpred.model import Model, name_nodes
 from schedpred.python_files import run_file
 from schedpred.target.description import Target
@@ -42,7 +44,13 @@ def load_model(source: Source | Model, options: LoadOptions | None = None) -> Bo
     meanings = options.meanings
     if meanings is not None and not isinstance(meanings, Meanings):
         meanings = _variable(Path(meanings), run_file(Path(meanings))[0], "meanings", Meanings)
-    return bind(model, target, meanings)
+    bound = bind(model, target, meanings)
+    for unknown in bound.all(ast.UnknownPredicate):
+        subject = f"{unknown.record}, a " * bool(unknown.record) + unknown.description
+        message = f"the meaning of {subject} is not known, so neither is its answer"
+        place = f"{unknown.location}: " if unknown.location else ""
+        warnings.warn(place + message, SchedpredWarning, stacklevel=2)
+    return bound
 
 
 def read_model(source: Source, options: LoadOptions) -> Model:
@@ -52,6 +60,14 @@ def read_model(source: Source, options: LoadOptions) -> Model:
     path = Path(source)
     if path.suffix.lower() == ".py":
         return _python_model(path, run_file(path))
+    if path.suffix.lower() == ".td":
+        from schedpred.tablegen.importer import import_model
+
+        return import_model(path, options.include, options.llvm_bin)
+    if path.suffix.lower() == ".json":
+        from schedpred.snapshot import read_snapshot
+
+        return read_snapshot(path)
     raise SchedpredError(
         f"{unknown_name('model', str(source), SHIPPED)} (or give a .py, .td or .json file)"
     )

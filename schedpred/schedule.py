@@ -113,10 +113,11 @@ def _advance(
     choices, writes, reads = route.choices, route.writes, route.reads
     if item is None:
         return [(Route(choices, (*writes, ()), reads), rest)]
-    if item.name in processor.aliases:
-        return [(route, [processor.aliases[item.name], *rest])]
     if isinstance(item, ast.WriteSequence):
         return [(route, [*(tuple(item.writes) * min(item.repeat, MAX_WRITES + 1)), *rest])]
+    # Only now: where a variant applies, LLVM takes sequences apart before it looks up aliases.
+    if item.name in processor.aliases:
+        return [(route, [processor.aliases[item.name], *rest])]
     if isinstance(item, ast.SchedVariant):
         return [
             (Route((*choices, choice), writes, reads), [*_selection(route, choice), *rest])

@@ -1,5 +1,6 @@
 """A target as compact data: equal operands and shapes are stored once and unpacked on demand."""
 
+import re
 from collections.abc import Iterator, Mapping
 from functools import cache
 from pathlib import Path
@@ -106,6 +107,37 @@ def pack(target: Target) -> PackedTarget:
 def unpack(packed: PackedTarget, shipped: bool = False) -> Target:
     as_is = {field: getattr(packed, field) for field in _AS_IS}
     return Target(opcodes=_Opcodes(packed), shipped=shipped, **as_is)
+
+
+def unsound(packed: PackedTarget) -> str | None:
+    """Why a target from a file cannot be used, if it cannot. Its readers rely on all of this."""
+    spaces = {each.namespace for each in packed.shapes} - {""}
+    # These names are written into C++ as they are.
+    names = [packed.name, packed.namespace, *spaces, *packed.opcodes, *packed.registers]
+    if not (all(names) and re.fullmatch(r"\w*", "".join(names), re.ASCII)):
+        wrong = next(name for name in names if not re.fullmatch(r"\w+", name, re.ASCII))
+        return f"{wrong!r} is no C++ name"
+    if max(packed.opcodes.values(), default=-1) >= len(packed.shapes):
+        return "an opcode has no shape"
+    if max((each.attributes for each in packed.shapes), default=-1) >= len(packed.attribute_sets):
+        return "a shape has no attributes"
+    for operands, num_defs in {(each.operands, each.num_defs) for each in packed.shapes}:
+        if num_defs > len(operands) or max(operands, default=-1) >= len(packed.operands):
+            return "a shape lacks an operand"
+        for place, number in enumerate(operands):
+            if (tie := packed.operands[number].tied_to) is not None and not 0 <= tie < place:
+                return "an operand is tied to none before it"
+    features = [each.implies for each in packed.features.values()]
+    features += [each.features for each in packed.processors.values()]
+    for kind, used, known in (
+        ("feature", set[str]().union(*features), packed.features),
+        ("register", set[str]().union(*packed.register_classes.values()), packed.registers),
+        ("class", {each.reg_class for each in packed.operands} - {""}, packed.register_classes),
+        ("opcode", {each.opcode for each in packed.aliases}, packed.opcodes),
+    ):
+        if missing := used.difference(known):
+            return f"the {kind} {min(missing)!r} is not described"
+    return None
 
 
 @cache
