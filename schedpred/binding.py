@@ -13,6 +13,7 @@ from schedpred.logic import FALSE, TRUE, Expr, Opaque, any_of
 from schedpred.lowering import Lowering, Reader
 from schedpred.model import Model
 from schedpred.node import Node
+from schedpred.target.described import DescribedTarget
 from schedpred.target.description import Target
 from schedpred.target.meanings import Meanings, builtin_meanings
 
@@ -79,7 +80,12 @@ class BoundModel:
     def __init__(self, model: Model, target: Target, meanings: Meanings | None = None) -> None:
         self.model = model
         self.target = target
-        self.meanings = builtin_meanings(target.name) | model.meanings | (meanings or Meanings())
+        own = (
+            target.meanings
+            if isinstance(target, DescribedTarget)
+            else builtin_meanings(target.name)
+        )
+        self.meanings = own | model.meanings | (meanings or Meanings())
         self.nodes: list[Node] = list(model.nodes())
         self.functions = {each.name: each for each in self.all(ast.TIIPredicate)}
         self.hooks = {each.name: each for each in self.all(ast.STIPredicateDecl)}

@@ -8,10 +8,10 @@ from msgspec import Struct, structs
 
 from schedpred import ast, logic
 from schedpred.binding import BoundModel, Clause, Processor
-from schedpred.errors import Problem, SchedpredError
+from schedpred.errors import Location, Problem, SchedpredError
 from schedpred.instruction import Form
 from schedpred.logic import FALSE, TRUE, Expr
-from schedpred.node import MAX_DEPTH, walk
+from schedpred.node import MAX_DEPTH, Node, walk
 from schedpred.simplify import MAX_ATOMS, implies, simplify
 
 Key = TypeVar("Key", bound=Hashable)
@@ -147,6 +147,8 @@ def call_order(model: BoundModel) -> list[ast.TIIPredicate | ast.STIPredicateDec
         graph.add_nodes_from(order)
         if not networkx.is_directed_acyclic_graph(graph):
             cycle = [declared[caller] for caller, _ in networkx.find_cycle(graph.reverse())]
+            start = cycle.index(min(cycle, key=lambda each: each.location or Location("")))
+            cycle = cycle[start:] + cycle[:start]
             path = " -> ".join(each.name for each in [*cycle, cycle[0]])
             raise SchedpredError(Problem(f"calls form a cycle: {path}", cycle[0].location))
         order = list(networkx.lexicographical_topological_sort(graph))
@@ -173,6 +175,11 @@ def _callees(
 ) -> list[ast.TIIPredicate | ast.STIPredicateDecl]:
     if isinstance(caller, ast.STIPredicateDecl):
         return [model.hooks[name] for name in caller.delegate_names() if name in model.hooks]
-    inside = list(walk([caller.body]))
-    by_name = [callee for node in inside for callee in model.lowering.callees(node)]
-    return [*(node for node in inside if isinstance(node, ast.TIIPredicate)), *by_name]
+    callees: dict[str, ast.TIIPredicate] = {}
+    pending: list[Node] = [caller.body]
+    while pending:
+        if isinstance(node := pending.pop(), ast.TIIPredicate):
+            callees[node.name] = node
+        else:
+            pending += [*node.children, *model.lowering.callees(node)]
+    return list(callees.values())

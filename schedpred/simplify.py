@@ -35,7 +35,13 @@ def _prune(expr: Expr, known: list[Expr]) -> Expr:
     if isinstance(expr, All | Any):
         return _prune_terms(expr, known)
     facts = _relevant(expr, known)
-    return FALSE if implies(facts, Not(expr)) else TRUE if implies(facts, expr) else expr
+    if implies(facts, Not(expr)):
+        return FALSE
+    if implies(facts, expr):
+        return TRUE
+    if isinstance(expr, logic.Compare) and implies([kind := logic.IsKind(expr.index, "imm")], expr):
+        return kind  # The mapper's range decides it, and compilers warn of such comparisons.
+    return expr
 
 
 def _prune_terms(expr: All | Any, known: list[Expr]) -> Expr:

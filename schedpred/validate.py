@@ -15,6 +15,7 @@ from schedpred.node import Node
 from schedpred.schedule import Schedules
 from schedpred.target.description import Target
 from schedpred.target.meanings import Meanings
+from schedpred.target.type_variables import misfit
 
 MAX_OPERAND_INDEX = 65_535
 MAX_MASK_BIT = 63
@@ -145,6 +146,12 @@ class FieldChecks:
             yield f"{name!r} is no C++ function name"
         elif not name:
             yield f"{type(node).__name__} needs a name"
+
+    def _types(self, types: tuple[str, ...], node: ast.BoundInstruction) -> Iterator[str]:
+        shapes, members = self._model.target.opcodes, self._model.lowering.members
+        for opcode in () if _caught(members, node.opcodes) else members(node.opcodes):
+            if opcode in shapes and (reason := misfit(opcode, shapes[opcode], types)):
+                yield reason
 
     def _code(self, code: str, node: Node) -> Iterator[str]:
         if not code.strip():
