@@ -488,11 +488,13 @@ class MCOpcodeSwitchStatement(MCStatement, frozen=True):
         return scope.lower(self.parts(scope)[0])
 
 
-class TIIPredicate(MCInstPredicate, frozen=True):
-    """A function of `<Target>InstrInfo` and `<Target>_MC`. As a predicate, a call to it."""
-
+class FunctionPredicateBase(MCInstPredicate, frozen=True):
     name: str
     body: Body
+
+
+class TIIPredicate(FunctionPredicateBase, frozen=True):
+    """A function of `<Target>InstrInfo` and `<Target>_MC`. As a predicate, a call to it."""
 
     def lower(self, scope: Scope) -> Expr:
         return scope.call(self)
