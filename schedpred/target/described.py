@@ -8,6 +8,24 @@ from schedpred.errors import Location
 from schedpred.target.description import Target
 from schedpred.target.meanings import Meanings
 
+# The hole that takes the operands of a variadic tail.
+TAIL = "..."
+
+
+class Hole(Struct, frozen=True):
+    """Where assembly spells an operand."""
+
+    name: str
+
+
+class Spelling(Struct, frozen=True):
+    """One way to write an instruction: its own assembly, or an alias."""
+
+    pieces: tuple[str | Hole, ...]
+    opcode: str
+    # For each flattened operand: a hole, a register's name or an immediate.
+    operands: tuple[Hole | str | int, ...]
+
 
 class Origin(Struct, frozen=True):
     location: Location | None
@@ -19,13 +37,13 @@ class DescribedTarget(Target, frozen=True, dict=True, kw_only=True):
 
     # What its operand types say that their operands can hold.
     meanings: Meanings
+    # The first that fits a line of assembly is taken.
+    spellings: tuple[Spelling, ...]
     # What starts a comment in its assembly.
     comment: str
-    # Each spelling of a register in assembly, in lower case, and the registers that have it.
+    # By register: its names in assembly, in lower case.
     register_spellings: Mapping[str, tuple[str, ...]]
-    # By operand type: the words that stand for immediates.
+    # By operand type: the words, in lower case, that stand for immediates.
     immediate_names: Mapping[str, Mapping[str, int]]
-    # By operand type: the register or immediate that assembly need not spell.
-    defaults: Mapping[str, str | int]
     # By opcode.
     origins: Mapping[str, Origin]

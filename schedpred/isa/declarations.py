@@ -1,0 +1,120 @@
+"""What an `Isa` records. Declarations refer to one another by name, and so in any order."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TypeVar
+
+from schedpred.errors import Problem, unknown_name
+from schedpred.isa import operands
+from schedpred.node import Node
+from schedpred.target.description import Named
+
+Name = str | Named
+# A list of names, or one string of them.
+Names = Iterable[str | Named] | str | Named
+
+
+class Declaration(Node, frozen=True):
+    name: str
+
+
+DeclarationT = TypeVar("DeclarationT", bound=Declaration)
+
+
+class Isa(Declaration, frozen=True):
+    attributes: Iterable[str] | str
+    standard_opcodes: bool
+    comment: str
+
+
+class Group(Declaration, frozen=True):
+    pass
+
+
+class Register(Declaration, frozen=True):
+    asm: Iterable[str] | str
+    sub_registers: Names
+    aliases: Names
+
+
+class RegisterClass(Declaration, frozen=True):
+    members: Names
+    without: Names
+
+
+class Feature(Declaration, frozen=True):
+    implies: Names
+
+
+class Processor(Declaration, frozen=True):
+    features: Names
+    model: str
+
+
+class Tie(Node, frozen=True):
+    first: str
+    second: str
+
+
+class Attribute(Node, frozen=True):
+    name: str
+    value: bool | object
+
+
+class Instruction(Declaration, frozen=True):
+    group: str
+    asm: str
+    doc: str
+    outs: Sequence[operands.Field]
+    ins: Sequence[operands.Field]
+    ties: Sequence[Tie]
+    early_clobber: Iterable[str] | str
+    uses: Names
+    defs: Names
+    variadic: bool | operands.OperandType | str | Named
+    controlling: operands.TypeVar | None
+    attributes: Sequence[Attribute]
+
+
+class Given(Node, frozen=True):
+    """What an alias puts in one operand: "$name" from its assembly, a register or an immediate."""
+
+    operand: str
+    value: int | str | Named
+
+
+class Alias(Node, frozen=True):
+    asm: str
+    opcode: str | Named
+    operands: Sequence[Given]
+
+
+class Problems:
+    """Collects errors, so that one run shows them all."""
+
+    def __init__(self) -> None:
+        self.found: list[Problem] = []
+
+    def add(self, message: str, node: Node, other: Node | None = None) -> None:
+        notes = () if other is None else (Problem("the other one is here", other.location),)
+        self.found.append(Problem(message, node.location, notes))
+
+    def known(
+        self, kind: str, names: Iterable[str], known: Mapping[str, object], node: Node
+    ) -> tuple[str, ...]:
+        """The names that are known, without repeats. The others are reported."""
+        distinct = dict.fromkeys(names)
+        for name in distinct:
+            if name not in known:
+                self.add(unknown_name(kind, name, known), node)
+        return tuple(name for name in distinct if name in known)
+
+    def identifier(self, name: str, node: Node) -> None:
+        if not (name.isascii() and name.isidentifier()):
+            self.add(f"{name!r} is no C++ identifier", node)
+
+    def by_name(self, kind: str, declared: Iterable[DeclarationT]) -> dict[str, DeclarationT]:
+        first: dict[str, DeclarationT] = {}
+        for each in declared:
+            if first.setdefault(each.name, each) is not each:
+                self.add(f"duplicate {kind} name {each.name!r}", each, first[each.name])
+        return first
