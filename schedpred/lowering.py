@@ -14,6 +14,8 @@ from schedpred.target.meanings import Declarative, Meanings, PerOpcode
 
 # Analyses see through the C++ that has a meaning. The emitter keeps it, in a hook or a function.
 Reader = Literal["analysis", "hook", "function"]
+# How exported TableGen asks this: llvm-tblgen's own CheckIsVRegOperand does not compile on MCInst.
+_IS_VIRTUAL = re.compile(r"MI\.getOperand\(([0-9]{1,4})\)\.getReg\(\)\.isVirtual\(\)")
 
 
 class Lowering:
@@ -151,12 +153,15 @@ class OpcodeScope:
         return self.shape.index_of(operand) if self.shape else None
 
     def mapper(self, name: str) -> Mapper | None:
+        # Exported TableGen spells out the cast that our own C++ always makes.
+        name = name.removeprefix("(int64_t)")
         return Mapper(name, self._lowering.meanings.mappers.get(name)) if name else None
 
     def constant(self, spelling: str) -> int | None:
         """The value of integers and known enumerators joined by `|`."""
         value = 0
-        for term in map(str.strip, spelling.split("|")):
+        inner = spelling[1:-1] if spelling[0] + spelling[-1] == "()" else spelling
+        for term in map(str.strip, inner.split("|")):
             if re.fullmatch(r"-?(0|[1-9][0-9]{0,17})|0[xX][0-9a-fA-F]{1,15}", term):
                 value |= int(term, 0)
             elif (known := self._lowering.meanings.enums.get(term)) is not None:
@@ -171,6 +176,8 @@ class OpcodeScope:
             return helper
         if self._reader != "analysis":
             return logic.Opaque(code.strip())
+        if virtual := _IS_VIRTUAL.fullmatch(_plain(code)):
+            return logic.IsVirtual(int(virtual[1]))
         opaque = logic.Opaque(_plain(code))
         if isinstance(helper, PerOpcode):
             shape = self.shape

@@ -6,8 +6,9 @@ force its answer. Nothing is added or moved, so a tree never grows and opaque C+
 Every limit here errs toward keeping a check.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
+from itertools import islice, product
 
 from schedpred import logic
 from schedpred.consistency import consistent
@@ -15,6 +16,7 @@ from schedpred.logic import FALSE, TRUE, All, Any, Const, Expr, Not, negate
 
 # The most atoms in one question to sympy. More find little else and cost much.
 MAX_ATOMS = 14
+MAX_GUESSES = 8
 
 
 @lru_cache(maxsize=1 << 16)
@@ -118,7 +120,11 @@ def _satisfiable(formulas: Sequence[Expr]) -> bool:
     rest = logic.rewrite(
         logic.all_of(compound), lambda atom, _: logic.const(fixed[atom]) if atom in fixed else atom
     )
-    return rest.value if isinstance(rest, Const) else _search(rest, fixed)
+    if isinstance(rest, Const):
+        return rest.value
+    # Most checks are needed, and a lucky guess shows that. Only sympy shows that one is not.
+    guesses = islice(_ways(rest, True), MAX_GUESSES)
+    return any(consistent(fixed | guess) for guess in guesses) or _search(rest, fixed)
 
 
 def _search(formula: Expr, fixed: Mapping[Expr, bool]) -> bool:
@@ -142,8 +148,7 @@ def _search(formula: Expr, fixed: Mapping[Expr, bool]) -> bool:
 
     clauses.append({encode(formula, True)})
     while model := satisfiable(EncodedCNF(list(map(set, clauses)), numbers), algorithm="dpll2"):
-        answers = _deciding(formula, True, model)
-        assert answers is not None
+        answers = next(_ways(formula, True, model))
         if consistent({**fixed, **answers}):
             return True
         for atom in list(answers):
@@ -156,15 +161,21 @@ def _search(formula: Expr, fixed: Mapping[Expr, bool]) -> bool:
     return False
 
 
-def _deciding(expr: Expr, value: bool, model: Mapping[Expr, bool]) -> dict[Expr, bool] | None:
-    """Just those answers of `model` that give `expr` this value. None if it has the other one."""
+def _ways(
+    expr: Expr, value: bool, model: Mapping[Expr, bool] | None = None
+) -> Iterator[dict[Expr, bool]]:
+    """Some sets of answers that each give `expr` this value, taken from `model` if given."""
     if isinstance(expr, Not):
-        return _deciding(expr.term, not value, model)
-    if not isinstance(expr, All | Any):
-        return {expr: value} if model.get(expr, False) == value else None
-    parts = [_deciding(term, value, model) for term in expr.terms]
-    if isinstance(expr, All) != value:
-        return next((part for part in parts if part is not None), None)
-    if None in parts:
-        return None
-    return {atom: answer for part in parts if part for atom, answer in part.items()}
+        yield from _ways(expr.term, not value, model)
+    elif not isinstance(expr, All | Any):
+        if model is None or model.get(expr, False) == value:
+            yield {expr: value}
+    elif isinstance(expr, All) != value:
+        for term in expr.terms:
+            yield from _ways(term, value, model)
+    else:
+        options = (islice(_ways(term, value, model), MAX_GUESSES) for term in expr.terms)
+        for parts in islice(product(*options), MAX_GUESSES):
+            answers = {atom: answer for part in parts for atom, answer in part.items()}
+            if all(answers.items() >= part.items() for part in parts):
+                yield answers
