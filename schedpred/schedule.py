@@ -68,7 +68,7 @@ class Schedules:
         key = processor.id, id(rule)
         if key not in self._routes:
             routes = (each for each in _expand(processor, rule) if each.choices)
-            self._routes[key] = [(route, _cost(processor, route)) for route in routes]
+            self._routes[key] = [(route, cost_of(processor, route)) for route in routes]
         return self._routes[key]
 
     def paths(self, processor: Processor, opcode: str, form: Form) -> list[Path]:
@@ -145,7 +145,7 @@ def figures(
     return write if isinstance(write, ast.SchedWriteRes) else processor.costs.get(write.name)
 
 
-def _cost(processor: Processor, route: Route) -> Cost:
+def cost_of(processor: Processor, route: Route) -> Cost:
     if not any(isinstance(choice.variant, ast.SchedWrite) for choice in route.choices):
         return Cost(None, None)
     latencies, uops = [], 0

@@ -24,10 +24,12 @@ from schedpred.target.description import Feature, Processor, Target
 NO_MODEL = "NoSchedModel"
 _WANTED = frozenset(
     {*KINDS, *CONDITION_CLASSES, "SchedReadWrite", "InstRW", "ItinRW", "ProcResourceKind"}
-    | {"Target", "Processor", "ProcessorItineraries", "SubtargetFeature", "InstAlias"}
+    | {"Target", "Processor", "ProcessorAlias", "ProcessorItineraries", "SubtargetFeature"}
     | {"Register", "RegisterTuples", "CalleeSavedRegs", "RegisterClassLike", "DAGOperand"}
-    | {"PointerLikeRegClass", "unknown_class"}
+    | {"PointerLikeRegClass", "unknown_class", "InstAlias"}
 )
+# By the record that gives them their number, then by their names.
+Cpus = dict[str, dict[str, Record]]
 Dump = tuple[list[Record], dict[str, Instruction]]
 
 
@@ -56,25 +58,27 @@ def assemble(dump: Dump, locate: Callable[[str], Location | None]) -> Model:
         raise records.placed(error) from error
 
 
-def _cpus_by_model(records: Records) -> dict[str, list[Record]]:
+def _cpus_by_model(records: Records) -> Cpus:
     """In the order of the processor numbers. An itinerary takes a number like a model."""
-    cpus: dict[str, list[Record]] = {NO_MODEL: []}
+    cpus: Cpus = {NO_MODEL: {}}
     for cpu in sorted(records.of("Processor"), key=lambda each: each.text("Name")):
         itinerary = records[cpu.text("ProcItin")]
         key = itinerary.name if itinerary.value("IID") else cpu.text("SchedModel")
-        cpus.setdefault(key, []).append(cpu)
+        cpus.setdefault(key, {})[cpu.text("Name")] = cpu
+    for alias in records.of("ProcessorAlias"):
+        for sharing in cpus.values():
+            if cpu_meant := sharing.get(alias.text("Alias")):
+                sharing.setdefault(alias.text("Name"), cpu_meant)
     return cpus
 
 
-def _model_name(key: str, cpus: list[Record]) -> str:
+def _model_name(key: str, cpus: Iterable[str]) -> str:
     if not is_anonymous(key):
         return key
-    return "".join(each if each.isalnum() else "_" for each in cpus[0].text("Name")) + "_model"
+    return "".join(each if each.isalnum() else "_" for each in next(iter(cpus))) + "_model"
 
 
-def _target(
-    records: Records, instructions: Mapping[str, Instruction], cpus: Mapping[str, list[Record]]
-) -> Target:
+def _target(records: Records, instructions: Mapping[str, Instruction], cpus: Cpus) -> Target:
     if len(targets := records.of("Target")) != 1:
         raise SchedpredError(f"the file defines {len(targets) or 'no'} targets, and needs one")
     namespaces = (spelled_text(each.namespace) for each in instructions.values())
@@ -99,11 +103,11 @@ def _target(
             for each in records.of("SubtargetFeature")
         },
         processors={
-            cpu.text("Name"): Processor(
+            name: Processor(
                 id, features(cpu, "Features", "TuneFeatures"), _model_name(key, sharing)
             )
             for id, (key, sharing) in enumerate(cpus.items())
-            for cpu in sharing
+            for name, cpu in sharing.items()
         },
         assembly={n: text for n, i in instructions.items() if (text := spelled_text(i.assembly))},
         aliases=tuple(shapes.aliases(instructions)),
@@ -114,7 +118,7 @@ def _target(
 def _model(
     records: Records,
     instructions: Mapping[str, Instruction],
-    cpus: Mapping[str, list[Record]],
+    cpus: Cpus,
     target: Target,
 ) -> Model:
     nodes = Declarations(records)
@@ -140,9 +144,9 @@ def _model(
     for key, variants in _unbound_variants(records, nodes, declared):
         declared[key] += variants
     sched_models = [
-        ast.SchedMachineModel(
-            _model_name(key, cpus[key]), [cpu.text("Name") for cpu in cpus[key]], declarations
-        ).mark(_model_name(key, cpus[key]), records.locate(key))
+        ast.SchedMachineModel(_model_name(key, cpus[key]), list(cpus[key]), declarations).mark(
+            _model_name(key, cpus[key]), records.locate(key)
+        )
         for key, declarations in declared.items()
     ]
     return Model(target, sched_models, predicates, built(records.of("STIPredicateDecl")))

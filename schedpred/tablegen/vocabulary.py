@@ -82,6 +82,26 @@ def field_name(kind: type[Node], field: str) -> str:
     return next(filter(None, own), None) or _FIELDS[field]
 
 
+def is_argument(kind: type[Node], field: str) -> bool:
+    """Whether the TableGen class takes this field between its angle brackets, not by `let`."""
+    if field == "name" or issubclass(kind, ast.STIPredicateDecl):
+        return field == "name" and not issubclass(kind, ast.SchedReadWrite)
+    return field not in (
+        "mapper",
+        "latency",
+        "uops",
+        "release_at_cycles",
+        "unsupported",
+        "variadic",
+    )
+
+
+_KEYWORDS = """
+    assert bit bits class code dag def defm defset deftype defvar dump else false field foreach if
+    in include int let list multiclass string then true NAME
+"""
+KEYWORDS = frozenset(_KEYWORDS.split())
+
 # The classes that TableGen derives from others, with no field of their own.
 SHORTHANDS = (
     ast.CheckIsNotVRegOperand,

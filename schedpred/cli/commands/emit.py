@@ -16,12 +16,29 @@ class FormChoice(StrEnum):
     mi = "mi"
 
 
+class FormatChoice(StrEnum):
+    cpp = "cpp"
+    td = "td"
+    enums = "enums"
+
+
+def refuse_to_replace(model: Path, output: Path | None) -> None:
+    from schedpred.errors import SchedpredError
+
+    if output and output.exists() and model.exists() and output.samefile(model):
+        raise SchedpredError(f"-o {output} would replace the model itself")
+
+
 def run(
     model: options.ModelOption,
     cpu: options.CpuOption = None,
     form: Annotated[
         FormChoice | None, typer.Option(help="Only MCInst or only MachineInstr. Default: both.")
     ] = None,
+    format: Annotated[
+        FormatChoice,
+        typer.Option(help="C++, TableGen, or the C++ enums of a target described in Python."),
+    ] = FormatChoice.cpp,
     subtarget_class: Annotated[
         str | None,
         typer.Option(
@@ -42,8 +59,7 @@ def run(
     meanings: options.MeaningsOption = None,
     llvm_bin: options.LlvmBinOption = None,
 ) -> None:
-    """Write a model's hooks and TII predicates as C++."""
-    from schedpred.emit.cpp import emit_cpp
+    """Write a model's hooks and TII predicates as C++, or the model as TableGen."""
     from schedpred.errors import SchedpredError
     from schedpred.files import holds
     from schedpred.instruction import FORMS
@@ -51,11 +67,23 @@ def run(
 
     if check and output is None:
         raise SchedpredError("--check needs the file to compare with: add -o FILE")
-    if output and output.exists() and Path(model).exists() and output.samefile(model):
-        raise SchedpredError(f"-o {output} would replace the model itself")
+    if format != "cpp" and (form or subtarget_class):
+        raise SchedpredError(f"--form and --class are for C++ hooks, not for --format {format}")
+    refuse_to_replace(Path(model), output)
     bound = load_model(model, options.load_options(target, include, meanings, llvm_bin))
-    forms = [each for each in FORMS if form in (None, each)]
-    text = emit_cpp(bound, cpu or (), forms, subtarget_class)
+    if format == "td":
+        from schedpred.emit.tablegen import emit_tablegen
+
+        text = emit_tablegen(bound, cpu or ())
+    elif format == "enums":
+        from schedpred.emit.enums import emit_enums
+
+        text = emit_enums(bound.target)
+    else:
+        from schedpred.emit.cpp import emit_cpp
+
+        forms = [each for each in FORMS if form in (None, each)]
+        text = emit_cpp(bound, cpu or (), forms, subtarget_class)
     if not (check and output):
         write_result(text, output)
     elif not holds(output, text.encode()):

@@ -1,0 +1,37 @@
+"""What `schedpred import` writes: all of an imported model, or some of its CPUs."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec import structs
+
+from schedpred import ast, snapshot
+from schedpred.binding import BoundModel
+from schedpred.emit.python import emit_python
+from schedpred.model import Model
+
+
+def as_snapshot(model: BoundModel, cpus: Sequence[str] = ()) -> str:
+    return snapshot.encode(_narrowed(model, cpus)).decode()
+
+
+def as_python(model: BoundModel, cpus: Sequence[str], source: Path, folder: Path) -> str:
+    """A file for `folder`. It takes its target from `source`."""
+    whole = _narrowed(model, cpus)
+    if len(whole.sched_models) < len(model.processors):
+        # Named predicates that these CPUs use are still reached through their declarations.
+        whole = structs.replace(whole, predicates=list(model.functions.values()))
+    path = Path(os.path.relpath(source.parent.resolve() / source.name, folder.resolve()))
+    return emit_python(whole, (source if source.is_absolute() else path).as_posix())
+
+
+def _narrowed(model: BoundModel, cpus: Sequence[str]) -> Model:
+    wanted = model.select_cpus(cpus)
+    sched_models = [
+        ast.replace(each.declared, cpus=own)
+        for each in model.processors
+        if (own := [cpu for cpu in wanted if model.processor(cpu) is each])
+    ]
+    # Every hook stays, so that it answers false on these CPUs and not "no such hook".
+    return structs.replace(model.model, sched_models=sched_models, hooks=[*model.hooks.values()])
