@@ -1,6 +1,7 @@
 """`logic` in plain words."""
 
 from collections.abc import Sequence
+from itertools import groupby
 
 from schedpred import logic
 from schedpred.instruction import NO_REGISTER
@@ -34,9 +35,30 @@ def _phrase(expr: Expr, positive: bool, outer: str | None) -> str:
         return _phrase(expr.term, not positive, outer)
     if isinstance(expr, All | Any):
         word = "and" if isinstance(expr, All) == positive else "or"
-        text = f" {word} ".join(_phrase(term, positive, word) for term in expr.terms)
-        return text if outer in (None, word) else f"({text})"
+        runs = groupby(expr.terms, lambda term: _listable(term, isinstance(expr, Any)))
+        parts = [part for read, run in runs for part in _parts(read, list(run), positive, word)]
+        text = f" {word} ".join(parts)
+        return text if outer in (None, word) or len(parts) == 1 else f"({text})"
     return _atom(expr, positive)
+
+
+def _listable(term: Expr, in_any: bool) -> str | None:
+    """The read that this term compares, if its like can be listed: "is one of {1, 2, 3}"."""
+    atom = term.term if isinstance(term, Not) else term
+    equality = isinstance(atom, logic.Compare) and atom.relation == "=="
+    if isinstance(term, Not) != in_any and (equality or isinstance(atom, logic.RegIs)):
+        assert isinstance(atom, logic.Compare | logic.RegIs)
+        return _read(atom)
+    return None
+
+
+def _parts(read: str | None, terms: list[Expr], positive: bool, word: str) -> list[str]:
+    parts = [_phrase(term, positive, word) for term in terms]
+    if read is None or len(parts) == 1:
+        return parts
+    start = f"{read} is " if word == "or" else f"{read} is not "
+    values = ", ".join(part.removeprefix(start) for part in parts)
+    return [f"{read} is {'one' if word == 'or' else 'none'} of {{{values}}}"]
 
 
 def _atom(atom: Expr, positive: bool) -> str:

@@ -38,6 +38,10 @@ LlvmBinOption = Annotated[
         help="LLVM's programs. Default: $SCHEDPRED_LLVM_BIN, else the newest on PATH.",
     ),
 ]
+TimeoutOption = Annotated[
+    float,
+    typer.Option("--timeout", metavar="SECONDS", min=0, max=1e6, help="For each solver question."),
+]
 
 
 def load_options(

@@ -10,13 +10,9 @@ from schedpred.logic import All, Any, BitField, Const, Expr, Not, OperandAtom
 from schedpred.target.description import Target
 from schedpred.target.slots import Layout, Slot
 
-# Immediates are signed 64-bit vectors. All else is a number from a table, in a short one.
-SMALL = 20
+# Immediates are signed 64-bit vectors. All else is an integer from a table.
+WIDE = "(_ BitVec 64)"
 _SIGNED = {"<": "bvslt", ">": "bvsgt", "==": "=", "!=": "distinct"}
-
-
-def small(number: int) -> str:
-    return f"(_ bv{number} {SMALL})"
 
 
 def wide(number: int) -> str:
@@ -37,16 +33,14 @@ class RegisterNumbers:
 
     def equals(self, term: str, name: str) -> str:
         # The other side of a diff may name a register that this target lacks.
-        return f"(= {term} {small(self._numbers[name])})" if name in self._numbers else "false"
+        return f"(= {term} {self._numbers[name]})" if name in self._numbers else "false"
 
     def is_virtual(self, term: str) -> str:
-        return f"(bvuge {term} {small(len(self.names))})"
+        return f"(>= {term} {len(self.names)})"
 
     def among(self, term: str, names: frozenset[str] | tuple[str, ...] | None) -> str:
         runs = [(1, len(self.names) - 1)] if names is None else self._runs(names)
-        return either(
-            f"(and (bvuge {term} {small(low)}) (bvule {term} {small(high)}))" for low, high in runs
-        )
+        return either(f"(and (>= {term} {low}) (<= {term} {high}))" for low, high in runs)
 
     def _find_runs(self, names: Iterable[str]) -> list[tuple[int, int]]:
         numbers = sorted({self._numbers[name] for name in names if name in self._numbers})
@@ -80,14 +74,14 @@ class Encoding:
         self.kinds, self.features = Table(), Table()
         # 0 is none, and a number beyond the table is one that the expression does not mention.
         self.types, self.classes = Table({"": 0}), Table({"": 0})
-        least = small(len(layout.slots) + len(layout.last))
+        least = len(layout.slots) + len(layout.last)
         count = self._variable("count")
-        facts = [self._term(expr), f"({'bvuge' if layout.tail else '='} {count} {least})"]
+        facts = [self._term(expr), f"({'>=' if layout.tail else '='} {count} {least})"]
         facts += [fact for index, slot in slots.items() for fact in self._domain(index, slot)]
         facts += self._virtual_registers() + self._implied_features(target)
         self.text = "".join([*self._declarations, *(f"(assert {fact})" for fact in facts)])
 
-    def _variable(self, name: str, sort: str = f"(_ BitVec {SMALL})", arguments: str = "") -> str:
+    def _variable(self, name: str, sort: str = "Int", arguments: str = "") -> str:
         self._declarations[f"(declare-fun {name} ({arguments}) {sort})"] = None
         return name
 
@@ -95,15 +89,15 @@ class Encoding:
         return self._variable(f"reg{index}")
 
     def _imm(self, index: int) -> str:
-        return self._variable(f"imm{index}", "(_ BitVec 64)")
+        return self._variable(f"imm{index}", WIDE)
 
     def _kind_is(self, index: int, kind: str) -> str:
-        return f"(= {self._variable(f'kind{index}')} {small(self.kinds[kind])})"
+        return f"(= {self._variable(f'kind{index}')} {self.kinds[kind]})"
 
     def _has(self, index: int, kind: str) -> str:
         if index not in self._slots:
             return "false"
-        return f"(and (bvugt count {small(index)}) {self._kind_is(index, kind)})"
+        return f"(and (> count {index}) {self._kind_is(index, kind)})"
 
     def _domain(self, index: int, slot: Slot) -> list[str]:
         reg, imm, registers = self._reg(index), self._imm(index), self._registers
@@ -129,12 +123,13 @@ class Encoding:
                 continue
             for index, slot in self._slots.items():
                 own, reg = self._variable(f"{prefix}{index}"), self._reg(index)
+                facts.append(f"(>= {own} 0)")
                 if prefix == "type" and slot.type_var is not None:
-                    facts.append(f"(distinct {own} {small(0)})")
+                    facts.append(f"(distinct {own} 0)")
                 elif slot.reg_class:
-                    declared = small(table[slot.reg_class.lower()] if prefix == "class" else 0)
+                    declared = table[slot.reg_class.lower()] if prefix == "class" else 0
                     facts.append(f"(=> {self._registers.is_virtual(reg)} (= {own} {declared}))")
-                facts.append(f"(or {self._registers.is_virtual(reg)} (= {own} {small(0)}))")
+                facts.append(f"(or {self._registers.is_virtual(reg)} (= {own} 0))")
             for (i, first), (j, second) in combinations(self._slots.items(), 2):
                 alike = f"(= {prefix}{i} {prefix}{j})"
                 shared = prefix == "type" and first.type_var == second.type_var is not None
@@ -165,7 +160,7 @@ class Encoding:
                 guards = " ".join(self._has(index, logic.kind_needed(expr)) for index in indices)
                 return f"(and {guards} {self._operand_test(expr)})"
             case logic.NumOperands():
-                return f"(= count {small(expr.count)})"
+                return f"(= count {expr.count})"
             case logic.AnyRegIn():
                 return either(self._register_in(index, expr) for index in self._slots)
             case logic.HasFeature():
@@ -178,7 +173,7 @@ class Encoding:
 
     def _register_in(self, index: int, atom: logic.AnyRegIn) -> str:
         own = self._variable(f"class{index}")
-        classes = [f"(= {own} {small(self.classes[name])})" for name in sorted(atom.classes)]
+        classes = [f"(= {own} {self.classes[name]})" for name in sorted(atom.classes)]
         member = either([self._registers.among(self._reg(index), atom.registers), *classes])
         return f"(and {self._has(index, 'reg')} {member})"
 
@@ -191,25 +186,24 @@ class Encoding:
             case logic.SameReg():
                 return f"(= {self._reg(atom.index)} {self._reg(atom.other)})"
             case logic.RegIs():
-                register = self._unknown_call(atom.mapper, self._reg(atom.index), SMALL)
+                register = self._unknown_call(atom.mapper, self._reg(atom.index), "Int")
                 return self._registers.equals(register, atom.register)
             case logic.HasType():
-                return f"(= {self._variable(f'type{atom.index}')} {small(self.types[atom.type])})"
+                return f"(= {self._variable(f'type{atom.index}')} {self.types[atom.type]})"
             case logic.Compare():
                 return f"({_SIGNED[atom.relation]} {self._mapped(atom)} {self._constant(atom)})"
         raise AssertionError(atom)
 
-    def _unknown_call(self, mapper: logic.Mapper | None, argument: str, bits: int) -> str:
+    def _unknown_call(self, mapper: logic.Mapper | None, argument: str, sort: str) -> str:
         if mapper is None:
             return argument
-        sort = f"(_ BitVec {bits})"
-        name = self._variable(f"opaque{self._opaque[bits, mapper.name]}", sort, sort)
+        name = self._variable(f"opaque{self._opaque[sort, mapper.name]}", sort, sort)
         return f"({name} {argument})"
 
     def _mapped(self, atom: logic.Compare) -> str:
         imm = self._imm(atom.index)
         if not (atom.mapper and isinstance(field := atom.mapper.meaning, BitField)):
-            return self._unknown_call(atom.mapper, imm, 64)
+            return self._unknown_call(atom.mapper, imm, WIDE)
         bits = f"(bvand (bvashr {imm} {wide(field.shift)}) {wide((1 << field.width) - 1)})"
         looked_up = bits
         for key, value in enumerate(field.table):
@@ -219,4 +213,4 @@ class Encoding:
     def _constant(self, atom: logic.Compare) -> str:
         if atom.value is not None:
             return wide(atom.value)
-        return self._variable(f"opaque{self._opaque['constant', atom.spelling]}", "(_ BitVec 64)")
+        return self._variable(f"opaque{self._opaque['constant', atom.spelling]}", WIDE)

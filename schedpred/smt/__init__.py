@@ -1,0 +1,1 @@
+"""The parts of `solver`: the encoding, the connection to z3, and examples."""
