@@ -1,0 +1,207 @@
+"""What `show` says of a model's CPUs, hooks, predicates and variants, and of an opcode on each."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
+from itertools import chain
+
+from schedpred import ast
+from schedpred.binding import BoundModel, Processor
+from schedpred.equivalence import group_by
+from schedpred.errors import SchedpredError
+from schedpred.node import Node
+from schedpred.phrasing import count, some
+from schedpred.schedule import arm_order
+from schedpred.simplify import simplify
+from schedpred.view import target_pages
+from schedpred.view.outline import Entry, listing, section
+from schedpred.view.statements import Statement, Statements, in_words, place, spelled
+
+OTHER_OPCODES = "any other opcode"
+MOST_CPUS = 3
+
+
+def title_of(processor: Processor) -> str:
+    return f"{processor.declared.name}: {', '.join(processor.cpus)}"
+
+
+def _short_title(processors: Sequence[Processor]) -> str:
+    return ", ".join(f"{p.declared.name} ({some(p.cpus, MOST_CPUS)})" for p in processors)
+
+
+def _heading(text: str, node: Node) -> str:
+    return f"{text}  {place(node.location)}".rstrip()
+
+
+def _conditioned(subject: str, conditions: Sequence[str]) -> Entry:
+    if len(conditions) == 1:
+        return Entry(f"{subject}: {conditions[0]}")
+    return Entry(subject, tuple(map(Entry, conditions)))
+
+
+def _cases(statement: Statement) -> tuple[Entry, ...]:
+    entries = tuple(_conditioned(case.outcome, case.conditions) for case in statement.cases)
+    return entries or (Entry("no arm can be taken"),)
+
+
+class ModelPages:
+    def __init__(self, model: BoundModel, cpus: Iterable[str]) -> None:
+        self.model = model
+        self.processors = list(dict.fromkeys(map(model.processor, model.select_cpus(cpus))))
+        self._statements = Statements(model)
+        self._by_variants = cache(self._group_by_variants)
+
+    def tally(self, processor: Processor) -> list[Entry]:
+        sizes = {hook: len(processor.classes.get(hook, ())) for hook in self.model.hooks}
+        sizes["variants"] = sum(map(len, self._by_variants(processor).values()))
+        counts = (f"{subject} {size:,}" for subject, size in sizes.items() if size)
+        return listing("opcodes", counts) or [Entry("no idioms and no variants")]
+
+    def cpu(self, name: str) -> Entry:
+        features = listing("features", sorted(self.model.target.features_of(name)))
+        if not self.model.describes(name):
+            return Entry(f"CPU {name}", [Entry("the model says nothing of it"), *features])
+        processor = self.model.processor(name)
+        return Entry(f"CPU {name}", [*self._declared_by(processor), *features])
+
+    def sched_model(self, name: str) -> Entry:
+        processor = next(each for each in self.model.processors if each.declared.name == name)
+        return Entry(f"scheduling model {name}", self._declared_by(processor))
+
+    def _declared_by(self, processor: Processor) -> list[Entry]:
+        cpus = ", ".join(self.model.target.cpus_by_id[processor.id])
+        own = f"{processor.declared.name}, processor number {processor.id}"
+        entries = [Entry(_heading(own, processor.declared)), Entry(f"CPUs: {cpus}")]
+        for hook in self.model.hooks:
+            entries += section(hook, self._idioms(hook, processor)) or [Entry(f"{hook}: never")]
+        variants = self._by_variants(processor).items()
+        bound = (f"{' + '.join(names)}: {', '.join(opcodes)}" for names, opcodes in variants)
+        return entries + section("variants", bound)
+
+    def _group_by_variants(self, processor: Processor) -> dict[tuple[str, ...], list[str]]:
+        names = self._statements.variant_names
+        groups = group_by((names(processor, each), each) for each in sorted(processor.bindings))
+        return {variants: opcodes for variants, opcodes in sorted(groups.items()) if variants}
+
+    def _idioms(self, hook: str, processor: Processor) -> Iterator[Entry]:
+        def said(opcode: str | None) -> tuple[Entry, ...]:
+            statement = self._statements.hook(hook, processor, opcode)
+            return () if statement is None else _cases(statement)
+
+        opcodes = sorted(self.model.hook_opcodes(hook, processor))
+        groups = group_by((said(opcode), opcode) for opcode in opcodes)
+        if default := said(None):
+            groups[default] = [*groups.pop(default, []), OTHER_OPCODES]
+        for cases, alike in groups.items():
+            if cases or default:
+                yield Entry(", ".join(alike), cases or (Entry("false"),))
+
+    def hook(self, name: str) -> Entry:
+        declaration = self.model.hooks[name]
+        entries = [Entry(declaration.spell())]
+        groups = group_by((tuple(self._idioms(name, each)), each) for each in self.processors)
+        silent = groups.pop((), [])
+        entries += [Entry(_short_title(alike), idioms) for idioms, alike in groups.items()]
+        entries += listing("never true on", [_short_title(silent)])
+        return Entry(_heading(f"hook {name}", declaration), entries)
+
+    def opcode(self, name: str) -> Entry:
+        def said(processor: Processor) -> Iterator[Entry]:
+            for hook in self.model.hooks:
+                if statement := self._statements.hook(hook, processor, name):
+                    yield Entry(hook, _cases(statement))
+            if statement := self._statements.variants(processor, name):
+                yield Entry(" + ".join(statement.variants), _cases(statement))
+
+        page = target_pages.opcode(self.model.target, name)
+        groups = group_by((tuple(said(each)), each) for each in self.processors)
+        silent = groups.pop((), [])
+        entries = [Entry(_short_title(alike), entries) for entries, alike in groups.items()]
+        entries += listing("no idiom and no variant on", [_short_title(silent)])
+        return Entry(page.text, [*page.children, *entries])
+
+    def variant(self, name: str) -> Entry:
+        variant = self.model.variants[name]
+        tried = arm_order(variant)
+        arms = (
+            f"{number}: {spelled(arm.predicate)} -> {', '.join(each.name for each in arm.chosen())}"
+            + " (a later default replaces it)" * (number not in tried)
+            for number, arm in enumerate(variant.variants)
+        )
+        uses: list[Entry] = []
+        for processor in self.processors:
+            statements = (
+                (_cases(statement), opcode)
+                for opcode in self._bound_to(name, processor)
+                if (statement := self._statements.variants(processor, opcode))
+            )
+            groups = group_by(statements).items()
+            entries = (Entry(", ".join(opcodes), cases) for cases, opcodes in groups)
+            uses += section(_short_title([processor]), entries)
+        unused = [Entry("it applies to no opcode on these CPUs")]
+        return Entry(
+            _heading(f"variant {name}", variant), [*section("arms", arms), *(uses or unused)]
+        )
+
+    def _bound_to(self, variant: str, processor: Processor) -> list[str]:
+        groups = self._by_variants(processor).items()
+        return sorted(opcode for names, opcodes in groups if variant in names for opcode in opcodes)
+
+    def predicate(self, name: str) -> Entry:
+        predicate = self.model.predicates[name]
+        inner = reversed(self.model.lowering.reach(predicate))
+        named = (n for n in inner if n.record and n.location and n is not predicate)
+        written = [predicate.spell(), *(f"{each.record} = {each.spell()}" for each in named)]
+        users = list(self._users(predicate))
+        opcodes = {opcode for _, used_on in users for opcode in used_on}
+        return Entry(
+            _heading(f"predicate {name}", predicate),
+            [
+                *section("as written", written),
+                *section("simplified", self._simplified(predicate, opcodes)),
+                *section("used by", [user for user, _ in users] or ["nothing"]),
+            ],
+        )
+
+    def _simplified(self, predicate: ast.Condition, used_on: set[str]) -> list[Entry]:
+        def words(opcode: str | None) -> tuple[str, ...]:
+            try:
+                lowered = self._statements.lower(predicate, opcode)
+            except SchedpredError:
+                return ("depends on where the opcode has the named operands",)
+            return in_words({form: simplify(expr) for form, expr in lowered.items()})
+
+        opcodes = sorted(used_on.union(self.model.lowering.mentioned(predicate)))
+        groups = group_by((words(opcode), opcode) for opcode in opcodes)
+        groups.pop(otherwise := words(None), None)
+        entries = [
+            Entry(", ".join(alike), list(map(Entry, said))) for said, alike in groups.items()
+        ]
+        rest = OTHER_OPCODES if groups else "every opcode"
+        return [*entries, Entry(rest, list(map(Entry, otherwise)))]
+
+    def _users(self, predicate: ast.Condition) -> Iterator[tuple[str, Iterable[str]]]:
+        """Each user, with the opcodes that it applies the predicate to."""
+
+        def uses(*roots: Node) -> bool:
+            return any(node is predicate for node in self.model.lowering.reach(*roots))
+
+        def on(processor: Processor, opcodes: Sequence[str]) -> str:
+            return f"on {_short_title([processor])}, {count(len(opcodes), 'opcode')}"
+
+        others = {id(each): name for name, each in self.model.predicates.items()}
+        for name in others.values():
+            if (other := self.model.predicates[name]) is not predicate and uses(other):
+                yield f"predicate {name}", ()
+        for name, hook in self.model.hooks.items():
+            if uses(hook.default):
+                yield f"the default of {name}", ()
+            for processor in self.processors:
+                classes = processor.classes.get(name, {})
+                using = {member for member in set(classes.values()) if uses(member.predicate)}
+                if opcodes := [opcode for opcode, member in classes.items() if member in using]:
+                    yield f"hook {name} {on(processor, opcodes)}", opcodes
+        for name, variant in self.model.variants.items():
+            if uses(*(arm.predicate for arm in variant.variants)):
+                bound = [(each, self._bound_to(name, each)) for each in self.processors]
+                places = [on(*pair) for pair in bound if pair[1]] or ["on no opcode"]
+                yield f"variant {name} {'; '.join(places)}", chain(*(pair[1] for pair in bound))

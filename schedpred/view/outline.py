@@ -1,0 +1,59 @@
+"""Nested headings and lines, laid out for a terminal."""
+
+import textwrap
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+from msgspec import Struct
+
+WIDTH = 100
+
+
+class Entry(Struct, frozen=True):
+    text: str
+    children: Sequence["Entry"] = ()
+
+
+def section(title: str, children: Iterable[Entry | str]) -> list[Entry]:
+    """Nothing if there is nothing under the title."""
+    entries = [Entry(each) if isinstance(each, str) else each for each in children]
+    return [Entry(title, entries)] if entries else []
+
+
+def listing(title: str, names: Iterable[str]) -> list[Entry]:
+    text = ", ".join(names)
+    return [Entry(f"{title}: {text}")] if text else []
+
+
+def table(rows: Sequence[Sequence[str]]) -> list[Entry]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return [Entry("  ".join(map(str.ljust, row, widths)).rstrip()) for row in rows]
+
+
+def lay_out(entries: Iterable[Entry], heading: Callable[[str], str] = str) -> str:
+    """`heading` styles the outermost lines."""
+    blocks = (
+        "".join(f"{line}\n" for line in (heading(_printable(each.text)), *_lines(each.children, 1)))
+        for each in entries
+    )
+    return "\n".join(blocks)
+
+
+def _lines(entries: Iterable[Entry], depth: int) -> Iterator[str]:
+    indent = "  " * depth
+    for entry in entries:
+        yield from textwrap.wrap(
+            _printable(entry.text),
+            WIDTH,
+            initial_indent=indent,
+            subsequent_indent=f"{indent}    ",
+            break_long_words=False,
+            break_on_hyphens=False,
+        )
+        yield from _lines(entry.children, depth + 1)
+
+
+def _printable(text: str) -> str:
+    """A model's strings must not steer the terminal."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else " " if c.isspace() else ascii(c)[1:-1] for c in text)

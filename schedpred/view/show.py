@@ -1,0 +1,57 @@
+"""`schedpred show`: what a model holds, or all about one name."""
+
+from collections.abc import Callable, Collection, Iterable, Mapping
+
+from schedpred.binding import BoundModel
+from schedpred.errors import SchedpredError, unknown_name
+from schedpred.phrasing import count
+from schedpred.view import target_pages
+from schedpred.view.model_pages import ModelPages, title_of
+from schedpred.view.outline import Entry, listing, section
+
+Page = Callable[[str], Entry]
+
+
+def show(model: BoundModel, name: str | None = None, cpus: Iterable[str] = ()) -> list[Entry]:
+    """A name of several kinds gets a page for each."""
+    pages = ModelPages(model, cpus)
+    if name is None:
+        return _overview(pages)
+    target = model.target
+    kinds: Mapping[Page, Collection[str]] = {
+        pages.cpu: target.processors,
+        pages.sched_model: [each.declared.name for each in model.processors],
+        pages.hook: model.hooks,
+        pages.predicate: model.predicates,
+        pages.variant: model.variants,
+        pages.opcode: target.opcodes,
+        lambda name: target_pages.register(target, name): target.registers,
+        lambda name: target_pages.register_class(target, name): target.register_classes,
+        lambda name: target_pages.feature(target, name): target.features,
+    }
+    found = [page for page, names in kinds.items() if name in names]
+    if not found:
+        known = (each for names in kinds.values() for each in names)
+        raise SchedpredError(unknown_name("name", name, known, "in the model or its target"))
+    return [page(name) for page in found]
+
+
+def _overview(pages: ModelPages) -> list[Entry]:
+    model, target = pages.model, pages.model.target
+    sizes = {"opcode": target.opcodes, "register": target.registers, "feature": target.features}
+    release = f" of LLVM {target.llvm_version}" if target.llvm_version else ""
+    counts = ", ".join(count(len(each), noun) for noun, each in sizes.items())
+    hooks = (
+        f"{name}, which first asks {', '.join(hook.delegate_names())}" if hook.delegates else name
+        for name, hook in model.hooks.items()
+    )
+    named = sorted(model.predicates.keys() - model.functions.keys())
+    return [
+        Entry(f"{target.name}{release}: {counts}"),
+        *section("CPUs", (Entry(title_of(each), pages.tally(each)) for each in pages.processors)),
+        *section("Hooks", hooks),
+        *section(
+            "Predicates", [*listing("TII", sorted(model.functions)), *listing("named", named)]
+        ),
+        *section("Variants", filter(None, [", ".join(sorted(model.variants))])),
+    ]

@@ -1,0 +1,170 @@
+"""What a scheduling model says of an opcode, in words. `show` and the report both print these."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct
+
+from schedpred import ast, logic
+from schedpred.binding import BoundModel, Processor, Step
+from schedpred.errors import Location
+from schedpred.instruction import FORMS, Form
+from schedpred.logic import FALSE, TRUE, Expr
+from schedpred.node import Node
+from schedpred.phrasing import count, phrase
+from schedpred.schedule import Cost, Route, Schedules
+from schedpred.simplify import simplify
+
+# "opaque" rests on C++ whose meaning is not known.
+Kind = Literal["always", "conditional", "opaque", "never"]
+ByForm = Mapping[Form, Expr]
+FORM_NAMES: Mapping[Form, str] = {"mc": "MCInst", "mi": "MachineInstr"}
+# Opcode lists within a predicate are cut here.
+MOST_LISTED = 12
+
+
+class Case(Struct, frozen=True):
+    outcome: str
+    # One, or one for each form where they differ.
+    conditions: tuple[str, ...]
+    written: str
+    location: Location | None
+
+
+class Statement(Struct, frozen=True, cache_hash=True):
+    """The first case that holds decides."""
+
+    kind: Kind
+    cases: tuple[Case, ...]
+    # The variants that it goes through.
+    variants: tuple[str, ...] = ()
+
+
+class Statements:
+    def __init__(self, model: BoundModel) -> None:
+        self.model = model
+        self.schedules = Schedules(model)
+        self._known: dict[object, Statement] = {}
+
+    def lower(
+        self, condition: ast.Condition, opcode: str | None, forms: Iterable[Form] = FORMS
+    ) -> ByForm:
+        return {form: self.model.lowering.lower(condition, opcode, form) for form in forms}
+
+    def hook(self, hook: str, processor: Processor | None, opcode: str | None) -> Statement | None:
+        """None where no class lists the opcode and every default is false."""
+        forms = FORMS if self.model.hooks[hook].expand_for_mc else FORMS[1:]
+        steps = self.model.steps(hook, processor, opcode)
+        lowered = [self.lower(step.condition, opcode, forms) for step in steps]
+        cases, reached = [], []
+        for step, condition in zip(steps, _reachable(lowered), strict=True):
+            if step.member is not None or _may_hold(condition):
+                outcome = self._answer(hook, step, opcode)
+                declared = step.condition if step.member is None else step.member
+                written = spelled(step.condition)
+                cases.append(Case(outcome, in_words(condition), written, declared.location))
+                reached.append(condition)
+        return Statement(_kind(reached), tuple(cases)) if cases else None
+
+    def _answer(self, hook: str, step: Step, opcode: str | None) -> str:
+        text = "true" if step.hook == hook else f"true through {step.hook}"
+        if step.member is None or opcode is None:
+            return f"{text} by default"
+        if not all(self.model.hooks[name].updates_opcode_mask for name in (hook, step.hook)):
+            return text
+        mask = self.model.mask(step.member, opcode)
+        inputs = dict(enumerate(self.model.target.inputs(opcode)))
+        freed = [inputs.get(bit, f"bit {bit}") for bit in range(64) if mask >> bit & 1]
+        names = (f"operand {each}" if isinstance(each, int) else each for each in freed)
+        return f"{text}, freeing {', '.join(names) or 'all explicit inputs'}"
+
+    def variants(self, processor: Processor, opcode: str) -> Statement | None:
+        """None where no variant applies to the opcode."""
+        if not (routes := self.schedules.routes(processor, opcode)):
+            return None
+        paths = [self.schedules.paths(processor, opcode, form) for form in FORMS]
+        guards = tuple(tuple(path.condition for path in each) for each in zip(*paths, strict=True))
+        key = id(routes), guards
+        if key not in self._known:
+            conditions = _reachable([dict(zip(FORMS, each, strict=True)) for each in guards])
+            taken = [pair for pair in zip(routes, conditions, strict=True) if _may_hold(pair[1])]
+            cases = tuple(
+                _arm(route, cost, in_words(condition, first=position == 0))
+                for position, ((route, cost), condition) in enumerate(taken)
+            )
+            kind = _kind([condition for _, condition in taken], first_decides=True)
+            self._known[key] = Statement(kind, cases, self.variant_names(processor, opcode))
+        return self._known[key]
+
+    def variant_names(self, processor: Processor, opcode: str) -> tuple[str, ...]:
+        routes = self.schedules.routes(processor, opcode)
+        names = (choice.variant.name for route, _ in routes for choice in route.choices)
+        return tuple(dict.fromkeys(names))
+
+
+def _reachable(conditions: Sequence[ByForm]) -> list[ByForm]:
+    """Simplified, and false behind one that always holds."""
+    decided: set[Form] = set()
+    found: list[ByForm] = []
+    for condition in conditions:
+        found.append({f: FALSE if f in decided else simplify(e) for f, e in condition.items()})
+        decided.update(form for form, expr in found[-1].items() if expr == TRUE)
+    return found
+
+
+def _may_hold(condition: ByForm) -> bool:
+    return any(expr != FALSE for expr in condition.values())
+
+
+def _kind(conditions: Sequence[ByForm], first_decides: bool = False) -> Kind:
+    live = list(filter(_may_hold, conditions))
+    if not live:
+        return "never"
+    if all(expr == TRUE for expr in live[0 if first_decides else -1].values()):
+        return "always"
+    opaque = any(logic.opaque_parts(expr) for each in live for expr in each.values())
+    return "opaque" if opaque else "conditional"
+
+
+def in_words(condition: ByForm, first: bool = True) -> tuple[str, ...]:
+    """A condition that is not `first` is tried only where those before it fail."""
+    if len(set(condition.values())) == 1 and len(condition) == len(FORMS):
+        return (_when(condition["mc"], first),)
+    return tuple(f"on {FORM_NAMES[form]} {_when(expr, first)}" for form, expr in condition.items())
+
+
+@cache
+def _when(expr: Expr, first: bool) -> str:
+    if isinstance(expr, logic.Const):
+        return "otherwise" if expr.value and not first else phrase(expr)
+    return f"{'when' if first else 'else when'} {phrase(expr)}"
+
+
+def _arm(route: Route, cost: Cost, conditions: tuple[str, ...]) -> Case:
+    selected = (each for choice in route.choices for each in choice.taken.chosen())
+    names = [each.name for each in selected if not isinstance(each, ast.SchedVariant)]
+    outcome = ", ".join(names) or "nothing"
+    if cost.latency is not None and cost.uops is not None:
+        outcome += f" (latency {cost.latency}, {count(cost.uops, 'micro-op')})"
+    elif cost.reason:
+        outcome += f" ({cost.reason})"
+    tested = [choice.taken for choice in route.choices if not choice.taken.is_default()]
+    arms = tested or [route.choices[0].taken]
+    written = " & ".join(dict.fromkeys(spelled(arm.predicate) for arm in arms))
+    return Case(outcome, conditions, written, arms[0].location)
+
+
+def spelled(node: Node) -> str:
+    """Its name, or else the Python that builds it."""
+    return node.record or node.spell(most=MOST_LISTED)
+
+
+def place(location: Location | None) -> str:
+    """A file under the current folder goes by its relative path."""
+    if location is None:
+        return ""
+    file, here = Path(location.file), Path.cwd()
+    short = file.relative_to(here) if file.is_relative_to(here) and here != here.parent else file
+    return str(Location(str(short), location.line))
