@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import lru_cache
+from typing import Literal
 
 from schedpred import logic
 from schedpred.errors import SchedpredError
@@ -51,9 +52,19 @@ def _same_register(low: int, high: int) -> Test:
         if high >= len(operands):
             return False
         first, second = operands[low], operands[high]
-        return first.kind == "reg" == second.kind and first.value == second.value
+        if first.kind != "reg" or second.kind != "reg":
+            return False
+        return first.value == second.value or _different(first.value, second.value)
 
     return test
+
+
+@lru_cache(maxsize=1 << 12)
+def _different(first: str, second: str) -> Literal[False] | None:
+    """False, unless one register has a name and the other a number, which may be its own."""
+    starts = first[:1], second[:1]
+    unsure = starts.count(NUMBERED_PREFIX) == 1 and not {NO_REGISTER, VIRTUAL_PREFIX} & {*starts}
+    return None if unsure else False
 
 
 def _operand_test(atom: OperandAtom) -> Callable[[Operand], bool | None]:
@@ -68,7 +79,7 @@ def _operand_test(atom: OperandAtom) -> Callable[[Operand], bool | None]:
         case logic.RegIs():
             return lambda operand: _is_register(atom, str(operand.value))
         case logic.Compare():
-            return lambda operand: _compare(atom, int(operand.value))
+            return lambda operand: _compare(atom, operand.value)
     raise AssertionError(atom)
 
 
@@ -80,8 +91,10 @@ def _is_register(atom: logic.RegIs, register: str) -> bool | None:
     return not mapped if atom.register == NO_REGISTER else mapped == atom.register
 
 
-def _compare(atom: logic.Compare, immediate: int) -> bool | None:
-    if atom.value is None or (mapped := mapped_value(atom.mapper, immediate)) is None:
+def _compare(atom: logic.Compare, immediate: int | str) -> bool | None:
+    if atom.value is None or isinstance(immediate, str):
+        return None
+    if (mapped := mapped_value(atom.mapper, immediate)) is None:
         return None
     if not isinstance(mapped, int):
         raise SchedpredError(
@@ -147,7 +160,11 @@ def undecided(expr: Expr, inst: Inst) -> Iterator[str]:
         yield f"the type of operand {expr.index}, which the input does not show"
     elif (code := logic.opaque_code(expr)) is not None:
         yield f"the C++ `{code}`"
-    elif any(operand.reg_class is None for operand in inst.operands):
+    elif isinstance(expr, logic.Compare):
+        yield f"the number that {inst.operands[expr.index]} stands for"
+    elif isinstance(expr, logic.AnyRegIn) and any(
+        operand.reg_class is None for operand in inst.operands
+    ):
         yield "the class of a virtual register, which the input does not show"
     else:
         yield "a register that llvm-mc printed as a number; llvm-mc 22 prints names"

@@ -13,12 +13,13 @@ VIRTUAL_PREFIX: Final = "%"
 NUMBERED_PREFIX: Final = "#"
 
 
-class Operand(Struct, frozen=True, gc=False, omit_defaults=True):
+class Operand(Struct, frozen=True, gc=False, omit_defaults=True, cache_hash=True):
     """One operand.
 
     kind "reg": `value` is the TableGen name ("EAX"), "" for no register, "%5" for a virtual one
-    or "#22" for one known by number alone. kind "imm": `value` is a signed 64-bit integer.
-    Any other kind ("expr", "global", "frame-index", ...) keeps its text in `value`.
+    or "#22" for one known by number alone. kind "imm": `value` is a signed 64-bit integer, or
+    the text that MIR prints in place of the number ("%subreg.sub_32bit"). Any other kind keeps its
+    text in `value`, without MIR's sigil: "expr", "global" ("g + 8"), "frame-index" ("stack.0")...
     """
 
     kind: str
@@ -28,6 +29,9 @@ class Operand(Struct, frozen=True, gc=False, omit_defaults=True):
     # Of a virtual register, in MIR's spelling ("s32", "gr32"). "" is none and None is not known.
     type: str | None = ""
     reg_class: str | None = ""
+    # As in LLVM, comparisons of registers ignore it.
+    sub_register: str = ""
+    target_flags: str = ""
 
     def __str__(self) -> str:
         if self.kind == "reg":

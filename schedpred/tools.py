@@ -1,15 +1,91 @@
-"""Finding LLVM's programs."""
+"""Finding and running LLVM's programs."""
 
 import os
 import re
 import shutil
+import signal
 import subprocess
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, suppress
 from functools import cache
 from pathlib import Path
+from tempfile import TemporaryFile
+from typing import IO, Self
 
 from schedpred.errors import SchedpredError
 
 BIN_VARIABLE = "SCHEDPRED_LLVM_BIN"
+PIPE_SIZE = 1 << 20
+MAX_DIAGNOSTICS = 1 << 22
+
+
+class ToolRun:
+    """A program that runs for the length of a `with` block, and never outlives it."""
+
+    def __init__(
+        self, command: Sequence[str], stdin: IO[bytes] | None = None, memory: int | None = None
+    ) -> None:
+        self.name = Path(command[0]).name
+        with ExitStack() as stack:
+            # A file and not a pipe, which would block the program while we read its output.
+            self._stderr = stack.enter_context(TemporaryFile())
+            try:
+                self._process = subprocess.Popen(
+                    command,
+                    stdin=stdin or subprocess.DEVNULL,
+                    stdout=subprocess.PIPE,
+                    stderr=self._stderr,
+                    env=os.environ | {"LLVM_DISABLE_SYMBOLIZATION": "1"},
+                )
+            except OSError as error:
+                raise SchedpredError(f"cannot run {command[0]}: {error.strerror}") from error
+            stack.enter_context(self._process)
+            stack.callback(self._process.kill)
+            self._tune(memory)
+            self._cleanup = stack.pop_all()
+
+    def _tune(self, memory: int | None) -> None:
+        if sys.platform == "linux" and self._process.stdout:
+            import fcntl
+            import resource
+
+            # Both fail under a stricter limit of the user's, which then holds.
+            with suppress(OSError):
+                fcntl.fcntl(self._process.stdout, fcntl.F_SETPIPE_SZ, PIPE_SIZE)
+            with suppress(OSError, ValueError):
+                if memory:
+                    resource.prlimit(self._process.pid, resource.RLIMIT_AS, (memory, memory))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._cleanup.close()
+
+    def output(self) -> Iterator[str]:
+        """Standard output as it comes, in whole lines. Raises at its end if the program died."""
+        stdout = self._process.stdout
+        assert stdout is not None
+        while block := stdout.read(1 << 17) + stdout.readline():
+            if not block.endswith(b"\n"):
+                self._check_alive()
+            yield block.decode(errors="replace").replace("\r\n", "\n")
+        self._check_alive()
+
+    def _check_alive(self) -> None:
+        if (status := self._process.wait()) not in (0, 1):
+            how = signal.strsignal(-status) if status < 0 else f"exit status {status}"
+            last_words = self.diagnostics().partition("PLEASE submit")[0].strip()[-500:]
+            raise SchedpredError(f"{self.name} died ({how})\n{last_words}".rstrip())
+
+    @property
+    def failed(self) -> bool:
+        return self._process.wait() != 0
+
+    def diagnostics(self) -> str:
+        self._stderr.seek(0)
+        return self._stderr.read(MAX_DIAGNOSTICS).decode(errors="replace")
 
 
 def find_tool(name: str, llvm_bin: str | os.PathLike[str] | None = None) -> str:

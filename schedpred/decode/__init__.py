@@ -1,1 +1,68 @@
-"""Instructions in: assembly, bytes, binaries, MCInst dumps and MIR."""
+"""Instructions in: assembly, bytes, binaries, MCInst dumps and MIR.
+
+A format is one module with `recognises(source, target)` and `read(source, target, options)`, and
+its line in `FORMATS`.
+"""
+
+import os
+from collections.abc import Generator
+from importlib import import_module
+from pathlib import PurePath
+from types import ModuleType
+
+from schedpred.decode.batch import Batch as Batch
+from schedpred.decode.batch import Decoded as Decoded
+from schedpred.decode.source import DecodeOptions as DecodeOptions
+from schedpred.decode.source import Source, open_source
+from schedpred.errors import SchedpredError, unknown_name
+from schedpred.instruction import Form, Inst
+from schedpred.target.description import Target
+
+# Each input kind's module and file extensions. Content is tried in this order.
+FORMATS = {
+    "object": ("objects", ".o .obj .so .a .lib .dll .dylib .exe .elf"),
+    "mcinst": ("mcinst", ".mcinst"),
+    "mir": ("mir", ".mir"),
+    "hex": ("hexadecimal", ".hex"),
+    "asm": ("asm", ".s .asm"),
+}
+# The input kind that reads what `format_inst` prints.
+KIND_OF_FORM: dict[Form, str] = {"mc": "mcinst", "mi": "mir"}
+
+
+def decode(
+    target: Target,
+    source: os.PathLike[str] | str | bytes,
+    kind: str | None = None,
+    options: DecodeOptions | None = None,
+    name: str = "<text>",
+) -> Generator[Batch, None, None]:
+    """The instructions of a file, or of a file's content under `name`, in order.
+
+    A path is a `Path`, and `Path("-")` is standard input; a `str` is the text itself. Without
+    `kind`, the extension or else the content tells it. Bad input raises `SchedpredError`, possibly
+    after some batches.
+    """
+    if kind is not None and kind not in FORMATS:
+        raise SchedpredError(unknown_name("input kind", kind, FORMATS))
+    with open_source(source, name) as opened:
+        reader = _reader(kind or _kind_of(opened, target))
+        yield from reader.read(opened, target, options or DecodeOptions())
+
+
+def format_inst(inst: Inst) -> str:
+    """One line that the reader `KIND_OF_FORM[inst.form]` reads back as `inst`."""
+    text: str = _reader(KIND_OF_FORM[inst.form]).format_inst(inst)
+    return text
+
+
+def _reader(kind: str) -> ModuleType:
+    return import_module(f"{__name__}.{FORMATS[kind][0]}")
+
+
+def _kind_of(source: Source, target: Target) -> str:
+    extension = PurePath(source.name).suffix.lower()
+    for kind, (_, extensions) in FORMATS.items():
+        if extension in extensions.split():
+            return kind
+    return next(kind for kind in FORMATS if _reader(kind).recognises(source, target))

@@ -1,0 +1,63 @@
+"""Checks the opcodes, registers and numbers of an input against the target."""
+
+from functools import cached_property
+
+from schedpred.decode.source import BadInputError, quoted
+from schedpred.errors import unknown_name
+from schedpred.logic import INT64_MAX, INT64_MIN
+from schedpred.target.description import Target
+
+
+class Names:
+    def __init__(self, target: Target) -> None:
+        self.target = target
+        self._opcodes: dict[str, str] = {}
+
+    def opcode(self, name: str) -> str:
+        """The same name, as one shared string."""
+        if (known := self._opcodes.get(name)) is None:
+            if name not in self.target.opcodes:
+                raise BadInputError(self._unknown_opcode(name))
+            known = self._opcodes[name] = name
+        return known
+
+    def _unknown_opcode(self, name: str) -> str:
+        target = self.target
+        release = f" of LLVM {target.llvm_version}" if target.llvm_version else ""
+        message = unknown_name("opcode", name[:200], target.opcodes, f"in {target.name}{release}")
+        if not release:
+            return message
+        return f"{message} (the model and the input must be of one target and release)"
+
+    @cached_property
+    def _registers(self) -> dict[str, str]:
+        names = (*self.target.register_numbering, *self.target.registers)
+        return {name.lower(): name for name in names} | {name: name for name in names}
+
+    def find_register(self, spelling: str) -> str | None:
+        """The TableGen name of a register that is spelled so, or in lower case as in MIR."""
+        if (name := self._registers.get(spelling)) is not None:
+            return name
+        # TableGen makes up tuples, such as Q0_Q1, that no record names.
+        parts = [self._registers.get(part, "") for part in spelling.split("_")]
+        return "_".join(parts) if all(parts) else None
+
+    def register(self, spelling: str, exact: bool = False) -> str:
+        name = self.find_register(spelling)
+        if name is None or (exact and name != spelling):
+            where = f"in {self.target.name}"
+            raise BadInputError(
+                unknown_name("register", spelling[:200], self.target.registers, where)
+            )
+        return name
+
+
+def immediate(text: str) -> int:
+    """64 bits, which LLVM holds as a signed number."""
+    try:
+        value = int(text, 16 if "x" in text.lower() else 10)
+    except ValueError:
+        raise BadInputError(f"{quoted(text)} is no 64-bit integer") from None
+    if not INT64_MIN <= value < 1 << 64:
+        raise BadInputError(f"{quoted(text)} does not fit in 64 bits")
+    return value - (1 << 64) if value > INT64_MAX else value

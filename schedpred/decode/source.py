@@ -1,0 +1,133 @@
+"""An input as its reader sees it, and the faults found in it."""
+
+import io
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from itertools import chain
+from pathlib import Path
+from typing import IO, Literal, NoReturn
+
+from msgspec import Struct
+
+from schedpred.decode.batch import BATCH_SIZE, Batch, Decoded
+from schedpred.errors import Location, Problem, SchedpredError
+
+BLOCK_SIZE = 1 << 18
+MAX_LINE = 1 << 22
+MAX_PROBLEMS = 20
+
+
+class DecodeOptions(Struct, frozen=True, kw_only=True):
+    """What LLVM's programs are told. Dumps and MIR need none of it."""
+
+    triple: str | None = None
+    # Added to the default features, as in "+c,-v".
+    mattr: str = ""
+    # Of x86 assembly. None tells it from the text.
+    syntax: Literal["att", "intel"] | None = None
+    # For the targets whose instruction set is a matter of the CPU, such as AMDGPU.
+    cpu: str | None = None
+    llvm_bin: str | os.PathLike[str] | None = None
+
+
+class BadInputError(Exception):
+    """A fault in a piece of text whose place the caller knows."""
+
+
+def quoted(text: str) -> str:
+    text = " ".join(text[:1000].split())
+    return f"`{text if len(text) <= 120 else text[:117] + '...'}`"
+
+
+class Source:
+    """Can be read once. `path` is set if other programs can open it too."""
+
+    def __init__(self, name: str, stream: IO[bytes], path: Path | None = None) -> None:
+        self.name = name.encode(errors="replace").decode()
+        self.path = path
+        self.stream = stream
+        self.head = self._block()
+        self._problems: list[Problem] = []
+
+    def _block(self) -> bytes:
+        return self.stream.read(BLOCK_SIZE) + self.stream.readline(MAX_LINE)
+
+    @cached_property
+    def opening(self) -> str:
+        """The first text, to tell formats apart."""
+        return _text(self.head[:BLOCK_SIZE])
+
+    def blocks(self) -> Iterator[list[str]]:
+        """The lines, without their ends, some thousands at a time."""
+        block, count = self.head, 0
+        while block:
+            if b"\0" in block:
+                self.refuse(
+                    count + block.count(b"\n", 0, block.index(b"\0")) + 1,
+                    "this is neither UTF-8 text nor an object file; save text as UTF-8, and give "
+                    "raw machine code as hex",
+                )
+            lines = _text(block).removesuffix("\n").split("\n")
+            count += len(lines)
+            if len(block) - block.rfind(b"\n") > MAX_LINE:
+                self.refuse(count, f"the line is longer than {MAX_LINE >> 20} MiB; split it")
+            yield lines
+            block = self._block()
+
+    def lines(self) -> Iterator[str]:
+        return chain.from_iterable(self.blocks())
+
+    def batches(self, found: Iterable[tuple[int, Decoded]]) -> Iterator[Batch]:
+        """Group instructions by the thousand. After a fault, read on only to find more."""
+        size = self.path.stat().st_size if self.path else 0
+        places: list[int] = []
+        items: list[Decoded] = []
+        for place, item in found:
+            if not self._problems:
+                places.append(place)
+                items.append(item)
+                if len(items) == BATCH_SIZE:
+                    progress = self.stream.tell() / size if size else None
+                    yield Batch(self.name, places, items, progress=progress)
+                    places, items = [], []
+        self.check()
+        if items:
+            yield Batch(self.name, places, items)
+
+    def report(self, line: int, message: str, *notes: Problem) -> None:
+        """Note a fault, so that one run shows several."""
+        self._problems.append(Problem(message, Location(self.name, line), notes))
+        if len(self._problems) == MAX_PROBLEMS:
+            raise SchedpredError(*self._problems, f"stopped after {MAX_PROBLEMS} errors")
+
+    def refuse(self, line: int, message: str) -> NoReturn:
+        raise SchedpredError(*self._problems, Problem(message, Location(self.name, line)))
+
+    def check(self) -> None:
+        if self._problems:
+            raise SchedpredError(*self._problems)
+
+
+def _text(block: bytes) -> str:
+    text = block.decode("utf-8-sig", errors="replace")
+    return io.StringIO(text, newline=None).read() if "\r" in text else text
+
+
+@contextmanager
+def open_source(source: os.PathLike[str] | str | bytes, name: str) -> Iterator[Source]:
+    if isinstance(source, str | bytes):
+        content = source.encode(errors="replace") if isinstance(source, str) else source
+        yield Source(name, io.BytesIO(content))
+    elif (path := Path(source)) == Path("-"):
+        yield Source("<stdin>", sys.stdin.buffer)
+    else:
+        try:
+            stream = path.open("rb")
+        except OSError as error:
+            problem = Problem(f"cannot read: {error.strerror}", Location(str(path)))
+            raise SchedpredError(problem) from error
+        with stream:
+            yield Source(str(path), stream, path if path.is_file() else None)

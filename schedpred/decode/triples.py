@@ -1,0 +1,111 @@
+"""What llvm-mc must be told about each of LLVM's targets."""
+
+import re
+from functools import cache
+
+from msgspec import Struct
+
+_NOTHING = "(?!)"
+
+
+class Architecture(Struct, frozen=True):
+    triple: str
+    # The first part of each triple that belongs to the target.
+    family: str
+    # Patterns of the features that are on by default, among those that llvm-mc lists.
+    assembler_features: str = ""
+    disassembler_features: str = ""
+    # Whether the CPU decides the instruction set.
+    needs_cpu: bool = False
+    # Whether the next three are known, so that a repeated line need not be assembled again.
+    shares_lines: bool = False
+    # What starts a comment. So does `//`, on every target.
+    comment: str = "#"
+    # A pattern of the instructions that change how later lines assemble.
+    stateful: str = _NOTHING
+    # A pattern of the instructions for which the assembler makes up a new label each time.
+    labelled: str = _NOTHING
+    # A pattern of the words that llvm-mc takes in lower case only.
+    lower_case: str = _NOTHING
+
+
+_AARCH64 = "(?!v8r$).*"  # The R profile lacks system registers of the A profile.
+_ARM = r"v8\.[1-6]a|crc|crypto|neon|fp-armv8|fullfp16|fp16fml|dotprod|bf16|i8mm|ras|sb|trustzone"
+# Left out: what implies compression, moves floats to integer registers or excludes another
+# extension, and the vendors' extensions, whose encodings overlap.
+_RISCV = r"[mafdqvbh]|svinval|z(?!c|.inx|vl\d|ilsd)[a-z0-9]+"
+_RISCV_LOWER = r"\b(?:[XFV]\d+|F?[ATS]\d+|ZERO|RA|[SGTF]P|E\d+|MF?\d|[TM][AU]|R[NTDUM][EZNPM])\b"
+_X86_PREFIX = r"(?:lock|rep\w{0,2}|notrack|data32|\{\w+\})"
+
+
+def _everything(triple: str, family: str, features: str) -> Architecture:
+    return Architecture(triple, family, features, features)
+
+
+ARCHITECTURES = {
+    "AArch64": Architecture(
+        "aarch64-linux-gnu",
+        r"aarch64\w*|arm64\w*",
+        _AARCH64,
+        _AARCH64,
+        shares_lines=True,
+        comment="//",
+        stateful="movprfx",
+    ),
+    "AMDGPU": Architecture("amdgcn-amd-amdhsa", "amdgcn", needs_cpu=True),
+    "ARC": Architecture("arc", "arc"),
+    "ARM": Architecture(
+        "armv8a-linux-gnueabihf",
+        r"(?:arm(?!64)|thumb)[\w.]*",
+        _ARM,
+        _ARM,
+        shares_lines=True,
+        comment="@",
+        stateful=r"it[te]*\b|vps?t",
+    ),
+    "AVR": Architecture("avr", "avr", needs_cpu=True),
+    "BPF": Architecture("bpfel", r"bpf\w*"),
+    "CSKY": Architecture("csky", "csky", needs_cpu=True),
+    "Hexagon": Architecture("hexagon", "hexagon", needs_cpu=True),
+    "Lanai": Architecture("lanai", "lanai"),
+    "LoongArch": _everything("loongarch64", r"loongarch\d+", "d|lsx|lasx|lvz|lbt"),
+    "M68k": Architecture("m68k", "m68k", needs_cpu=True),
+    "Mips": Architecture("mips64el-linux-gnuabi64", r"mips\w*", needs_cpu=True),
+    "MSP430": Architecture("msp430", "msp430"),
+    "PPC": Architecture(
+        "powerpc64le-linux-gnu", r"(?:powerpc|ppc)\w*", shares_lines=True, lower_case=r"%\w+"
+    ),
+    "RISCV": Architecture(
+        "riscv64-linux-gnu",
+        r"riscv\w+",
+        _RISCV,
+        f"{_RISCV}|c|zcb|zcmop",
+        shares_lines=True,
+        labelled=r"(?:l[lg]?a[\w.]*|f?[ls][bhwdq]u?)\s(?!.*\(\w+\)\s*(?:#|$))",
+        lower_case=rf"{_RISCV_LOWER}|%\w+",
+    ),
+    "Sparc": Architecture("sparcv9", r"sparc\w*", needs_cpu=True),
+    "SystemZ": _everything("s390x-linux-gnu", "s390x|systemz", "(?!soft-float).*"),
+    "VE": _everything("ve", "ve", "vpu"),
+    "WebAssembly": _everything("wasm32", r"wasm\d+", ".*"),
+    "X86": Architecture(
+        "x86_64-linux-gnu",
+        r"x86_64h?|amd64|i[3-9]86",
+        shares_lines=True,
+        lower_case=rf"(?i:(?<!\w)(?:{_X86_PREFIX}\s+)++\w+|\{{[\w-]+\}})",
+    ),
+    "XCore": Architecture("xcore", "xcore"),
+    "Xtensa": _everything("xtensa", "xtensa", "(?!density).*"),
+}
+
+
+def target_of(triple: str) -> str | None:
+    first = triple.partition("-")[0]
+    return next((n for n, each in ARCHITECTURES.items() if re.fullmatch(each.family, first)), None)
+
+
+@cache
+def is_big_endian(triple: str) -> bool:
+    """Of the instruction words, which on AArch64 and RISC-V are little-endian in any case."""
+    big = r"(?:arm|thumb)\w*eb\w*|bpfeb|(?:powerpc|ppc)(?:32|64)?|mips(?:64)?|sparc(?:v9)?"
+    return bool(re.fullmatch(rf"{big}|s390x|systemz|lanai|m68k", triple.partition("-")[0]))
