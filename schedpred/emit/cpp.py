@@ -1,14 +1,13 @@
 """The hooks and TII predicates of a model as one C++ file, in sections that macros select."""
 
 import re
-import textwrap
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache
 
 from msgspec import Struct
 
 from schedpred import ast
 from schedpred.binding import BoundModel
+from schedpred.emit.layout import comment_lines
 from schedpred.emit.templating import render
 from schedpred.equivalence import Cases, Clauses, Rule, call_order, function_cases, hook_cases
 from schedpred.errors import SchedpredError
@@ -129,12 +128,6 @@ def _parameters(parameters: list[tuple[str, str]], uses: set[str]) -> str:
     return ", ".join(type + (name if name in uses else f"/*{name}*/") for type, name in parameters)
 
 
-@cache
-def _comment_lines(names: str) -> list[str]:
-    safe = re.sub(r"[^\w+., -]", "_", names, flags=re.ASCII)
-    return textwrap.wrap(safe, WIDTH - 35, break_on_hyphens=False)
-
-
 class _Body:
     """Writes the statements of one function."""
 
@@ -172,7 +165,7 @@ class _Body:
     def _cpus(self, ids: list[int], column: int) -> str:
         """The CPUs of these processor numbers, safe in a `//` comment."""
         names = ", ".join(cpu for id in ids for cpu in self._target.cpus_by_id[id]) or "every CPU"
-        return f"\n{' ' * column}// ".join(_comment_lines(names))
+        return f"\n{' ' * column}// ".join(comment_lines(names, WIDTH - 35))
 
     def _clauses(self, clauses: Clauses, column: int) -> list[str]:
         if (clauses, column) not in self._written:

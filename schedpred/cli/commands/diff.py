@@ -1,0 +1,59 @@
+"""schedpred diff"""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from schedpred.cli import options
+from schedpred.cli.output import paint, write_result
+
+
+class Format(StrEnum):
+    text = "text"
+    markdown = "markdown"
+    json = "json"
+
+
+def run(
+    models: Annotated[
+        list[str] | None, typer.Argument(metavar="[OLD NEW]", help=options.MODEL_HELP)
+    ] = None,
+    model: Annotated[
+        str | None,
+        typer.Option("--model", "-m", metavar="MODEL", help="With --base, or with two --cpu."),
+    ] = None,
+    base: Annotated[
+        str | None,
+        typer.Option(metavar="GIT_REV", help="Compare MODEL at this revision with the work tree."),
+    ] = None,
+    cpu: options.CpuOption = None,
+    on: Annotated[
+        list[Path] | None,
+        typer.Option(
+            metavar="FILE", help="Count the instructions whose answers change. May repeat."
+        ),
+    ] = None,
+    format: Annotated[Format, typer.Option()] = Format.text,
+    cpp: Annotated[
+        bool, typer.Option("--cpp", help="Add the unified diff of the generated C++.")
+    ] = False,
+    timeout: options.TimeoutOption = 10.0,
+    target: options.TargetOption = None,
+    include: options.IncludeOption = None,
+    meanings: options.MeaningsOption = None,
+    llvm_bin: options.LlvmBinOption = None,
+) -> None:
+    """Say which instructions change on which CPUs, or prove that none do."""
+    from schedpred.diff import formats, sides
+
+    loading = options.load_options(target, include, meanings, llvm_bin)
+    pair = sides.load_sides(models or [], model, base, cpu or [], loading)
+    report = sides.report(pair, timeout, on or [], cpp, llvm_bin)
+    if format is Format.text:
+        write_result(formats.as_text(report, paint))
+    else:
+        write_result((formats.as_json if format is Format.json else formats.as_markdown)(report))
+    if not report.comparison.found_nothing():
+        raise typer.Exit(1)

@@ -1,0 +1,98 @@
+"""From what the user names to a finished report."""
+
+import difflib
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from msgspec import Struct
+
+from schedpred.binding import BoundModel
+from schedpred.decode import DecodeOptions, decode
+from schedpred.diff.compare import compare_cpus, compare_models
+from schedpred.diff.formats import Report
+from schedpred.diff.impact import measure_impact
+from schedpred.errors import Problem, SchedpredError
+from schedpred.examples import show_examples
+from schedpred.loading import LoadOptions, load_model
+
+
+class Sides(Struct, frozen=True):
+    old: BoundModel
+    new: BoundModel
+    # Of two models, the CPUs to compare them on. Of one, the old CPU and the new.
+    cpus: Sequence[str]
+
+
+def load_sides(
+    models: Sequence[str],
+    model: str | None,
+    base: str | None,
+    cpus: Sequence[str],
+    options: LoadOptions,
+) -> Sides:
+    if len(models) == 2 and model is None and base is None:
+        old, new = models
+        return Sides(
+            *_both(
+                (old, lambda: load_model(old, options)), (new, lambda: load_model(new, options))
+            ),
+            cpus,
+        )
+    if not models and model is not None and base is not None:
+        from schedpred.revisions import load_at_revision
+
+        before = f"{model} at {base}", lambda: load_at_revision(model, base, options)
+        return Sides(*_both(before, (model, lambda: load_model(model, options))), cpus)
+    if not models and model is not None and len(cpus) == 2 and "all" not in cpus:
+        one = load_model(model, options)
+        return Sides(one, one, cpus)
+    raise SchedpredError(
+        "give two models (OLD NEW), or --model PATH --base GIT_REV, "
+        "or --model MODEL --cpu A --cpu B"
+    )
+
+
+def _both(*sides: tuple[str, Callable[[], BoundModel]]) -> tuple[BoundModel, BoundModel]:
+    models = []
+    for side, (name, load) in zip(("old", "new"), sides, strict=True):
+        try:
+            models.append(load())
+        except SchedpredError as error:
+            raise SchedpredError(
+                Problem(f"cannot load the {side} side, {name}"), *error.problems
+            ) from error
+    return models[0], models[1]
+
+
+def report(
+    sides: Sides, timeout: float, on: Sequence[Path], cpp: bool, llvm_bin: Path | None
+) -> Report:
+    if sides.old is sides.new:
+        comparison = compare_cpus(sides.new, sides.cpus[0], sides.cpus[1], timeout)
+    else:
+        comparison = compare_models(sides.old, sides.new, sides.cpus, timeout)
+    examples = [change.example for change in comparison.changes]
+    result = Report(comparison, show_examples(sides.new, examples, llvm_bin))
+    if on:
+        options = DecodeOptions(llvm_bin=llvm_bin)
+        batches = (each for path in on for each in decode(sides.new.target, path, options=options))
+        insts = ([item.inst for item in batch.items] for batch in batches)
+        result.impact = measure_impact(comparison.changes, insts)
+    if cpp:
+        result.cpp_diff = _cpp_diff(sides)
+    return result
+
+
+def _cpp_diff(sides: Sides) -> str:
+    from schedpred.emit.cpp import emit_cpp
+
+    def lines(model: BoundModel, position: int) -> list[str]:
+        if sides.old is sides.new:
+            cpus = [sides.cpus[position]]
+        else:
+            cpus = [cpu for cpu in sides.cpus if cpu == "all" or model.describes(cpu)]
+        return emit_cpp(model, cpus).splitlines(keepends=True)
+
+    return "".join(
+        difflib.unified_diff(lines(sides.old, 0), lines(sides.new, 1), "old.inc", "new.inc")
+    )

@@ -1,0 +1,225 @@
+"""The things that two models are compared on, each as a choice among outcomes."""
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from functools import cached_property
+
+from msgspec import Struct
+
+from schedpred import ast, logic
+from schedpred.answers import Evaluator, Resolution, VariantAnswer, ask_hook, resolve
+from schedpred.binding import BoundModel, Clause
+from schedpred.diff.results import Answer, HookAnswer, Kind
+from schedpred.evaluate import compile_test
+from schedpred.instruction import Form, Inst
+from schedpred.logic import TRUE, Expr
+from schedpred.node import walk
+from schedpred.schedule import Path, figures
+
+
+class Outcome(Struct, frozen=True):
+    """The first outcome whose condition holds is the one. The last always holds."""
+
+    condition: Expr
+    answer: Answer
+    # Of a variant: the plain writes and reads behind the answer.
+    leaves: tuple[ast.SchedReadWrite, ...] = ()
+
+
+class Subject:
+    """One hook, predicate or set of variants, in one model and on one CPU."""
+
+    kind: Kind
+
+    def outcomes(self, opcode: str, form: Form) -> Sequence[Outcome]:
+        raise NotImplementedError
+
+    def replay(self, inst: Inst) -> Answer:
+        """What `eval` says."""
+        raise NotImplementedError
+
+    def listed(self) -> Iterable[str]:
+        """The opcodes that it treats in a way of their own."""
+        raise NotImplementedError
+
+    def for_the_rest(self) -> Hashable:
+        """Where two subjects have equal ones, they agree on the opcodes that neither lists."""
+        raise NotImplementedError
+
+
+class Hook(Subject):
+    kind = "hook"
+
+    def __init__(self, evaluator: Evaluator, name: str) -> None:
+        self._evaluator = evaluator
+        self._model = evaluator.model
+        self._name = name
+        # Where a model lacks a stock hook, LLVM's base class answers false.
+        self._declared = name in self._model.hooks
+        self._has_mask = self._declared and self._model.hooks[name].updates_opcode_mask
+
+    def _clauses(self, opcode: str, form: Form) -> Sequence[Clause]:
+        return self._evaluator.clauses(self._name, opcode, form) if self._declared else ()
+
+    def _answer(self, value: bool | None, mask: int | None) -> HookAnswer:
+        return HookAnswer(value, mask if self._has_mask else None)
+
+    def outcomes(self, opcode: str, form: Form) -> Sequence[Outcome]:
+        clauses = self._clauses(opcode, form)
+        true = (Outcome(each.condition, self._answer(True, each.mask or 0)) for each in clauses)
+        return (*true, Outcome(TRUE, HookAnswer(False)))
+
+    def replay(self, inst: Inst) -> Answer:
+        return self._answer(*ask_hook(self._clauses(inst.opcode, inst.form), inst))
+
+    def listed(self) -> Iterable[str]:
+        processor = self._evaluator.processor
+        return self._model.hook_opcodes(self._name, processor) if self._declared else ()
+
+    def for_the_rest(self) -> Hashable:
+        if not self._declared:
+            return (), True, False
+        defaults = [self._model.hooks[name].default for name in self._model.consulted(self._name)]
+        decisive = tuple(_essence(self._model, each) for each in defaults if each != ast.FalsePred)
+        return (
+            decisive,
+            self._model.hooks[self._name].expand_for_mc,
+            self._has_mask and bool(decisive),
+        )
+
+
+class Predicate(Subject):
+    kind = "predicate"
+
+    def __init__(
+        self, model: BoundModel, condition: ast.Condition, features: frozenset[str]
+    ) -> None:
+        self._model = model
+        self._condition = condition
+        self._features = features
+
+    def _lowered(self, opcode: str, form: Form) -> Expr:
+        expr = self._model.lowering.lower(self._condition, opcode, form)
+        return logic.with_features(expr, self._features) if self._model.reads_features else expr
+
+    def outcomes(self, opcode: str, form: Form) -> Sequence[Outcome]:
+        return Outcome(self._lowered(opcode, form), True), Outcome(TRUE, False)
+
+    def replay(self, inst: Inst) -> Answer:
+        return compile_test(self._lowered(inst.opcode, inst.form))(inst)
+
+    def listed(self) -> Iterable[str]:
+        return self._model.lowering.mentioned(self._condition)
+
+    def for_the_rest(self) -> Hashable:
+        return _essence(self._model, self._condition), self._features
+
+
+def _essence(model: BoundModel, condition: ast.Condition) -> Hashable:
+    """What a condition is on the opcodes that it does not mention."""
+    forms = [model.lowering.scope(None, form).lower(condition) for form in ("mc", "mi")]
+    if any(isinstance(atom, logic.MissingName) for each in forms for atom in logic.atoms(each)):
+        return object()  # Names stand for other indices in another target.
+    return tuple(forms)
+
+
+class Variants(Subject):
+    kind = "variant"
+
+    def __init__(self, evaluator: Evaluator) -> None:
+        self._evaluator = evaluator
+        self._outcomes: dict[Hashable, Sequence[Outcome]] = {}
+
+    def outcomes(self, opcode: str, form: Form) -> Sequence[Outcome]:
+        paths = self._evaluator.paths(opcode, form)
+        if not paths:
+            return (Outcome(TRUE, Resolution()),)
+        # The routes are those of the opcode's InstRW, which many opcodes share.
+        key = id(paths[0].route), *(path.condition for path in paths)
+        if key not in self._outcomes:
+            self._outcomes[key] = self._list_outcomes(paths, Inst(opcode, form=form))
+        return self._outcomes[key]
+
+    def _list_outcomes(self, paths: list[Path], anything: Inst) -> Sequence[Outcome]:
+        # With no instruction to decide, a lone true path gives its own answer, and a false one
+        # gives what is said when no arm is taken.
+        taken = [
+            Outcome(
+                path.condition,
+                resolve([Path(path.route, TRUE, path.cost)], anything),
+                (*(write for operand in path.route.writes for write in operand), *path.route.reads),
+            )
+            for path in paths
+        ]
+        missed = resolve([Path(path.route, logic.FALSE, path.cost) for path in paths], anything)
+        return (*taken, Outcome(TRUE, missed))
+
+    def replay(self, inst: Inst) -> Answer:
+        return resolve(self._evaluator.paths(inst.opcode, inst.form), inst)
+
+    def listed(self) -> Iterable[str]:
+        return self._evaluator.processor.bindings
+
+    def for_the_rest(self) -> Hashable:
+        return None
+
+    @cached_property
+    def names(self) -> set[str]:
+        nodes = walk([self._evaluator.processor.declared])
+        return {node.name for node in nodes if isinstance(node, ast.SchedReadWrite)}
+
+    def figures(self, leaf: ast.SchedReadWrite) -> tuple[object, tuple[tuple[str, int], ...]]:
+        """What a write or read costs, and its ports with their cycles as far as they are known."""
+        if (found := figures(self._evaluator.processor, leaf)) is None:
+            return leaf.cycles if isinstance(leaf, ast.SchedReadAdvance) else None, ()
+        cycles = found.release_at_cycles or [1] * len(found.resources)
+        return (found.latency, found.uops), tuple(
+            sorted(zip(found.resources, cycles, strict=False))
+        )
+
+
+def selected(resolution: Resolution) -> list[str]:
+    """What the variants select in the end: a nested variant is a step on the way."""
+    on_the_way = {variant.name for variant in resolution.variants}
+    names = (name for variant in resolution.variants for name in variant.selected or ())
+    return [name for name in names if name not in on_the_way]
+
+
+def is_resolved(variants: Sequence[VariantAnswer]) -> bool:
+    return bool(variants) and all(variant.arm is not None for variant in variants)
+
+
+Sameness = Callable[[Outcome, Outcome], bool]
+
+
+def same_answer(old: Outcome, new: Outcome) -> bool:
+    return old.answer == new.answer
+
+
+def same_selection(old_side: Variants, new_side: Variants, ports_by_name: bool) -> Sameness:
+    """Equal figures from the same writes, or from writes that have only been renamed."""
+
+    def same_leaf(old: ast.SchedReadWrite, new: ast.SchedReadWrite) -> bool:
+        if old.name == new.name:
+            return True
+        if old.name in new_side.names and new.name in old_side.names:
+            return False
+        (old_cost, old_ports), (new_cost, new_ports) = old_side.figures(old), new_side.figures(new)
+        if not ports_by_name:
+            old_ports, new_ports = (
+                tuple(sorted(("", n) for _, n in p)) for p in (old_ports, new_ports)
+            )
+        return old_cost == new_cost and (old_ports == new_ports or not (old_ports and new_ports))
+
+    def same(old: Outcome, new: Outcome) -> bool:
+        before, after = old.answer, new.answer
+        assert isinstance(before, Resolution) and isinstance(after, Resolution)
+        states = [
+            (bool(each.variants), is_resolved(each.variants), each.latency, each.uops)
+            for each in (before, after)
+        ]
+        return states[0] == states[1] and (
+            selected(before) == selected(after)
+            or (len(old.leaves) == len(new.leaves) and all(map(same_leaf, old.leaves, new.leaves)))
+        )
+
+    return same

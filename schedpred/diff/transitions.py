@@ -1,0 +1,136 @@
+"""Where two subjects give different answers: the part of a diff that asks the solver."""
+
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from functools import cached_property, lru_cache
+
+from msgspec import Struct
+
+from schedpred import logic
+from schedpred.answers import Resolution, VariantAnswer
+from schedpred.binding import BoundModel
+from schedpred.diff.results import Answer
+from schedpred.diff.subjects import Sameness, Subject, is_resolved, selected
+from schedpred.equivalence import group_by
+from schedpred.errors import SchedpredError
+from schedpred.instruction import FORMS, Form
+from schedpred.logic import FALSE, Expr, all_of, any_of, negate
+from schedpred.solver import Solver, UndecidedError
+
+
+class Transition(Struct, frozen=True):
+    """Some valid instruction in `region` goes from one answer to the other."""
+
+    before: Answer
+    after: Answer
+    region: Expr
+    # False if every such instruction needs some opaque C++ to answer in a certain way.
+    definite: bool
+
+
+class Finding(Struct, frozen=True):
+    opcodes: Sequence[str]
+    form: Form
+    # None if the solver ran out of time.
+    transition: Transition | None
+
+
+class TransitionFinder:
+    """Instructions are those that are valid in the new model."""
+
+    def __init__(self, old: BoundModel, new: BoundModel, timeout: float) -> None:
+        self._old = old.target.opcodes
+        self._new = new.target.opcodes
+        self.solver = Solver(new, timeout)
+
+    def find(
+        self, old: Subject, new: Subject, same: Sameness, only: Iterable[str] | None = None
+    ) -> Iterator[Finding]:
+        """`only` limits the opcodes that neither subject lists."""
+        listed = {*old.listed(), *new.listed(), *(only or ())}
+        groups: list[Sequence[str]] = [
+            [o] for o in sorted(listed) if o in self._old and o in self._new
+        ]
+        if only is None and old.for_the_rest() != new.for_the_rest():
+            rest = ([each for each in alike if each not in listed] for alike in self._alike)
+            groups += filter(None, rest)
+        for opcodes in groups:
+            for form in FORMS:
+                yield from self.at(old, new, same, opcodes, form)
+
+    @cached_property
+    def _alike(self) -> list[list[str]]:
+        """The opcodes of both targets, in groups that no predicate tells apart but by name."""
+
+        def likeness(opcode: str) -> Hashable:
+            layout = self.solver.layouts.of(opcode, "mi", False)
+            return id(self._old[opcode]), id(self._new[opcode]), id(layout)
+
+        return list(
+            group_by((likeness(each), each) for each in self._new if each in self._old).values()
+        )
+
+    def at(
+        self,
+        old_side: Subject,
+        new_side: Subject,
+        same: Sameness,
+        opcodes: Sequence[str],
+        form: Form,
+    ) -> Iterator[Finding]:
+        """For opcodes that are alike; the first stands for all."""
+        try:
+            old, new = old_side.outcomes(opcodes[0], form), new_side.outcomes(opcodes[0], form)
+        except SchedpredError:
+            if old_side.kind != "predicate":
+                raise
+            return  # The predicate names an operand that this opcode lacks.
+        conditions = tuple(each.condition for each in old), tuple(each.condition for each in new)
+        regions = group_by(
+            ((_gist(old[i].answer), _gist(new[j].answer)), region)
+            for i, j, region in _overlaps(*conditions)
+            if not same(old[i], new[j])
+        )
+        for (before, after), parts in regions.items():
+            region = any_of(parts)
+            try:
+                if self.solver.possible(region, opcodes[0], form):
+                    definite = self.solver.possible(_surely(region), opcodes[0], form)
+                    yield Finding(opcodes, form, Transition(before, after, region, definite))
+            except UndecidedError:
+                yield Finding(opcodes, form, None)
+
+
+_surely = lru_cache(maxsize=1 << 12)(logic.surely)
+
+
+def _gist(answer: Answer) -> Answer:
+    """An answer without the arms that led to it, so that arms with one result count as one."""
+    if not isinstance(answer, Resolution) or not answer.variants:
+        return answer
+    arm = 0 if is_resolved(answer.variants) else None
+    variant = VariantAnswer(answer.variants[0].name, arm, tuple(selected(answer)))
+    return Resolution((variant,), answer.latency, answer.uops)
+
+
+@lru_cache(maxsize=1 << 12)
+def _overlaps(old: tuple[Expr, ...], new: tuple[Expr, ...]) -> list[tuple[int, int, Expr]]:
+    """For each pair of outcomes, where both are the one taken, unless that is plainly nowhere."""
+    if old == new:
+        return [(i, i, taken) for i, taken in _taken(old)]
+    pairs = ((i, j, all_of([a, b])) for i, a in _taken(old) for j, b in _taken(new))
+    return [pair for pair in pairs if not _contradicts_itself(pair[2])]
+
+
+def _taken(conditions: tuple[Expr, ...]) -> list[tuple[int, Expr]]:
+    taken = (all_of([*map(negate, conditions[:i]), own]) for i, own in enumerate(conditions))
+    return [(i, region) for i, region in enumerate(taken) if not _contradicts_itself(region)]
+
+
+def _contradicts_itself(region: Expr) -> bool:
+    if not isinstance(region, logic.All):
+        return region == FALSE
+    terms = set(region.terms)
+    denied = (term.term for term in terms if isinstance(term, logic.Not))
+    return any(
+        terms >= set(each.terms if isinstance(each, logic.All) else [each]) for each in denied
+    )
