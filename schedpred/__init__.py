@@ -6,27 +6,37 @@ from typing import TYPE_CHECKING
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from schedpred.api import Cpu as Cpu
+    from schedpred.api import LoadedModel as LoadedModel
+    from schedpred.api import load as load
     from schedpred.errors import SchedpredError as SchedpredError
     from schedpred.errors import UnknownAnswerError as UnknownAnswerError
     from schedpred.instruction import Inst as Inst
     from schedpred.instruction import Operand as Operand
     from schedpred.logic import BitField as BitField
     from schedpred.model import Model as Model
+    from schedpred.questions import Answer as Answer
+    from schedpred.questions import Answers as Answers
     from schedpred.target.meanings import Domain as Domain
     from schedpred.target.meanings import Meanings as Meanings
     from schedpred.target.meanings import OperandRule as OperandRule
 
 # Imported on first use, so that a command loads only what it needs.
 _HOMES = {
+    "Answer": "questions",
+    "Answers": "questions",
     "BitField": "logic",
+    "Cpu": "api",
     "Domain": "target.meanings",
     "Inst": "instruction",
+    "LoadedModel": "api",
     "Meanings": "target.meanings",
     "Model": "model",
     "Operand": "instruction",
     "OperandRule": "target.meanings",
     "SchedpredError": "errors",
     "UnknownAnswerError": "errors",
+    "load": "api",
 }
 __all__ = list(_HOMES)
 

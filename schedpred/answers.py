@@ -1,6 +1,7 @@
-"""What one CPU of a model says about decoded instructions."""
+"""What the CPUs of a model say about decoded instructions."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
 from typing import TypeVar
 
 from msgspec import Struct
@@ -12,6 +13,7 @@ from schedpred.evaluate import compile_test, undecided
 from schedpred.instruction import Form, Inst
 from schedpred.logic import Const, Expr
 from schedpred.schedule import Path, Schedules
+from schedpred.target.description import Target
 
 T = TypeVar("T")
 
@@ -22,6 +24,9 @@ class VariantAnswer(Struct, frozen=True):
     name: str
     arm: int | None
     selected: tuple[str, ...] | None
+
+    def __str__(self) -> str:
+        return "?" if self.selected is None else f"arm {self.arm} -> {', '.join(self.selected)}"
 
 
 class Resolution(Struct, frozen=True):
@@ -41,23 +46,42 @@ class Verdict(Struct, frozen=True, eq=False):
     masks: dict[str, int | None]
     predicates: dict[str, bool | None]
     resolution: Resolution
+    # Why anything above is None although it applies.
+    reason: str = ""
+
+
+Verdicts = tuple[Verdict, ...]
+
+
+class Asked(Struct, frozen=True):
+    """All that a CPU asks about one opcode in one form."""
+
+    hooks: dict[str, tuple[Clause, ...]]
+    predicates: dict[str, Expr]
+    paths: list[Path]
+
+    def conditions(self) -> list[Expr]:
+        clauses = [clause.condition for each in self.hooks.values() for clause in each]
+        return [*clauses, *self.predicates.values(), *(path.condition for path in self.paths)]
 
 
 class Evaluator:
+    """Without a CPU, hooks give their defaults, no variant applies and features are unknown."""
+
     def __init__(
         self,
         model: BoundModel,
-        cpu: str,
+        cpu: str | None,
         predicates: Iterable[str] = (),
         schedules: Schedules | None = None,
     ) -> None:
         self.model = model
         self.cpu = cpu
-        self.processor = model.processor(cpu)
-        self.features = model.target.features_of(cpu)
+        self.processor = None if cpu is None else model.processor(cpu)
+        self.features = frozenset() if cpu is None else model.target.features_of(cpu)
         self.predicates = {name: model.predicate(name) for name in (*model.functions, *predicates)}
         self._schedules = schedules or Schedules(model)
-        self._judges: dict[tuple[str, Form], Callable[[Inst], Verdict]] = {}
+        self._panel = Panel([self])
 
     def check_opcode(self, opcode: str) -> None:
         target = self.model.target
@@ -66,62 +90,124 @@ class Evaluator:
                 unknown_name("opcode", opcode, target.opcodes, f"in {target.name}")
             )
 
+    def on_this_cpu(self, expr: Expr) -> Expr:
+        if self.cpu is None or isinstance(expr, Const):
+            return expr
+        return logic.with_features(expr, self.features)
+
     def condition(self, condition: ast.Condition, opcode: str, form: Form) -> Expr:
-        return logic.with_features(
-            self.model.lowering.lower(condition, opcode, form), self.features
-        )
+        return self.on_this_cpu(self.model.lowering.lower(condition, opcode, form))
 
     def clauses(self, hook: str, opcode: str, form: Form) -> tuple[Clause, ...]:
         return self.model.clauses(hook, self.processor, opcode, form)
 
     def paths(self, opcode: str, form: Form) -> list[Path]:
-        paths = self._schedules.paths(self.processor, opcode, form)
+        paths = self._schedules.paths(self.processor, opcode, form) if self.processor else []
         if not self.model.reads_features:
             return paths
-        return [
-            Path(path.route, logic.with_features(path.condition, self.features), path.cost)
-            for path in paths
-        ]
+        return [Path(path.route, self.on_this_cpu(path.condition), path.cost) for path in paths]
 
     def verdict(self, inst: Inst) -> Verdict:
-        judge = self._judges.get((inst.opcode, inst.form))
-        if judge is None:
-            judge = self._judges[inst.opcode, inst.form] = self._judge(inst.opcode, inst.form)
+        return self._panel.verdicts(inst)[0]
+
+    def asked(self, opcode: str, form: Form) -> Asked:
+        return Asked(
+            {hook: self.clauses(hook, opcode, form) for hook in self.model.hooks},
+            {name: self.condition(each, opcode, form) for name, each in self.predicates.items()},
+            self.paths(opcode, form),
+        )
+
+    def decide(self, asked: Asked, inst: Inst) -> Verdict:
+        said = {hook: ask_hook(clauses, inst) for hook, clauses in asked.hooks.items()}
+        predicates = {name: compile_test(expr)(inst) for name, expr in asked.predicates.items()}
+        masks = {
+            hook: mask
+            for hook, (answer, mask) in said.items()
+            if answer and self.model.hooks[hook].updates_opcode_mask
+        }
+        resolution = resolve(asked.paths, inst)
+        open_hooks = [
+            hook
+            for hook, (answer, _) in said.items()
+            if answer is None or masks.get(hook, 0) is None
+        ]
+        unknown = [(hook, each.condition) for hook in open_hooks for each in asked.hooks[hook]]
+        unknown += [
+            (name, asked.predicates[name]) for name in predicates if predicates[name] is None
+        ]
+        reasons = [f"{name} {why}" for name, expr in unknown if (why := why_unknown(expr, inst))]
+        reasons += [f"the schedule: {resolution.reason}"] if resolution.reason else []
+        hooks = {hook: answer for hook, (answer, _) in said.items()}
+        return Verdict(hooks, masks, predicates, resolution, "; ".join(dict.fromkeys(reasons)))
+
+
+class Panel:
+    """Several CPUs of one model side by side. A check that they share is made once."""
+
+    def __init__(self, evaluators: Sequence[Evaluator]) -> None:
+        self.evaluators = evaluators
+        self.cpus = [each.cpu for each in evaluators]
+        self._judges: dict[Form, dict[str, Callable[[Inst], Verdicts]]] = {"mc": {}, "mi": {}}
+
+    def verdicts(self, inst: Inst) -> Verdicts:
+        """One for each CPU. Instructions of one opcode that fare alike get the same tuple."""
+        judges = self._judges[inst.form]
+        if (judge := judges.get(inst.opcode)) is None:
+            judge = judges[inst.opcode] = self._judge(inst.opcode, inst.form)
         return judge(inst)
 
-    def _judge(self, opcode: str, form: Form) -> Callable[[Inst], Verdict]:
-        self.check_opcode(opcode)
-        hooks = {hook: self.clauses(hook, opcode, form) for hook in self.model.hooks}
-        predicates = {name: self.condition(p, opcode, form) for name, p in self.predicates.items()}
-        paths = self.paths(opcode, form)
-
-        def decide(inst: Inst) -> Verdict:
-            said = {hook: ask_hook(clauses, inst) for hook, clauses in hooks.items()}
-            return Verdict(
-                {hook: answer for hook, (answer, _) in said.items()},
-                {
-                    hook: mask
-                    for hook, (answer, mask) in said.items()
-                    if answer and self.model.hooks[hook].updates_opcode_mask
-                },
-                {name: compile_test(expr)(inst) for name, expr in predicates.items()},
-                resolve(paths, inst),
+    @cached_property
+    def representatives(self) -> list[Evaluator]:
+        """For each CPU, the first that must give the same answers."""
+        first: dict[object, Evaluator] = {}
+        return [
+            first.setdefault(
+                (each.processor, each.features & each.model.features_read, *each.predicates), each
             )
+            for each in self.evaluators
+        ]
 
-        conditions = [clause.condition for clauses in hooks.values() for clause in clauses]
-        conditions += [*predicates.values(), *(path.condition for path in paths)]
-        tests = [compile_test(each) for each in set(conditions) if not isinstance(each, Const)]
-        verdicts: dict[tuple[bool | None, ...], Verdict] = {}
+    def _judge(self, opcode: str, form: Form) -> Callable[[Inst], Verdicts]:
+        self.evaluators[0].check_opcode(opcode)
+        asked = {each: each.asked(opcode, form) for each in dict.fromkeys(self.representatives)}
+        conditions = dict.fromkeys(expr for each in asked.values() for expr in each.conditions())
+        varying = [each for each in conditions if not isinstance(each, Const)]
+        tests = [compile_test(each) for each in varying]
+        known: dict[tuple[object, ...], Verdicts] = {}
 
-        def judge(inst: Inst) -> Verdict:
-            answers = tuple([test(inst) for test in tests])
-            if None in answers:
-                return decide(inst)  # The reason for an unknown depends on more than the answers.
-            if answers not in verdicts:
-                verdicts[answers] = decide(inst)
-            return verdicts[answers]
+        def judge(inst: Inst) -> Verdicts:
+            key: tuple[object, ...] = tuple([test(inst) for test in tests]) if tests else ()
+            if None in key:
+                # The reason for an unknown depends on more than the answers.
+                key += tuple([why_unknown(each, inst) for each in varying])
+            if (verdicts := known.get(key)) is None:
+                said = {each: each.decide(questions, inst) for each, questions in asked.items()}
+                verdicts = known[key] = tuple([said[each] for each in self.representatives])
+            return verdicts
 
         return judge
+
+
+def freed_uses(target: Target, inst: Inst, mask: int) -> list[int | str]:
+    """The registers that a mask frees: operands by index, and implicit uses by name."""
+    first = target.opcodes[inst.opcode].num_defs
+    explicit = [
+        index
+        for index, each in enumerate(inst.operands)
+        if index >= first
+        and each.kind == "reg"
+        and each.value
+        and not (each.implicit or each.is_def)
+    ]
+    if not mask:
+        return list(explicit)
+    chosen = (each for bit, each in enumerate(target.inputs(inst.opcode)) if mask >> bit & 1)
+    return [each for each in chosen if isinstance(each, str) or each in explicit]
+
+
+def why_unknown(expr: Expr, inst: Inst) -> str:
+    """Empty if the answer is known."""
+    return _depends_on(list(undecided(expr, inst)))
 
 
 def ask_hook(clauses: Sequence[Clause], inst: Inst) -> tuple[bool | None, int | None]:

@@ -11,6 +11,15 @@ NO_REGISTER: Final = ""
 VIRTUAL_PREFIX: Final = "%"
 # Before LLVM 22, llvm-mc prints a register's number and not its name.
 NUMBERED_PREFIX: Final = "#"
+OPERAND_KINDS: Final = frozenset(
+    {"reg", "imm"}
+    # Of an MCInst alone.
+    | {"expr", "sfpimm", "dfpimm"}
+    # Of a MachineInstr alone.
+    | {"cimm", "fpimm", "block", "frame-index", "constant-pool", "jump-table", "target-index"}
+    | {"global", "symbol", "block-address", "mcsymbol", "regmask", "liveout", "lanemask"}
+    | {"metadata", "cfi", "intrinsic", "predicate", "shufflemask", "dbg-instr-ref"}
+)
 
 
 class Operand(Struct, frozen=True, gc=False, omit_defaults=True, cache_hash=True):
@@ -19,7 +28,7 @@ class Operand(Struct, frozen=True, gc=False, omit_defaults=True, cache_hash=True
     kind "reg": `value` is the TableGen name ("EAX"), "" for no register, "%5" for a virtual one
     or "#22" for one known by number alone. kind "imm": `value` is a signed 64-bit integer, or
     the text that MIR prints in place of the number ("%subreg.sub_32bit"). Any other kind keeps its
-    text in `value`, without MIR's sigil: "expr", "global" ("g + 8"), "frame-index" ("stack.0")...
+    text in `value`: "expr" ("foo+8"), "global" ("@g + 8"), "frame-index" ("%stack.0") and so on.
     """
 
     kind: str

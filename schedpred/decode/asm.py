@@ -16,6 +16,7 @@ from schedpred.decode.llvm_mc import LlvmMc, tool_failure
 from schedpred.decode.source import BadInputError, DecodeOptions, Source, quoted
 from schedpred.errors import Location, Problem
 from schedpred.instruction import Inst
+from schedpred.target.described import DescribedTarget
 from schedpred.target.description import Target
 
 MAX_LINES = 20_000_000
@@ -47,6 +48,11 @@ def read(
     source: Source, target: Target, options: DecodeOptions, share: bool = True
 ) -> Iterator[Batch]:
     """Without `share`, llvm-mc sees every repeat of a line."""
+    if isinstance(target, DescribedTarget):
+        from schedpred.decode.described import read_assembly
+
+        found = read_assembly(target, source.lines(), source.name)
+        return source.batches((line, Decoded(inst, text)) for line, text, inst in found)
     return _Assembly(source, LlvmMc(target, options), share).batches()
 
 

@@ -15,6 +15,7 @@ from schedpred.decode.source import BadInputError, DecodeOptions
 from schedpred.decode.triples import ARCHITECTURES, Architecture, is_big_endian, target_of
 from schedpred.errors import SchedpredError, unknown_name
 from schedpred.instruction import NUMBERED_PREFIX
+from schedpred.target.described import DescribedTarget
 from schedpred.target.description import Target
 from schedpred.tools import ToolRun, find_tool, tool_version
 
@@ -35,6 +36,11 @@ class Disassembly(Struct):
 
 def architecture_of(target: Target, triple: str | None) -> Architecture:
     """Raises unless llvm-mc can be asked about the target."""
+    if isinstance(target, DescribedTarget):
+        raise SchedpredError(
+            f"the target {target.name} is written in Python and has no encodings; give its "
+            "instructions as assembly, MCInst dumps or MIR"
+        )
     known = ARCHITECTURES.get(target.name)
     if triple is None and known is None:
         raise SchedpredError(

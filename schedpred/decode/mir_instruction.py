@@ -51,7 +51,7 @@ KINDS = {
     "lanemask": ("", r"lanemask\(.*\)"),
     "regmask": ("", r"<regmask.*>|CustomRegMask\(.*\)|\w*(?:csr|regs|mask)\w*"),
 }
-_OTHER = re.compile("|".join(f"{sigil}({rest})" for sigil, rest in KINDS.values()))
+_OTHER = re.compile("|".join(f"({sigil}(?:{rest}))" for sigil, rest in KINDS.values()))
 _KIND_NAMES = list(KINDS)
 _INTEGER = re.compile(r"-?[0-9]+")
 # Immediates that are printed as names: subregister indices, the operand groups of inline assembly,
@@ -126,7 +126,7 @@ class InstructionReader:
         if _NAMED_IMMEDIATE.fullmatch(text):
             return Operand("imm", text)
         if (found := _OTHER.fullmatch(text)) and found.lastindex:
-            return Operand(_KIND_NAMES[found.lastindex - 1], found[found.lastindex])
+            return Operand(_KIND_NAMES[found.lastindex - 1], text)
         if not text:
             raise BadInputError("an operand is missing beside a comma")
         hint = f"; a register is written ${text.lower().lstrip('%')}"
@@ -225,8 +225,8 @@ def _spell(operand: Operand) -> str:
     text = str(operand.value)
     if operand.kind == "reg":
         text = _spell_register(operand)
-    elif operand.kind in KINDS:
-        text = KINDS[operand.kind][0] + text
+    elif operand.kind in KINDS and not text.startswith(sigil := KINDS[operand.kind][0]):
+        text = sigil + text
     return f"target-flags({operand.target_flags}) {text}" if operand.target_flags else text
 
 

@@ -4,6 +4,7 @@ from functools import cached_property
 
 from schedpred.decode.source import BadInputError, quoted
 from schedpred.errors import unknown_name
+from schedpred.instruction import NUMBERED_PREFIX, OPERAND_KINDS, VIRTUAL_PREFIX, Operand
 from schedpred.logic import INT64_MAX, INT64_MIN
 from schedpred.target.description import Target
 
@@ -50,6 +51,21 @@ class Names:
                 unknown_name("register", spelling[:200], self.target.registers, where)
             )
         return name
+
+    def check_operand(self, operand: Operand) -> None:
+        value = operand.value
+        if operand.kind == "reg":
+            if not isinstance(value, str):
+                raise BadInputError(f"a register goes by its name, not by {value!r}")
+            if value and not value.startswith((VIRTUAL_PREFIX, NUMBERED_PREFIX)):
+                self.register(value, exact=True)
+            elif value.startswith(VIRTUAL_PREFIX) and self.find_register(value[1:]):
+                raise BadInputError(f"{value} is a virtual register; write {value[1:].upper()}")
+        elif operand.kind == "imm":
+            if isinstance(value, int) and not INT64_MIN <= value <= INT64_MAX:
+                raise BadInputError(f"{value} is no signed 64-bit integer")
+        elif operand.kind not in OPERAND_KINDS:
+            raise BadInputError(unknown_name("operand kind", operand.kind, OPERAND_KINDS))
 
 
 def immediate(text: str) -> int:

@@ -1,6 +1,7 @@
 """Object files, libraries and executables. llvm-objdump finds instructions; llvm-mc reads them."""
 
 import mmap
+import os
 import re
 import shutil
 from collections.abc import Iterator
@@ -38,6 +39,9 @@ _RISCV_ATTRIBUTE = re.compile(rb"\x05rv(?:32|64)([ie]\d+p\d+\w*)\0")
 _X86_PREFIXES = frozenset(["f2", "f3"])
 # From this release on, llvm-objdump prints ARM words and Thumb halfwords, which tells them apart.
 _ARM_WORDS_SINCE = 16
+# From this release on, it looks for the debug file of a stripped library. If it finds one, it
+# disassembles that file, which has no code, and prints nothing.
+_DEBUG_FILES_SINCE = 16
 
 
 class _Stretch(Struct):
@@ -62,6 +66,8 @@ def read(source: Source, target: Target, options: DecodeOptions) -> Iterator[Bat
         mc = _llvm_mc_for(source, path, objdump, target, options)
         disassembler = _Disassembler(mc)
         command = [objdump, "--disassemble", "-z", *mc.subtarget(disassembling=True)]
+        if tool_version(objdump)[0] >= _DEBUG_FILES_SINCE:
+            command += ["--no-debuginfod", f"--debug-file-directory={os.devnull}"]
         command += [f"--triple={options.triple}"] if options.triple else []
         with ToolRun([*command, str(path)]) as run:
             waiting: list[_Stretch] = []

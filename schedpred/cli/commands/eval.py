@@ -1,0 +1,150 @@
+"""schedpred eval"""
+
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from schedpred.cli import options
+from schedpred.cli.output import discard_output
+
+if TYPE_CHECKING:
+    from collections.abc import Generator, Sequence
+
+    from schedpred.api import LoadedModel
+    from schedpred.cli.progress import Progress
+    from schedpred.decode import Batch
+
+
+class Syntax(StrEnum):
+    att = "att"
+    intel = "intel"
+
+
+def run(
+    model: options.ModelOption,
+    files: Annotated[
+        list[Path] | None,
+        typer.Argument(
+            metavar="[FILE|-]...",
+            help="Assembly, hex, binaries, MCInst dumps or MIR. Default: standard input.",
+        ),
+    ] = None,
+    cpu: options.CpuOption = None,
+    texts: Annotated[
+        list[str] | None,
+        typer.Option("-e", metavar="TEXT", help="Instructions, in any text format. May repeat."),
+    ] = None,
+    kind: Annotated[
+        str | None,
+        typer.Option(
+            "--input",
+            metavar="KIND",
+            help="asm, hex, object, mcinst or mir. Default: by extension or content.",
+        ),
+    ] = None,
+    predicate: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Also evaluate this named predicate. May repeat."),
+    ] = None,
+    explain: Annotated[
+        bool, typer.Option("--explain", help="Show each predicate as a tree, and what decided it.")
+    ] = False,
+    summary: Annotated[
+        bool, typer.Option("--summary", help="Count by hook, predicate, variant and opcode.")
+    ] = False,
+    json: Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")] = False,
+    triple: Annotated[
+        str | None,
+        typer.Option("--triple", metavar="TRIPLE", help="For llvm-mc. Default: 64-bit Linux."),
+    ] = None,
+    mattr: Annotated[
+        list[str] | None,
+        typer.Option(metavar="+A,-B", help="Features for llvm-mc, on top of the default ones."),
+    ] = None,
+    syntax: Annotated[
+        Syntax | None, typer.Option(help="Of x86 assembly. Default: told from the text.")
+    ] = None,
+    target: options.TargetOption = None,
+    include: options.IncludeOption = None,
+    meanings: options.MeaningsOption = None,
+    llvm_bin: options.LlvmBinOption = None,
+) -> None:
+    """Evaluate a model's hooks, predicates and variants on instructions."""
+    import gc
+    from contextlib import closing
+
+    from schedpred.api import load
+    from schedpred.cli import verdicts
+    from schedpred.cli.progress import Progress
+    from schedpred.errors import SchedpredError
+
+    if explain and summary:
+        raise SchedpredError("--explain shows single instructions and --summary counts; choose one")
+    if not (files or texts) and sys.stdin.isatty():
+        raise SchedpredError("no instructions; give a FILE, -e TEXT, or - for standard input")
+    # Large inputs make millions of objects and no cycles.
+    gc.set_threshold(200_000, 50)
+    loaded = load(
+        model,
+        meanings=meanings,
+        include=include or (),
+        llvm_bin=llvm_bin,
+        target=target,
+        triple=triple,
+        mattr=",".join(mattr or ()),
+        syntax=syntax.value if syntax else None,
+    )
+    panel = loaded.panel(cpu or (), predicate or ())
+    inputs: list[str | Path] = [*(texts or ()), *(files or ())] or [Path("-")]
+    only_cpu = panel.cpus[0] if len(panel.cpus) == 1 else None
+    with (
+        Progress(beside_output=not summary) as progress,
+        closing(_batches(loaded, inputs, kind, only_cpu, progress)) as batches,
+    ):
+        if summary:
+            from schedpred.cli.summaries import summary_json, summary_text
+            from schedpred.summary import summarise
+
+            pieces = (summary_json if json else summary_text)(summarise(panel, batches))
+            progress.finish()
+        elif json:
+            pieces = verdicts.json_lines(panel, batches, explain)
+        else:
+            pieces = verdicts.text_blocks(panel, batches, predicate or (), explain)
+        try:
+            for piece in pieces:
+                sys.stdout.buffer.write(piece)
+                sys.stdout.buffer.flush()
+        except BrokenPipeError:
+            discard_output()
+
+
+def _batches(
+    model: "LoadedModel",
+    inputs: "Sequence[str | Path]",
+    kind: str | None,
+    cpu: str | None,
+    progress: "Progress",
+) -> "Generator[Batch, None, None]":
+    from contextlib import closing
+
+    several_texts = sum(isinstance(each, str) for each in inputs) > 1
+    for number, source in enumerate(inputs, 1):
+        name = f"<-e {number}>" if several_texts else "<-e>"
+        shown = (
+            name if isinstance(source, str) else "<stdin>" if str(source) == "-" else str(source)
+        )
+        progress.start(shown)
+        count = data_bytes = 0
+        with closing(model.read(source, kind, name, cpu)) as batches:
+            for batch in batches:
+                count, data_bytes = count + len(batch.items), data_bytes + batch.data_bytes
+                progress.advance(count, batch.progress)
+                yield batch
+        if data_bytes:
+            progress.note(f"{shown}: note: {data_bytes:,} bytes amid the code are no instructions")
+        if not count:
+            progress.note(f"{shown}: note: there is no instruction in it")

@@ -1,0 +1,199 @@
+"""What `eval` prints for each instruction: text or JSON."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import lru_cache
+from operator import attrgetter
+from textwrap import indent
+from typing import Generic, TypeVar
+
+from msgspec import json
+
+from schedpred.answers import Panel, Verdict, Verdicts, freed_uses
+from schedpred.cli.columns import Rows, cpu_table
+from schedpred.cli.output import paint
+from schedpred.decode.batch import Batch, Decoded
+from schedpred.explain import WORDS, Explainer, describe_uses
+from schedpred.instruction import Inst
+from schedpred.phrasing import some
+
+T = TypeVar("T")
+# How many renderings are remembered, and how many lines are joined for one write.
+MEMO_SIZE = 80_000
+PIECE_SIZE = 2_000
+_MASKS = attrgetter("masks")
+
+
+class _Memo(dict[Decoded, T], Generic[T]):
+    def __init__(self, render: Callable[[Decoded], T], size: int) -> None:
+        self._render = render
+        self._size = size
+
+    def __missing__(self, item: Decoded) -> T:
+        if len(self) >= self._size:
+            self.clear()
+        rendered = self[item] = self._render(item)
+        return rendered
+
+
+def _spans(batch: Batch, cpus: int) -> Iterator[tuple[Sequence[int], Sequence[Decoded]]]:
+    step = PIECE_SIZE // cpus + 1
+    for start in range(0, len(batch.items), step):
+        yield batch.places[start : start + step], batch.items[start : start + step]
+
+
+def _frees(panel: Panel, inst: Inst, verdict: Verdict) -> dict[str, list[int | str] | None]:
+    target = panel.evaluators[0].model.target
+    masks = verdict.masks.items()
+    return {hook: None if mask is None else freed_uses(target, inst, mask) for hook, mask in masks}
+
+
+def _explanations(panel: Panel, inst: Inst) -> list[str]:
+    explained = {
+        each: "\n".join(reason.tree() for reason in Explainer(each, inst).everything())
+        for each in set(panel.representatives)
+    }
+    return [explained[each] for each in panel.representatives]
+
+
+def json_lines(panel: Panel, batches: Iterable[Batch], explain: bool) -> Iterator[bytes]:
+    """Lines are put together from pieces, each of which is encoded once."""
+    cpus = [b',"cpu":%b,' % json.encode(cpu) for cpu in panel.cpus]
+
+    @lru_cache(maxsize=1 << 12)
+    def shared_ends(verdicts: Verdicts) -> list[tuple[bytes, bytes]]:
+        return [(cpu, _json_end(each, {})) for cpu, each in zip(cpus, verdicts, strict=True)]
+
+    def render(item: Decoded) -> tuple[bytes, list[tuple[bytes, bytes]]]:
+        inst = item.inst
+        fields = {"form": inst.form, "opcode": inst.opcode, "operands": inst.operands}
+        middle = json.encode(
+            fields | {"prefixes": sorted(inst.prefixes)} if inst.prefixes else fields
+        )
+        verdicts = panel.verdicts(inst)
+        if not explain and not any(map(_MASKS, verdicts)):
+            return middle[1:-1], shared_ends(verdicts)
+        more: list[dict[str, object]] = [
+            {"frees": _frees(panel, inst, each)} if each.masks else {} for each in verdicts
+        ]
+        for extra, text in zip(more, _explanations(panel, inst) if explain else (), strict=False):
+            extra["explanation"] = text
+        return middle[1:-1], list(zip(cpus, map(_json_end, verdicts, more), strict=True))
+
+    rendered = _Memo(render, MEMO_SIZE // (20 * len(cpus) if explain else 1) + 1)
+    for batch in batches:
+        for places, items in _spans(batch, len(cpus)):
+            starts = _json_starts(batch, places)
+            pieces: list[bytes] = []
+            for start, (middle, ends) in zip(starts, map(rendered.__getitem__, items), strict=True):
+                for cpu, end in ends:
+                    pieces += start, cpu, middle, end
+            yield b"".join(pieces)
+
+
+def _json_starts(batch: Batch, places: Sequence[int]) -> list[bytes]:
+    if batch.symbol is None:
+        start = b'{"source":' + json.encode(batch.file)[:-1].replace(b"%", b"%%") + b':%d"'
+        return [start % place for place in places]
+    return [
+        json.encode({"source": batch.source(place), "symbol": batch.symbol, "address": place})[:-1]
+        for place in places
+    ]
+
+
+def _json_end(verdict: Verdict, more: dict[str, object]) -> bytes:
+    found = verdict.resolution
+    fields = {
+        "hooks": verdict.hooks,
+        "masks": verdict.masks,
+        "predicates": verdict.predicates,
+        "variants": found.variants,
+        "latency": found.latency,
+        "uops": found.uops,
+    }
+    reason = {"reason": verdict.reason} if verdict.reason else {}
+    return b",%b\n" % json.encode(fields | reason | more)[1:]
+
+
+def text_blocks(
+    panel: Panel, batches: Iterable[Batch], asked: Sequence[str], explain: bool
+) -> Iterator[bytes]:
+    """Predicates that are false on every CPU are left out, unless `asked` names them."""
+    tables: dict[tuple[Verdicts, str], str] = {}
+
+    def render(item: Decoded) -> str:
+        inst, verdicts = item.inst, panel.verdicts(item.inst)
+        frees = [_frees(panel, inst, each) for each in verdicts if each.masks]
+        if (key := (verdicts, str(frees))) not in tables:
+            tables[key] = _table(panel, inst, asked)
+        title = paint(_printable(item.text or str(inst)), "bold")
+        decoded = f"  [{_printable(str(inst))}]" if item.text and inst.form == "mc" else ""
+        table = tables[key] or ("\n" if explain else "  nothing applies\n")
+        return f": {title}{decoded}{table}{_trees(panel, inst) if explain else ''}"
+
+    rendered = _Memo(render, MEMO_SIZE // (20 if explain else 2))
+    for batch in batches:
+        for places, items in _spans(batch, len(panel.cpus)):
+            blocks = zip(map(batch.source, places), map(rendered.__getitem__, items), strict=True)
+            yield "".join([source + block for source, block in blocks]).encode(errors="replace")
+
+
+def _printable(text: str) -> str:
+    return text if text.isprintable() else ascii(text)[1:-1]
+
+
+def _table(panel: Panel, inst: Inst, asked: Sequence[str]) -> str:
+    """Empty if every answer is a plain false."""
+    verdicts = panel.verdicts(inst)
+    rows = _rows(panel, inst, verdicts, asked)
+    if not asked and all(set(cells) == {"false"} for _, cells in rows):
+        return ""
+    lines = cpu_table(panel.cpus, rows, "  ")
+    lines += [
+        f"  ? {reason}" for reason in dict.fromkeys(each.reason for each in verdicts) if reason
+    ]
+    return "".join(f"\n{line}" for line in lines) + "\n"
+
+
+def _rows(panel: Panel, inst: Inst, verdicts: Verdicts, asked: Sequence[str]) -> Rows:
+    rows = []
+    frees = [_frees(panel, inst, each) for each in verdicts]
+    for hook in verdicts[0].hooks:
+        rows.append((hook, [WORDS[each.hooks[hook]] for each in verdicts]))
+        if any(hook in each for each in frees):
+            rows.append(("  frees", [_uses(each[hook]) if hook in each else "-" for each in frees]))
+    for name in verdicts[0].predicates:
+        cells = [WORDS[each.predicates[name]] for each in verdicts]
+        if name in asked or set(cells) != {"false"}:
+            rows.append((name, cells))
+    found = [each.resolution for each in verdicts]
+    for name in dict.fromkeys(variant.name for each in found for variant in each.variants):
+        taken = [next((v for v in each.variants if v.name == name), None) for each in found]
+        arms = [each and ("?" if each.arm is None else f"arm {each.arm}") for each in taken]
+        rows.append((name, [arm or "-" for arm in arms]))
+        rows.append(
+            ("  selects", [", ".join((each and each.selected) or ()) or "-" for each in taken])
+        )
+    for title in ("latency", "uops"):
+        cells = [_figure(getattr(each, title), each.reason) for each in found]
+        if set(cells) != {"-"}:
+            rows.append((title, cells))
+    return rows
+
+
+def _uses(uses: list[int | str] | None) -> str:
+    return "?" if uses is None else describe_uses(uses)
+
+
+def _figure(value: int | None, reason: str) -> str:
+    return str(value) if value is not None else "?" if reason else "-"
+
+
+def _trees(panel: Panel, inst: Inst) -> str:
+    """CPUs that reason alike share a tree."""
+    groups: dict[str, list[str]] = {}
+    for cpu, text in zip(panel.cpus, _explanations(panel, inst), strict=True):
+        groups.setdefault(text, []).append(cpu or "any CPU")
+    return "".join(
+        f"  on {some(cpus, 8)}:\n{indent(text or 'nothing applies', '    ')}\n"
+        for text, cpus in groups.items()
+    )
