@@ -1,1 +1,41 @@
-"""Finds the faults that llvm-tblgen accepts."""
+"""Finds the faults in a model that llvm-tblgen accepts."""
+
+from collections.abc import Iterable
+
+from schedpred.binding import BoundModel
+from schedpred.check.faults import Fault, brought_in, by_root_cause
+from schedpred.check.findings import Finding, Report, Undecided, finding_of
+from schedpred.check.rule import Rule
+from schedpred.check.selection import Selection
+from schedpred.check.survey import Survey
+from schedpred.solver import DEFAULT_TIMEOUT
+
+__all__ = ["Finding", "Report", "Undecided", "check_model"]
+
+
+def check_model(
+    model: BoundModel,
+    select: Iterable[str] = (),
+    ignore: Iterable[str] = (),
+    base: BoundModel | None = None,
+    timeout: float = DEFAULT_TIMEOUT,
+) -> Report:
+    """Run the selected rules. With `base`, leave out the faults that it has too."""
+    selection = Selection(select, ignore)
+    selection.check_names(model)
+    survey = Survey(model, timeout)
+    faults = _faults(survey, selection.rules)
+    if base is not None and faults:
+        broken = {rule.name: rule for rule, _ in faults}
+        faults = brought_in(faults, _faults(Survey(base, timeout), broken.values()))
+    findings = (finding_of(survey, root) for root in by_root_cause(faults))
+    kept = sorted((each for each in findings if not selection.ignores(each)), key=Finding.rank)
+    return Report(kept, list(survey.undecided))
+
+
+def _faults(survey: Survey, rules: Iterable[Rule]) -> list[tuple[Rule, Fault]]:
+    found: list[tuple[Rule, Fault]] = []
+    for rule in rules:
+        survey.asking = rule.name
+        found += ((rule, fault) for fault in rule.find(survey))
+    return found

@@ -33,8 +33,16 @@ def _extender(*types: int) -> Domain:
     return Domain(kind="imm", values=amounts, encoding="extender")
 
 
+def _bit_pattern(bits: int) -> Domain:
+    return Domain(kind="imm", values=(range(1 << bits),), encoding="logical immediate")
+
+
+def _shift(*values: int) -> Domain:
+    return Domain(kind="imm", values=values, encoding="shifter")
+
+
 def _immediate(*values: range | int, symbol: tuple[Form, ...] = ()) -> Domain:
-    return Domain(kind="imm", values=values, symbol=symbol)
+    return Domain(kind="imm", values=values, symbol=symbol, encoding="number")
 
 
 FORM_TESTS = {
@@ -47,8 +55,17 @@ FORM_TESTS = {
 ARITHMETIC = "(ADD|SUB)S?"
 LOGIC = "(AND|BIC|EON|EOR|ORN|ORR)S?"
 REGISTER_OFFSET = r"(LDR|STR|PRFM)\w*ro[WX]"
+SCALED_OFFSET = r"(LDR|STR|PRFM)\w*ui"
+# What can address the stack: an immediate offset and no write-back.
+STACK_ACCESS = rf"{SCALED_OFFSET}|(LD|ST)(UR|N?P)[A-Z]+i|(LDR|STR)_\w+XI|(LD|ST)[1-4]\w+_IMM"
+ELEMENT_COUNT = "(INC|DEC)[BHWD]_XPiI"
+# Operand types that the records do not call immediates.
+IMMEDIATE_TYPES = (
+    r"[su]imm\d\w*|t?vecshift\w+|VectorIndex\w+|s[mv]e_(elm_idx|fpimm)\w+|fixedpoint_\w+|fpimm\d+"
+    r"|tbz_imm\w+|movimm\w+|\w*_vec_\w*shift|\w+_op|\w*prfop|complexrotateop\w*"
+)
 
-# Opcode patterns rather than operand types, which the shipped description lacks.
+# Opcode patterns where possible, since the shipped description lacks operand types.
 MEANINGS = Meanings(
     helpers={
         f"{scope}::{name}": meaning
@@ -76,13 +93,9 @@ MEANINGS = Meanings(
         OperandRule(
             _immediate(range(4096), symbol=("mc", "mi")), opcode=f"{ARITHMETIC}[WX]ri", index=2
         ),
-        OperandRule(
-            Domain(kind="imm", values=(0, 12), encoding="shifter"),
-            opcode=f"{ARITHMETIC}[WX]ri",
-            index=3,
-        ),
-        OperandRule(_immediate(range(1 << 12)), opcode=f"{LOGIC}Wri", index=2),
-        OperandRule(_immediate(range(1 << 13)), opcode=f"{LOGIC}Xri", index=2),
+        OperandRule(_shift(0, 12), opcode=f"{ARITHMETIC}[WX]ri", index=3),
+        OperandRule(_bit_pattern(12), opcode=f"{LOGIC}Wri", index=2),
+        OperandRule(_bit_pattern(13), opcode=f"{LOGIC}Xri", index=2),
         *(
             OperandRule(
                 Domain(kind="imm", values=(0, 1), encoding="flag"), opcode=REGISTER_OFFSET, index=i
@@ -92,12 +105,19 @@ MEANINGS = Meanings(
         OperandRule(
             _immediate(range(1 << 16), symbol=("mc", "mi")), opcode="MOV[NZ][WX]i", index=1
         ),
-        OperandRule(_immediate(0, 16), opcode="MOV[NZ]Wi", index=2),
-        OperandRule(_immediate(0, 16, 32, 48), opcode="MOV[NZ]Xi", index=2),
+        OperandRule(_shift(0, 16), opcode="MOV[NZ]Wi", index=2),
+        OperandRule(_shift(0, 16, 32, 48), opcode="MOV[NZ]Xi", index=2),
         OperandRule(_immediate(range(256)), opcode=r"MOVI(D|v\w+)", index=1),
-        OperandRule(_immediate(0, 8), opcode="MOVIv[48]i16", index=2),
-        OperandRule(_immediate(0, 8, 16, 24), opcode="MOVIv[24]i32", index=2),
+        OperandRule(_shift(0, 8), opcode="MOVIv[48]i16", index=2),
+        OperandRule(_shift(0, 8, 16, 24), opcode="MOVIv[24]i32", index=2),
         OperandRule(_immediate(range(32)), opcode="EXTRWrri", index=3),
         OperandRule(_immediate(range(64)), opcode="EXTRXrri", index=3),
+        OperandRule(_shift(264, 272), opcode="MOVIv[24]s_msl", index=2),
+        OperandRule(_immediate(range(32)), opcode=ELEMENT_COUNT, index=2),
+        OperandRule(_immediate(range(1, 17)), opcode=ELEMENT_COUNT, index=3),
+        OperandRule(Domain(frame_index=True), "GPR64sp", STACK_ACCESS),
+        OperandRule(_immediate(range(4096), symbol=("mc", "mi")), opcode=SCALED_OFFSET, index=2),
+        OperandRule(Domain(kind="imm", values=(range(16),), encoding="condition"), "ccode"),
+        OperandRule(Domain(kind="imm"), IMMEDIATE_TYPES),
     ],
 )

@@ -16,9 +16,11 @@ class Domain(Struct, frozen=True, cache_hash=True, kw_only=True):
     """What an operand can hold. None means not known: `diff` allows it and `check` is silent."""
 
     # Overrides the declared kind, which can mislead.
-    kind: Literal["reg", "imm"] | None = None
+    kind: Literal["reg", "imm", "either"] | None = None
     # Overrides the declared register class.
     registers: tuple[str, ...] | None = None
+    # Registers that are rare there or wrong for some opcodes. Proofs allow them; claims do not.
+    more_registers: tuple[str, ...] = ()
     # The immediates that LLVM's assembler, disassembler or compiler can put there.
     values: tuple[range | int, ...] | None = None
     # The forms in which a symbol can stand there. With `values`, none unless it is said.
@@ -33,9 +35,29 @@ class OperandRule(Struct, frozen=True):
     """Gives `domain` to the operands that match. Each pattern must match a whole name."""
 
     domain: Domain
+    # The declared type, or the register class of an operand that has none.
     type: str = ".*"
     opcode: str = ".*"
     index: int | None = None
+
+
+class FormRule(Struct, frozen=True):
+    """The forms in which the opcodes that match occur, where their attributes mislead."""
+
+    opcode: str
+    forms: tuple[Form, ...]
+
+
+class Twin(Struct, frozen=True):
+    """Another encoding of the opcodes that match, named as by `re.Match.expand`."""
+
+    opcode: str
+    twin: str
+    encoding: str
+    # What a CPU needs to have the twin.
+    feature: str = ""
+    # Whether the assembler picks it for ordinary assembly, unasked.
+    automatic: bool = False
 
 
 @runtime_checkable
@@ -63,8 +85,10 @@ class Meanings(Struct, frozen=True, kw_only=True, dict=True):
     # A `BitField`, or a function of the immediate or of the register's name.
     mappers: Mapping[str, Callable[..., object]] = {}
     enums: Mapping[str, int] = {}
-    # The first rule that matches an operand holds.
+    # In each list, the first entry that matches holds.
     operands: Sequence[OperandRule] = ()
+    forms: Sequence[FormRule] = ()
+    twins: Sequence[Twin] = ()
 
     def __or__(self, other: "Meanings") -> "Meanings":
         return Meanings(
@@ -72,6 +96,8 @@ class Meanings(Struct, frozen=True, kw_only=True, dict=True):
             mappers={**self.mappers, **other.mappers},
             enums={**self.enums, **other.enums},
             operands=(*other.operands, *self.operands),
+            forms=(*other.forms, *self.forms),
+            twins=(*other.twins, *self.twins),
         )
 
     def domains(self, opcode: str, types: Sequence[str]) -> list[Domain]:

@@ -1,8 +1,10 @@
 """What is valid for an opcode: its description joined with the operand domains."""
 
+import re
+
 from msgspec import Struct, structs
 
-from schedpred.instruction import Form
+from schedpred.instruction import FORMS, Form
 from schedpred.logic import INT64_MAX, INT64_MIN
 from schedpred.target.description import OperandInfo, Target
 from schedpred.target.meanings import Domain, Meanings
@@ -46,6 +48,15 @@ class Layout(Struct, frozen=True, cache_hash=True):
     def slot(self, index: int) -> Slot | None:
         return self.slots[index] if index < len(self.slots) else self.tail
 
+    @property
+    def least_count(self) -> int:
+        return len(self.slots) + len(self.last)
+
+    def usual_counts(self) -> range:
+        """The operand counts that are known to occur. A list names no register twice."""
+        listed = self.tail.registers if self.tail and self.tail.kind_known else None
+        return range(self.least_count, self.least_count + len(listed or [None]))
+
 
 class Layouts:
     def __init__(self, target: Target, meanings: Meanings) -> None:
@@ -53,6 +64,29 @@ class Layouts:
         self._meanings = meanings
         self._known: dict[tuple[str, Form, bool], Layout] = {}
         self._by_domains: dict[object, Layout] = {}
+        self._forms: dict[str, tuple[tuple[Form, ...], tuple[Form, ...]]] = {}
+
+    def occurs(self, opcode: str, form: Form, sure: bool = False) -> bool:
+        """Whether llvm-mca or the compiler meets the opcode at all. `of` explains `sure`."""
+        if opcode not in self._forms:
+            self._forms[opcode] = self._find_forms(opcode)
+        return form in self._forms[opcode][sure]
+
+    def _find_forms(self, opcode: str) -> tuple[tuple[Form, ...], tuple[Form, ...]]:
+        """The forms in which it may occur, and those in which it surely does."""
+        for rule in self._meanings.forms:
+            if re.fullmatch(rule.opcode, opcode):
+                return rule.forms, rule.forms
+        attributes = self._target.opcodes[opcode].attributes
+        is_pseudo, for_compiler = "isPseudo" in attributes, "isCodeGenOnly" in attributes
+        if is_pseudo and (for_compiler or opcode not in self._target.assembly):
+            return ("mi",), ("mi",)
+        if is_pseudo and "isAsmParserOnly" in attributes:
+            return FORMS, ()  # The parser mostly expands it at once.
+        # An alias or the parser's own code can still lead to such an opcode.
+        if is_pseudo or (for_compiler and "ForceDisassemble" not in attributes):
+            return FORMS, ("mi",)
+        return FORMS, FORMS
 
     def of(self, opcode: str, form: Form, sure: bool) -> Layout:
         """With `sure`, only what is known to occur; without, all that is not known not to.
@@ -62,7 +96,7 @@ class Layouts:
         if (opcode, form, sure) not in self._known:
             shape = self._target.opcodes[opcode]
             # A variadic tail continues the last operand, as in a register list.
-            types = [each.type for each in shape.operands]
+            types = [each.type or each.reg_class for each in shape.operands]
             types += (types[-1:] or [""]) * shape.variadic
             domains = self._meanings.domains(opcode, tuple(types))
             key = id(shape), tuple(map(id, domains)), form, sure
@@ -74,7 +108,7 @@ class Layouts:
     def _build(self, opcode: str, domains: list[Domain], form: Form, sure: bool) -> Layout:
         shape = self._target.opcodes[opcode]
         slots = tuple(
-            self._slot(info, domain, form, sure, is_def=index < shape.num_defs)
+            self._slot(info, domain, form, sure, index < shape.num_defs, not shape.namespace)
             for index, (info, domain) in enumerate(zip(shape.operands, domains, strict=False))
         )
         implicit = tuple(
@@ -90,10 +124,19 @@ class Layouts:
         return Layout(form, slots + implicit, more if form == "mi" and not sure else None)
 
     def _slot(
-        self, info: OperandInfo, domain: Domain, form: Form, sure: bool, is_def: bool = False
+        self,
+        info: OperandInfo,
+        domain: Domain,
+        form: Form,
+        sure: bool,
+        is_def: bool = False,
+        is_targets_own: bool = False,
     ) -> Slot:
         kind = domain.kind or ("imm" if domain.values else info.kind)
-        kinds: list[str] = ["reg", "imm"] if kind == "any" else [kind]
+        kinds: list[str] = ["reg", "imm"] if kind in ("any", "either") else [kind]
+        if kind == "any" and is_targets_own and not is_def:
+            # Targets declare their registers, and often leave the type of an immediate unsaid.
+            kinds = ["imm"] if sure else ["imm", "reg"]
         may_be_symbol = not sure and kind != "reg" and domain.values is None
         if may_be_symbol if domain.symbol is None else form in domain.symbol:
             kinds += SYMBOL_KINDS[form]
@@ -113,6 +156,10 @@ class Layouts:
             return slot
         typed = form == "mi" and info.type_var is not None
         members = domain.registers or self._target.register_classes.get(info.reg_class) or None
+        if members and (domain.registers or domain.more_registers):
+            # A table serves every release, and an older one lacks some registers.
+            named = dict.fromkeys(members if sure else (*members, *domain.more_registers))
+            members = tuple(filter(self._target.registers.__contains__, named))
         optional = bool(info.flags & {"predicate", "optional_def", "memory"})
         may_be_absent = not sure and (kind == "any" or (optional and domain == Domain()))
         return structs.replace(

@@ -1,0 +1,86 @@
+"""The result of a check, as plain data. `--format json` is this and nothing else."""
+
+import hashlib
+from collections.abc import Mapping
+
+from msgspec import Struct
+
+from schedpred.check.faults import Root, severity_of
+from schedpred.check.rule import SEVERITIES, Severity
+from schedpred.check.survey import Survey, Undecided
+from schedpred.errors import Location
+from schedpred.instruction import FORMS, Form
+
+__all__ = ["Finding", "Related", "Report", "Undecided", "finding_of"]
+
+
+class Related(Struct, frozen=True):
+    """Another place that is involved. With a `rule`, it is a fault that has the same cause."""
+
+    rule: str | None
+    message: str
+    file: str
+    line: int
+
+
+class Finding(Struct, frozen=True, kw_only=True):
+    rule: str
+    severity: Severity
+    message: str
+    file: str
+    line: int
+    records: list[str]
+    cpus: list[str]
+    opcodes: list[str]
+    forms: list[Form]
+    why: str
+    fix: str
+    # `input` and `text`, for `eval`.
+    example: Mapping[str, str] | None
+    related: list[Related]
+    # Stays the same when lines move.
+    fingerprint: str
+
+    def rank(self) -> tuple[int, str, int, str]:
+        return SEVERITIES.index(self.severity), self.file, self.line, self.message
+
+
+class Report(Struct, frozen=True):
+    findings: list[Finding]
+    undecided: list[Undecided]
+
+    @property
+    def passed(self) -> bool:
+        return not self.undecided and all(each.severity == "note" for each in self.findings)
+
+
+def finding_of(survey: Survey, root: Root) -> Finding:
+    (rule, lead), faults = root[0], [fault for _, fault in root]
+    nowhere = survey.model.model.location or Location("")
+    remarks: list[tuple[str | None, str, Location | None]] = [
+        (None, note.message, note.location) for note in lead.notes
+    ]
+    remarks += [(other.name, fault.message, fault.place) for other, fault in root[1:]]
+    related = [
+        Related(name, message, (place or nowhere).file, (place or nowhere).line)
+        for name, message, place in dict.fromkeys(remarks)
+    ]
+    forms = {each.form for fault in faults for each in fault.affected}
+    witness = next((fault.witness for fault in faults if fault.witness), None)
+    identity = ascii((rule.name, lead.subject, *lead.records[:1]))
+    return Finding(
+        rule=rule.name,
+        severity=severity_of(rule, lead),
+        message=lead.message,
+        file=(lead.place or nowhere).file,
+        line=(lead.place or nowhere).line,
+        records=list(dict.fromkeys(name for fault in faults for name in fault.records)),
+        cpus=sorted({cpu for fault in faults for cpu in fault.cpus}),
+        opcodes=sorted({opcode for fault in faults for opcode in fault.opcodes}),
+        forms=[form for form in FORMS if form in forms],
+        why=rule.why,
+        fix=lead.fix or rule.fix,
+        example=survey.example(*witness) if witness else None,
+        related=related,
+        fingerprint=hashlib.sha256(identity.encode()).hexdigest()[:16],
+    )

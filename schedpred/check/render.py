@@ -1,0 +1,69 @@
+"""Findings and rules as text for people."""
+
+import os
+from collections import Counter
+from collections.abc import Callable, Iterator
+
+from schedpred.check.findings import Finding, Report
+from schedpred.check.naming import few
+from schedpred.check.rule import EXAMPLE_IMPORTS, SEVERITIES, Rule
+from schedpred.errors import Location
+from schedpred.phrasing import count
+
+MOST_RELATED = 6
+_COLOURS = {"error": "red", "warning": "yellow", "note": "cyan"}
+Paint = Callable[[str, str], str]
+
+
+def shown_path(file: str) -> str:
+    """Relative to the current folder, if it lies inside."""
+    relative = os.path.relpath(file) if file else file
+    return file if relative.startswith(os.pardir + os.sep) else relative
+
+
+def render_text(report: Report, paint: Paint = lambda text, _: text) -> str:
+    blocks = ["\n".join(_finding(each, paint)) for each in report.findings]
+    blocks += [
+        f"{paint('undecided', 'yellow')}: the solver ran out of time on {each.opcode} "
+        f"({each.form}): can it be that {each.question}? [{each.rule}]"
+        for each in report.undecided
+    ]
+    totals = Counter(each.severity for each in report.findings)
+    parts = [count(totals[severity], severity) for severity in SEVERITIES if totals[severity]]
+    parts += [f"{len(report.undecided)} undecided (raise --timeout)"] * bool(report.undecided)
+    return "\n\n".join([*blocks, ", ".join(parts) or "No findings"]) + "\n"
+
+
+def _place(file: str, line: int) -> str:
+    return str(Location(shown_path(file), line))
+
+
+def _finding(finding: Finding, paint: Paint) -> Iterator[str]:
+    level = paint(finding.severity, _COLOURS[finding.severity])
+    place = paint(_place(finding.file, finding.line), "bold")
+    yield f"{place}: {level}: {finding.message} [{finding.rule}]"
+    example = finding.example or {}
+    details = {
+        "records": few(finding.records, 8),
+        "cpus": few(finding.cpus, 8),
+        "example": example.get("assembly") or example.get("text"),
+        "why": finding.why,
+        "fix": finding.fix,
+    }
+    yield from (f"  {name + ':':9}{text}" for name, text in details.items() if text)
+    hidden = len(finding.related) - MOST_RELATED
+    for each in finding.related[: MOST_RELATED if hidden > 1 else None]:
+        rule = f" [{each.rule}]" if each.rule else ""
+        yield f"  {_place(each.file, each.line)}: {each.message}{rule}"
+    if hidden > 1:
+        yield f"  and {hidden} more, which --format json lists"
+
+
+def render_rule(rule: Rule) -> str:
+    """In Markdown, which reads well in a terminal too."""
+    return (
+        f"## {rule.name}\n\nLevel: {rule.severity}. {rule.finds}\n\n"
+        f"**Why it matters.** {rule.why}\n\n**How to mend it.** {rule.fix}\n\n"
+        f"Bad:\n\n```python\n{EXAMPLE_IMPORTS}\n{rule.bad}```\n\n"
+        f"Good:\n\n```python\n{EXAMPLE_IMPORTS}\n{rule.good}```\n"
+    )

@@ -1,0 +1,232 @@
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from typing import NamedTuple
+
+from schedpred import ast, logic
+from schedpred.check.faults import Affected, Fault
+from schedpred.check.naming import READERS, family, few, label, names_of, place_of, unwrapped
+from schedpred.check.operands import decided, operand_fact
+from schedpred.check.rule import Rule
+from schedpred.check.survey import Survey
+from schedpred.check.uses import Use
+from schedpred.equivalence import group_by
+from schedpred.errors import Problem
+from schedpred.instruction import FORMS, Form
+from schedpred.logic import FALSE, Const, Expr, all_of, negate
+from schedpred.node import walk
+from schedpred.phrasing import count
+from schedpred.schedule import arm_order
+
+# One arm or class, on one opcode in one form.
+Case = tuple[Use, str]
+
+
+def _chosen(use: Use) -> Expr:
+    return all_of([use.reached, use.holds])
+
+
+def _never(survey: Survey, cases: Sequence[Case], condition: Callable[[Use], Expr]) -> bool:
+    return all(survey.never(condition(use), opcode, use.form) for use, opcode in cases)
+
+
+def _is_switched_off(condition: ast.Condition) -> bool:
+    inner = condition.predicate if isinstance(condition, ast.MCSchedPredicate) else condition
+    return isinstance(inner, ast.MCFalse)
+
+
+def _dead_cases(survey: Survey, uses: Sequence[Use]) -> tuple[list[Case], bool]:
+    """The cases of each form in which the arm is dead, and whether it lives in the other."""
+    dead: list[Case] = []
+    lives = False
+    for form in FORMS:
+        cases = [(use, opcode) for use in uses if use.form == form for opcode in use.opcodes]
+        if _never(survey, cases, _chosen):
+            # Inside a dead arm all is dead, and only the outer arm is at fault.
+            dead += (case for case in cases if not _never(survey, [case], lambda use: use.entered))
+        else:
+            lives = True
+    # What folds away in one form is meant for the other: C++, a pseudo, a virtual register.
+    if lives and not any(
+        _chosen(use) != FALSE and survey.layouts.occurs(opcode, use.form, sure=True)
+        for use, opcode in dead
+    ):
+        return [], lives
+    return dead, lives
+
+
+class _Reason(NamedTuple):
+    text: str
+    # The arms whose predicates are to blame, by their place in `Use.earlier`. Empty for its own.
+    shadows: Sequence[int] = ()
+
+
+def _reason(survey: Survey, cases: Sequence[Case]) -> _Reason:
+    first = cases[0][0]
+    opcodes = few(sorted(opcode for _, opcode in cases))
+    if _never(survey, cases, lambda use: use.holds):
+        return _Reason(
+            f"{label(first.condition)} is never true of {opcodes}{_facts(survey, cases)}"
+        )
+    if first.variant is None:
+        return _Reason("a delegate of the hook has said yes before")
+    if _never(survey, cases, lambda use: all_of([use.entered, use.holds])):
+        return _Reason("it contradicts the way to the arm that selects this variant")
+
+    def overlaps(place: int) -> bool:
+        return not _never(survey, cases, lambda use: all_of([use.earlier[place].taken, use.holds]))
+
+    def covers(place: int) -> bool:
+        return _never(
+            survey,
+            cases,
+            lambda use: all_of([use.entered, use.holds, negate(use.earlier[place].holds)]),
+        )
+
+    overlapping = list(filter(overlaps, range(len(first.earlier))))
+    shadows = list(filter(covers, overlapping))[:1] or overlapping
+    arms = few(f"arm {first.earlier[i].arm} ({label(first.earlier[i].condition)})" for i in shadows)
+    return _Reason(f"it is shadowed by {arms} on {opcodes}", shadows)
+
+
+def _facts(survey: Survey, cases: Sequence[Case]) -> str:
+    """What the first opcode has that rules the predicate out."""
+    use, opcode = next((case for case in cases if case[0].holds != FALSE), cases[0])
+    atoms = list(logic.atoms(use.holds))
+    indices = sorted({index for atom in atoms for index in logic.operands_read(atom)})
+    facts = [operand_fact(survey, opcode, use.form, index) for index in indices[:2]]
+    if any(isinstance(atom, logic.NumOperands) for atom in atoms):
+        layout = survey.layouts.of(opcode, use.form, sure=True)
+        least = "at least " * (layout.tail is not None)
+        facts.append(f"{opcode} has {least}{count(layout.least_count, 'operand')}")
+    return f" ({'; '.join(facts)})" if facts else ""
+
+
+def _title(use: Use) -> str:
+    holder = use.holders[0]
+    if isinstance(holder, ast.STIPredicate):
+        return f"a class of {holder.declaration.name} never decides"
+    assert use.variant is not None
+    arm = use.variant.variants[use.arm]
+    which = "the default" if arm.is_default() else f"arm {use.arm}"
+    return f"{which} of {use.variant.name} is never taken"
+
+
+def _fault(survey: Survey, cases: Sequence[Case], lives: bool) -> Fault:
+    first = cases[0][0]
+    reason = _reason(survey, cases)
+    forms: set[Form] = {use.form for use, _ in cases}
+    only = f" in {READERS[first.form]}" if len(forms) == 1 else ""
+
+    def culprits(use: Use) -> list[Use]:
+        return [use.earlier[place] for place in reason.shadows] or [use]
+
+    steps = [
+        (step, opcode)
+        for use, opcode in cases
+        for culprit in culprits(use)
+        for step in survey.steps.of(culprit.condition, opcode, use.form)
+    ]
+    by_opcode = all(isinstance(c.holds, Const) for use, _ in cases for c in culprits(use))
+    root = unwrapped(culprits(first)[0].condition)
+    is_default = first.variant is not None and first.variant.variants[first.arm].is_default()
+    causes: list[Hashable] = [("dead", id(first.holders[0]), is_default)]
+    if is_default or not reason.shadows:
+        causes = [("dead", family(root), is_default, by_opcode)]
+    place = place_of(first.holders)
+    notes = [Problem("the arm that shadows it", place_of(c.holders)) for c in culprits(first)]
+    if not reason.shadows:
+        notes = []
+        if root.record and not by_opcode:
+            place, notes = root.location, [Problem(_title(first), place)]
+    blamed = [node for step, _ in steps for node in step.trail]
+    return Fault(
+        message=f"{_title(first)}{only}{' only' * lives}: {reason.text}",
+        place=place,
+        subject=" ".join([*names_of(first.holders), label(first.condition)]),
+        records=names_of([*first.holders, first.condition, *blamed]),
+        affected=[Affected(use.processor, opcode, use.form) for use, opcode in cases],
+        causes=causes,
+        suspects=[decided(step, opcode) for step, opcode in steps],
+        notes=notes,
+        # A default behind arms that share out all cases is a safety net.
+        severity="note" if is_default and (by_opcode or len(reason.shadows) > 1) else None,
+    )
+
+
+def _arms(survey: Survey) -> Iterator[Fault]:
+    by_arm = group_by(
+        ((*map(id, use.holders), use.arm), use) for use in (*survey.arms, *survey.classes)
+    )
+    for uses in by_arm.values():
+        if not _is_switched_off(uses[0].condition):
+            dead, lives = _dead_cases(survey, uses)
+            if dead:
+                yield _fault(survey, dead, lives)
+
+
+def _replaced_defaults(survey: Survey) -> Iterator[Fault]:
+    by_variant = group_by((use.variant.name, use) for use in survey.arms if use.variant is not None)
+    for name, uses in by_variant.items():
+        variant = survey.model.variants[name]
+        order = arm_order(variant)
+        for number in sorted(set(range(len(variant.variants))) - set(order)):
+            yield Fault(
+                message=f"arm {number} of {name} is never taken: it is a default, and the later "
+                f"default in arm {order[-1]} replaces it",
+                place=place_of([variant, variant.variants[number]]),
+                subject=f"{name} default",
+                records=[name],
+                affected=[each for use in uses for each in use.affected()],
+                causes=[("defaults", name)],
+            )
+
+
+def _cases(survey: Survey) -> Iterator[Fault]:
+    """A switch inside another's case, or its default, sees only the opcodes that come there."""
+    arriving = group_by(
+        (id(visit.step.node), visit.opcode)
+        for visit in survey.visits
+        if isinstance(visit.step.node, ast.MCOpcodeSwitchStatement)
+    )
+    for function in survey.model.functions.values():
+        for switch in walk([function.body]):
+            if not isinstance(switch, ast.MCOpcodeSwitchStatement):
+                continue
+            for case in switch.cases:
+                opcodes = survey.model.lowering.members(case.opcodes)
+                if opcodes.keys().isdisjoint(arriving.get(id(switch), ())):
+                    yield Fault(
+                        message=f"the case for {few(opcodes)} in {label(function)} is never "
+                        "reached: the switch around it sends these opcodes elsewhere",
+                        place=place_of([function, switch, case]),
+                        subject=function.name,
+                        records=names_of([case, switch, function]),
+                        affected=[Affected(None, opcode) for opcode in opcodes],
+                        causes=[("case", id(switch))],
+                    )
+
+
+def find(survey: Survey) -> Iterator[Fault]:
+    yield from _arms(survey)
+    yield from _replaced_defaults(survey)
+    yield from _cases(survey)
+
+
+rule = Rule(
+    name="dead-arm",
+    severity="warning",
+    finds="An arm, a hook's class or a switch case that no instruction reaches, in one form or "
+    "both, and what shadows it. A default behind arms that share out all cases is a note.",
+    why="The instructions that it was written for get the figures of another arm.",
+    fix="Correct the predicate, move the arm before what shadows it, or delete it.",
+    example="""
+        Fast, Slow = SchedWriteRes("Fast"), SchedWriteRes("Slow", latency=2)
+        Slowest = SchedWriteRes("Slowest", latency=3)
+        scaled = SchedVar(CheckImmOperandGT(2, 1), Slow)
+        by_eight = SchedVar(CheckImmOperand(2, 8), Slowest)
+        Lea = SchedWriteVariant("Lea", [scaled, by_eight, SchedVar(NoSchedPred, Fast)])
+        model = Model("X86", [SchedMachineModel("Core", "btver2", [InstRW(Lea, "LEA64r")])])
+    """,
+    mend=("[scaled, by_eight,", "[by_eight, scaled,"),
+    find=find,
+    consequence=True,
+)

@@ -1,0 +1,52 @@
+from collections.abc import Iterator
+
+from schedpred import ast
+from schedpred.check.faults import Affected, Fault
+from schedpred.check.naming import few
+from schedpred.check.rule import Rule
+from schedpred.check.survey import Survey
+
+_HOOKS = (ast.IsZeroIdiomDecl.name, ast.IsDepBreakingDecl.name)
+
+
+def find(survey: Survey) -> Iterator[Fault]:
+    listed = {
+        processor: {opcode for hook in _HOOKS for opcode in processor.classes.get(hook, ())}
+        for processor in survey.model.processors
+    }
+    for processor, own in listed.items():
+        siblings = [each for each in listed if each is not processor and listed[each]]
+        if not siblings:
+            continue
+        # What all of them agree on is no trait of one design, nor of an extension.
+        missing = sorted(set.intersection(*(listed[each] for each in siblings)) - own)
+        if missing:
+            name = processor.declared.name
+            lacks = f"lacks the idioms {few(missing)}" if own else "has no idiom at all"
+            others = few(each.declared.name for each in siblings)
+            yield Fault(
+                message=f"{name} {lacks}, while each of {others} lists "
+                + ("them" if own else few(missing)),
+                place=processor.declared.location,
+                subject="",
+                records=[name],
+                affected=[Affected(processor, opcode) for opcode in missing],
+                suspects=[("unlisted", processor, opcode) for opcode in missing],
+            )
+
+
+rule = Rule(
+    name="missing-idioms",
+    severity="note",
+    finds="A model that lacks idioms which all the target's other models with idioms have.",
+    why="If the CPU does break these dependencies, llvm-mca shows chains that are not there.",
+    fix="Add an IsZeroIdiomFunction class for them, if the hardware has the idioms.",
+    example="""
+        idioms = IsZeroIdiomFunction([DepBreakingClass("PXORrr", CheckSameRegOperand(1, 2))])
+        older = SchedMachineModel("Older", "btver2", [idioms])
+        newer = SchedMachineModel("Newer", "alderlake", [])
+        model = Model("X86", [older, newer])
+    """,
+    mend=('"alderlake", []', '"alderlake", [idioms]'),
+    find=find,
+)

@@ -1,0 +1,96 @@
+import re
+from collections.abc import Collection, Iterator
+from functools import cache
+from typing import NamedTuple
+
+from schedpred import ast
+from schedpred.binding import BoundModel, Processor
+from schedpred.check.faults import Affected, Fault, Witness
+from schedpred.check.naming import few, names_of, place_of
+from schedpred.check.rule import Rule
+from schedpred.check.survey import Survey
+from schedpred.check.uses import Use
+from schedpred.equivalence import group_by
+from schedpred.target.meanings import Twin
+
+
+class _Gap(NamedTuple):
+    use: Use
+    listed: str
+    missing: str
+
+
+def _twins(model: BoundModel, opcode: str) -> dict[str, Twin]:
+    """The first entry of the table that names a twin describes it."""
+    shapes, found = model.target.opcodes, dict[str, Twin]()
+    for twin in model.meanings.twins:
+        match = re.fullmatch(twin.opcode, opcode)
+        if match and (name := match.expand(twin.twin)) in shapes:
+            kinds = ([each.kind for each in shapes[one].operands] for one in (opcode, name))
+            if next(kinds) == next(kinds):
+                found.setdefault(name, twin)
+    return found
+
+
+def _covered(model: BoundModel, processor: Processor, use: Use) -> tuple[str, Collection[str]]:
+    """What lists opcodes, and all that it or its like lists."""
+    if not isinstance(hook := use.holders[0], ast.STIPredicate):
+        return "the variants", processor.bindings
+    return hook.declaration.name, model.hook_opcodes(hook.declaration.name, processor)
+
+
+def find(survey: Survey) -> Iterator[Fault]:
+    model = survey.model
+    if not model.meanings.twins:
+        return
+    twins = cache(lambda opcode: _twins(model, opcode))
+    features = cache(model.target.features_of)
+    gaps: list[tuple[tuple[Processor, str, str, str, bool], _Gap]] = []
+    for use in (*survey.classes, *survey.arms):
+        if use.form == "mc" and use.processor and not use.earlier:
+            what, covered = _covered(model, use.processor, use)
+            gaps += (
+                (
+                    (use.processor, what, twin.encoding, twin.feature, twin.automatic),
+                    _Gap(use, opcode, name),
+                )
+                for opcode in use.opcodes
+                for name, twin in twins(opcode).items()
+                if name not in covered
+            )
+    for (processor, what, encoding, feature, automatic), found in group_by(gaps).items():
+        cpus = [cpu for cpu in processor.cpus if not feature or feature in features(cpu)]
+        if not cpus:
+            continue
+        use, listed, missing = found[0]
+        names = sorted({gap.missing for gap in found})
+        picked = "; the assembler picks that encoding by itself" * automatic
+        yield Fault(
+            message=f"{few(names)}, the {encoding} encoding of {listed}"
+            f"{' and others' * (len(names) > 1)}, {'are' if len(names) > 1 else 'is'} left out "
+            f"of {what} on {processor.declared.name}{picked}",
+            place=place_of(use.holders) if use.variant is None else use.binding(listed).location,
+            subject=what,
+            records=names_of([processor.declared, *(n for gap in found for n in gap.use.holders)]),
+            affected=[Affected(processor, name) for name in names],
+            causes=[("twin", processor, encoding, automatic)],
+            witness=Witness(model.lowering.lower(use.condition, missing, "mc"), missing, "mc"),
+            severity=None if automatic else "note",
+            only_cpus=cpus,
+        )
+
+
+rule = Rule(
+    name="missing-twin",
+    severity="warning",
+    finds="Another encoding of a listed instruction, such as _REV or EVEX, that is left out. It "
+    "is a note unless the assembler picks that encoding by itself.",
+    why="One instruction gets two answers, by how it happens to be encoded.",
+    fix="List the twin beside the opcode, if the hardware treats them alike.",
+    example="""
+        moves = IsOptimizableRegisterMove([InstructionEquivalenceClass("VMOVAPSrr")])
+        model = Model("X86", [SchedMachineModel("Core", "btver2", [moves])])
+    """,
+    mend=('"VMOVAPSrr"', '"VMOVAPSrr VMOVAPSrr_REV"'),
+    find=find,
+)

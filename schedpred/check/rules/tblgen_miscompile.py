@@ -1,0 +1,131 @@
+from collections.abc import Iterator
+
+from schedpred import ast
+from schedpred.binding import Processor
+from schedpred.check.faults import Affected, Fault, Witness
+from schedpred.check.naming import few, label, names_of, place_of, structure
+from schedpred.check.operands import differ
+from schedpred.check.rule import Rule
+from schedpred.check.survey import Survey
+from schedpred.check.uses import Use, variants_among
+from schedpred.equivalence import group_by
+from schedpred.instruction import FORMS
+from schedpred.logic import TRUE, Opaque, all_of
+from schedpred.node import Node
+from schedpred.schedule import Path, Schedules
+from schedpred.tablegen.miscompiles import Miscompile, as_built, expanded_in, miscompiles
+from schedpred.tablegen.transitions import reorderings
+
+
+def _trail(holder: Node, node: Node) -> list[Node]:
+    """From `holder` down to `node`; empty if it is not there."""
+    if holder is node:
+        return [node]
+    below = next(filter(None, (_trail(child, node) for child in holder.children)), [])
+    return [holder, *below] if below else []
+
+
+def _witness(survey: Survey, holder: Node, uses: list[Use]) -> Witness | None:
+    """An instruction that llvm-tblgen's C++ gets wrong, if one is sure."""
+    if (condition := expanded_in(holder)) is None:
+        return None
+    built, lower = {form: as_built(condition, form) for form in FORMS}, survey.model.lowering.lower
+    for use in uses:
+        opcode = use.opcodes[0]
+        wrong = all_of([use.reached, differ(use.holds, lower(built[use.form], opcode, use.form))])
+        if survey.happens(wrong, opcode, use.form):
+            return Witness(wrong, opcode, use.form)
+    return None
+
+
+def _declaration(survey: Survey, found: list[Miscompile]) -> Fault:
+    first = found[0]
+    holders = {id(each.holder) for each in found}
+    forms = {form for each in found for form in each.forms}
+    uses = [use for use in survey.uses if id(use.holders[-1]) in holders and use.form in forms]
+    own = [use for use in uses if use.holders[-1] is first.holder]
+    trail = [*(own[0].holders[:-1] if own else ()), *_trail(first.holder, first.node)]
+    nodes = [node for each in found for node in reversed(_trail(each.holder, each.node))]
+    names = names_of([*nodes, *(holder for use in uses for holder in use.holders)])
+    return Fault(
+        message=f"in {names[0] if names else label(first.node)}, llvm-tblgen {first.effect}",
+        place=place_of(trail),
+        subject=structure(first.node),
+        records=names,
+        affected=[each for use in uses for each in use.affected()],
+        witness=_witness(survey, first.holder, own),
+        fix=f"{first.remedy[0].upper()}{first.remedy[1:]}.",
+    )
+
+
+def _arms(path: Path | None) -> str:
+    choices = path.route.choices if path else ()
+    return " with ".join(f"arm {each.arm} of {each.variant.name}" for each in choices) or "no arm"
+
+
+def _products(survey: Survey, schedules: Schedules, processor: Processor) -> Iterator[Fault]:
+    model, lower = survey.model, survey.model.lowering.lower
+    for rule in processor.declarations(ast.InstRW):
+        variants = variants_among(processor, rule.listed())
+        opcodes = model.lowering.members(rule.opcodes)
+        routes = schedules.routes(processor, next(iter(opcodes)))
+        if all(len(route.choices) < 2 for route, _ in routes):
+            continue
+        guards = {id(c.taken): c.taken.predicate for route, _ in routes for c in route.choices}
+        alike = group_by(
+            (
+                (form, tuple(lower(each, opcode, form) for each in guards.values())),
+                opcode,
+            )
+            for opcode in opcodes
+            for form in FORMS
+        )
+        wrong = [
+            (Witness(reordering.condition, opcode, form), reordering)
+            for (form, lowered), members in alike.items()
+            # Nothing is sure of a product of C++, and such products are the largest.
+            if not all(isinstance(each, Opaque) or each == TRUE for each in lowered)
+            for reordering in reorderings(model, schedules, processor, members[0], form)
+            for opcode in members
+            if survey.happens(reordering.condition, opcode, form)
+        ]
+        if wrong:
+            witness, first = wrong[0]
+            yield Fault(
+                message=f"llvm-tblgen tests the product of these variants out of order: for "
+                f"{few(each.opcode for each, _ in wrong)} it takes {_arms(first.built)} where the "
+                f"model says {_arms(first.declared)}",
+                place=rule.location,
+                subject="product",
+                records=names_of(variants),
+                affected=[Affected(processor, each.opcode, each.form) for each, _ in wrong],
+                causes=[("product", *names_of(variants))],
+                witness=witness,
+                fix="Make the predicates of each variant exclude each other, or nest one variant "
+                "in the other.",
+            )
+
+
+def find(survey: Survey) -> Iterator[Fault]:
+    by_node = group_by(((id(each.node), each.effect), each) for each in miscompiles(survey.model))
+    yield from (_declaration(survey, found) for found in by_node.values())
+    schedules = Schedules(survey.model)
+    for processor in survey.model.processors:
+        yield from _products(survey, schedules, processor)
+
+
+rule = Rule(
+    name="tblgen-miscompile",
+    severity="error",
+    finds="A declaration that llvm-tblgen would build wrongly: a lost negation, a truncated "
+    "constant or mask, an ignored mapper, a product of variants out of order.",
+    why="The C++ in LLVM does something other than what the model says, or does not compile.",
+    fix="Say the same in a form that llvm-tblgen builds rightly. The finding names one.",
+    example="""
+        Locked = CheckFunctionPredicate("X86_MC::hasLockPrefix", "X86InstrInfo::hasLockPrefix")
+        IsPlain = TIIPredicate("isPlainSwap", CheckOpcode("CMPXCHG8B") & CheckNot(Locked))
+        model = Model("X86", predicates=[IsPlain])
+    """,
+    mend=("CheckNot(Locked)", "CheckNot(CheckAll([Locked, TruePred]))"),
+    find=find,
+)

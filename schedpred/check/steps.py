@@ -1,0 +1,91 @@
+"""The checks inside a condition, each with the short-circuit path that leads LLVM to it."""
+
+from collections.abc import Hashable, Iterator, Sequence
+
+from msgspec import Struct
+
+from schedpred import ast
+from schedpred.check.faults import Affected
+from schedpred.check.naming import label, name_of, unwrapped
+from schedpred.check.uses import Use
+from schedpred.instruction import Form
+from schedpred.logic import FALSE, TRUE, Expr, all_of, negate
+from schedpred.lowering import Lowering, OpcodeScope
+from schedpred.node import Node
+
+# These go on to their next part while the parts are false. All others, while they are true.
+_STOP_AT_TRUE = (ast.CheckAny, ast.AnyOfSchedPreds, ast.NoneOfSchedPreds)
+
+
+class Step(Struct, frozen=True, eq=False):
+    """A check or a switch that the evaluation of a condition comes to."""
+
+    # From the condition down to the node.
+    trail: tuple[ast.Condition, ...]
+    reached: Expr
+
+    @property
+    def node(self) -> ast.Condition:
+        return self.trail[-1]
+
+    @property
+    def named(self) -> Node:
+        """The nearest node that has a name."""
+        named = (each for each in reversed(self.trail) if name_of(each))
+        return next(named, unwrapped(self.trail[0]))
+
+    @property
+    def owner(self) -> ast.Condition:
+        """The function that it is written in, or else the whole condition."""
+        functions = (each for each in reversed(self.trail) if isinstance(each, ast.TIIPredicate))
+        return next(functions, unwrapped(self.trail[0]))
+
+    @property
+    def site(self) -> Hashable:
+        """Tells apart equal checks that are written in different predicates."""
+        return id(self.named), id(self.node)
+
+    def describe(self) -> str:
+        if self.named is self.node or not name_of(self.named):
+            return label(self.node)
+        return f"{label(self.node)} in {label(self.named)}"
+
+
+class Visit(Struct, frozen=True, eq=False, gc=False):
+    """A step on one opcode in one form, with all the uses of the condition that it is in."""
+
+    step: Step
+    opcode: str
+    form: Form
+    uses: Sequence[Use]
+
+    def affected(self) -> list[Affected]:
+        return [Affected(use.processor, self.opcode, self.form) for use in self.uses]
+
+
+class Steps:
+    def __init__(self, lowering: Lowering) -> None:
+        self._lowering = lowering
+        self._known: dict[tuple[int, str | None, Form], list[Step]] = {}
+
+    def of(self, condition: ast.Condition, opcode: str, form: Form) -> list[Step]:
+        key = id(condition), opcode if condition.depends_on_opcode else None, form
+        if key not in self._known:
+            scope = self._lowering.scope(opcode, form)
+            self._known[key] = list(_descend(scope, (condition,), TRUE))
+        return self._known[key]
+
+
+def _descend(scope: OpcodeScope, trail: tuple[ast.Condition, ...], reached: Expr) -> Iterator[Step]:
+    node = trail[-1]
+    parts = node.parts(scope)
+    if not parts or isinstance(node, ast.MCOpcodeSwitchStatement):
+        yield Step(trail, reached)
+    if scope.form == "mc" and ast.needs_machine_instr(node):
+        return  # LLVM drops the whole arm.
+    for part in parts:
+        yield from _descend(scope, (*trail, part), reached)
+        answer = scope.lower(part)
+        reached = all_of([reached, negate(answer) if isinstance(node, _STOP_AT_TRUE) else answer])
+        if reached == FALSE:
+            break

@@ -1,0 +1,110 @@
+"""What the rules share: a model's uses and reads, worked out once, and the solver's answers."""
+
+from collections.abc import Mapping
+from functools import cached_property
+
+from msgspec import Struct
+
+from schedpred import logic
+from schedpred.binding import BoundModel
+from schedpred.check.steps import Steps, Visit
+from schedpred.check.uses import Entry, Use, Uses
+from schedpred.equivalence import group_by
+from schedpred.instruction import Form
+from schedpred.logic import Expr
+from schedpred.phrasing import phrase
+from schedpred.solver import Solver, UndecidedError
+
+
+class Undecided(Struct, frozen=True):
+    """A question on which the solver ran out of time. The rule may have missed a fault."""
+
+    rule: str
+    opcode: str
+    form: Form
+    question: str
+
+
+class Survey:
+    def __init__(self, model: BoundModel, timeout: float) -> None:
+        self.model = model
+        self._solver = Solver(model, timeout)
+        self.layouts = self._solver.layouts
+        self.steps = Steps(model.lowering)
+        # The rule that is running, for the record of time-outs.
+        self.asking = ""
+        self.undecided: dict[Undecided, None] = {}
+
+    @cached_property
+    def entries(self) -> list[Entry]:
+        uses = Uses(self.model, self.layouts)
+        return [entry for each in self.model.processors for entry in uses.of_variants(each)]
+
+    @cached_property
+    def arms(self) -> list[Use]:
+        return [arm for entry in self.entries for arm in entry.arms]
+
+    @cached_property
+    def classes(self) -> list[Use]:
+        uses = Uses(self.model, self.layouts)
+        return [use for each in self.model.processors for use in uses.of_classes(each)]
+
+    @cached_property
+    def uses(self) -> list[Use]:
+        return [*self.arms, *self.classes, *Uses(self.model, self.layouts).of_functions()]
+
+    @cached_property
+    def visits(self) -> list[Visit]:
+        by_condition = group_by(
+            ((id(use.condition), opcode, use.form), use)
+            for use in self.uses
+            if use.reached != logic.FALSE
+            for opcode in use.opcodes
+        )
+        return [
+            Visit(step, opcode, form, uses)
+            for (_, opcode, form), uses in by_condition.items()
+            for step in self.steps.of(uses[0].condition, opcode, form)
+        ]
+
+    @cached_property
+    def reads(self) -> list[tuple[Visit, int]]:
+        """Each operand that a check reads, by its index."""
+        return [
+            (visit, index)
+            for visit in self.visits
+            for operand in visit.step.node.operands()
+            if (index := self.model.lowering.scope(visit.opcode, visit.form).index(operand))
+            is not None
+        ]
+
+    def never(self, condition: Expr, opcode: str, form: Form) -> bool:
+        """Proved: no instruction meets it, whatever is not known of operands and C++."""
+        return self._possible(condition, opcode, form, sure=False) is False
+
+    def happens(self, condition: Expr, opcode: str, form: Form) -> bool:
+        """Proved: an instruction that LLVM is known to make meets it, whatever C++ answers."""
+        if not self.layouts.occurs(opcode, form, sure=True):
+            return False
+        return self._possible(self._surely(condition, opcode, form), opcode, form, True) is True
+
+    def _surely(self, condition: Expr, opcode: str, form: Form) -> Expr:
+        condition = logic.surely(condition)
+        if not any(isinstance(atom, logic.NumOperands) for atom in logic.atoms(condition)):
+            return condition
+        counts = self.layouts.of(opcode, form, sure=True).usual_counts()
+        return logic.all_of([condition, logic.any_of(map(logic.NumOperands, counts))])
+
+    def _possible(self, condition: Expr, opcode: str, form: Form, sure: bool) -> bool | None:
+        try:
+            return self._solver.possible(condition, opcode, form, sure)
+        except UndecidedError:
+            self.undecided[Undecided(self.asking, opcode, form, phrase(condition))] = None
+            return None
+
+    def example(self, condition: Expr, opcode: str, form: Form) -> Mapping[str, str] | None:
+        try:
+            found = self._solver.example(self._surely(condition, opcode, form), opcode, form, True)
+        except UndecidedError:
+            return None  # The finding stands without one.
+        return None if found is None else {"input": "mcinst", "text": str(found.inst)}

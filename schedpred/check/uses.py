@@ -1,0 +1,208 @@
+"""Where LLVM evaluates a model's conditions: for which opcodes and form, and after what."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from msgspec import Struct
+
+from schedpred import ast
+from schedpred.binding import BoundModel, Processor
+from schedpred.check.faults import Affected
+from schedpred.equivalence import group_by
+from schedpred.instruction import FORMS, Form
+from schedpred.logic import TRUE, Expr, all_of, any_of, negate
+from schedpred.node import Node
+from schedpred.schedule import arm_order
+from schedpred.target.slots import Layouts
+
+
+class Use(Struct, frozen=True, kw_only=True, eq=False):
+    """One condition, on opcodes for which it and all that comes before it lower alike."""
+
+    condition: ast.Condition
+    # From a variant to its arm, from a hook to its class, or just the TII predicate.
+    holders: tuple[Node, ...]
+    # Of a variant's arm, as written and from 0.
+    arm: int = 0
+    processor: Processor | None
+    opcodes: Sequence[str]
+    form: Form
+    # When LLVM comes to the variant or hook, when it evaluates the condition, and when it is true.
+    entered: Expr = TRUE
+    reached: Expr = TRUE
+    holds: Expr
+    # When it decides. A variant's arm does not if a variant that it selects takes no arm.
+    taken: Expr
+    earlier: tuple["Use", ...] = ()
+    # The arm that selects this arm's variant.
+    outer: "Use | None" = None
+
+    @property
+    def variant(self) -> ast.SchedVariant | None:
+        return self.holders[0] if isinstance(self.holders[0], ast.SchedVariant) else None
+
+    def affected(self, opcodes: Sequence[str] = ()) -> list[Affected]:
+        return [Affected(self.processor, each, self.form) for each in opcodes or self.opcodes]
+
+    def binding(self, opcode: str) -> Node:
+        """The declaration that gives the opcode this condition."""
+        if self.variant is not None and self.processor is not None:
+            return self.processor.bindings[opcode]
+        return self.holders[-1]
+
+
+class Entry(Struct, frozen=True, eq=False):
+    """A variant that opcodes have directly, with its arms and those of the variants inside."""
+
+    variant: ast.SchedVariant
+    resolves: Expr
+    arms: Sequence[Use]
+
+
+def variants_among(processor: Processor, items: Sequence[Node]) -> list[ast.SchedVariant]:
+    """The outermost variants that these writes and reads stand for."""
+    found: dict[str, ast.SchedVariant] = {}
+    for item in items:
+        assert isinstance(item, ast.SchedReadWrite)
+        if item.name in processor.aliases:
+            inner = variants_among(processor, [processor.aliases[item.name]])
+        elif isinstance(item, ast.WriteSequence):
+            inner = variants_among(processor, item.writes)
+        else:
+            inner = [item] if isinstance(item, ast.SchedVariant) else []
+        found.update((each.name, each) for each in inner)
+    return list(found.values())
+
+
+class Uses:
+    def __init__(self, model: BoundModel, layouts: Layouts) -> None:
+        self._model = model
+        self._lower = model.lowering.lower
+        self._occurs = layouts.occurs
+
+    def of_functions(self) -> Iterator[Use]:
+        """Only on the opcodes that they list: for any other, the caller has to know."""
+        for function in self._model.functions.values():
+            yield from self._alone(function, function)
+        for hook in self._model.hooks.values():
+            for use in self._alone(hook.default, hook):
+                if use.form == "mi" or hook.expand_for_mc:
+                    yield use
+
+    def _alone(self, condition: ast.Condition, holder: Node) -> Iterator[Use]:
+        alike = group_by(
+            ((form, self._lower(condition, opcode, form)), opcode)
+            for opcode in self._model.lowering.mentioned(condition)
+            for form in FORMS
+            if self._occurs(opcode, form)
+        )
+        for (form, holds), opcodes in alike.items():
+            yield Use(
+                condition=condition,
+                holders=(holder,),
+                processor=None,
+                opcodes=opcodes,
+                form=form,
+                holds=holds,
+                taken=holds,
+            )
+
+    def of_classes(self, processor: Processor) -> Iterator[Use]:
+        for hook in processor.declarations(ast.STIPredicate):
+            forms: Sequence[Form] = FORMS if hook.declaration.expand_for_mc else ["mi"]
+            for member in hook.classes:
+                alike = group_by(
+                    ((form, self._steps(processor, hook, opcode, form)), opcode)
+                    for opcode in self._model.lowering.members(member.opcodes)
+                    for form in forms
+                    if self._occurs(opcode, form)
+                )
+                for (form, (*delegates, holds)), opcodes in alike.items():
+                    reached = negate(any_of(delegates))
+                    yield Use(
+                        condition=member.predicate,
+                        holders=(hook, member),
+                        processor=processor,
+                        opcodes=opcodes,
+                        form=form,
+                        reached=reached,
+                        holds=holds,
+                        taken=all_of([reached, holds]),
+                    )
+
+    def _steps(
+        self, processor: Processor, hook: ast.STIPredicate, opcode: str, form: Form
+    ) -> tuple[Expr, ...]:
+        steps = self._model.steps(hook.declaration.name, processor, opcode)
+        return tuple(self._lower(step.condition, opcode, form) for step in steps)
+
+    def of_variants(self, processor: Processor) -> Iterator[Entry]:
+        """Variants side by side choose independently, so their product is never formed."""
+        bound = group_by(
+            (variant.name, opcode)
+            for rule in processor.declarations(ast.InstRW)
+            for variant in variants_among(processor, rule.listed())
+            for opcode in self._model.lowering.members(rule.opcodes)
+        )
+        for name, opcodes in bound.items():
+            variant = self._model.variants[name]
+            guards = list(_guards(processor, variant).values())
+            alike = group_by(
+                ((form, tuple([self._lower(each, opcode, form) for each in guards])), opcode)
+                for opcode in opcodes
+                for form in FORMS
+                if self._occurs(opcode, form)
+            )
+            for (form, lowered), members in alike.items():
+                descent = _Descent(
+                    processor, members, form, dict(zip(map(id, guards), lowered, strict=True))
+                )
+                arms = list(descent.arms(variant, None))
+                yield Entry(variant, descent.resolves(variant), arms)
+
+
+def _guards(processor: Processor, variant: ast.SchedVariant) -> dict[int, ast.Condition]:
+    guards: dict[int, ast.Condition] = {}
+    for arm in variant.variants:
+        guards[id(arm.predicate)] = arm.predicate
+        for inner in variants_among(processor, arm.chosen()):
+            guards |= _guards(processor, inner)
+    return guards
+
+
+class _Descent(Struct):
+    processor: Processor
+    opcodes: Sequence[str]
+    form: Form
+    lowered: Mapping[int, Expr]
+
+    def resolves(self, variant: ast.SchedVariant) -> Expr:
+        return any_of(map(self._decides, variant.variants))
+
+    def _decides(self, arm: ast.SchedVar) -> Expr:
+        inner = variants_among(self.processor, arm.chosen())
+        return all_of([self.lowered[id(arm.predicate)], *map(self.resolves, inner)])
+
+    def arms(self, variant: ast.SchedVariant, outer: Use | None) -> Iterator[Use]:
+        entered = reached = TRUE if outer is None else all_of([outer.reached, outer.holds])
+        earlier: tuple[Use, ...] = ()
+        for number in arm_order(variant):
+            arm = variant.variants[number]
+            decides = self._decides(arm)
+            use = Use(
+                condition=arm.predicate,
+                holders=(variant, arm),
+                arm=number,
+                processor=self.processor,
+                opcodes=self.opcodes,
+                form=self.form,
+                entered=entered,
+                reached=reached,
+                holds=self.lowered[id(arm.predicate)],
+                taken=all_of([reached, decides]),
+                earlier=earlier,
+                outer=outer,
+            )
+            yield use
+            for inner in variants_among(self.processor, arm.chosen()):
+                yield from self.arms(inner, use)
+            reached, earlier = all_of([reached, negate(decides)]), (*earlier, use)

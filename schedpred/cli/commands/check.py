@@ -1,0 +1,94 @@
+"""schedpred check"""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from schedpred.cli import options
+from schedpred.cli.output import paint, write_result
+
+
+class Format(StrEnum):
+    text = "text"
+    json = "json"
+    sarif = "sarif"
+
+
+def _explain(name: str | None) -> None:
+    if name is not None:
+        from schedpred.check.render import render_rule
+        from schedpred.check.rule import all_rules, rule_named
+
+        rules = all_rules().values() if name == "all" else [rule_named(name)]
+        write_result("\n".join(map(render_rule, rules)))
+        raise typer.Exit
+
+
+def run(
+    model: options.ModelOption,
+    base: Annotated[
+        str | None,
+        typer.Option(metavar="GIT_REV", help="Report only what the model lacked at this revision."),
+    ] = None,
+    select: Annotated[
+        list[str] | None, typer.Option(metavar="RULE", help="Run only this rule. May repeat.")
+    ] = None,
+    ignore: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="RULE[:NAME]",
+            help="Skip a rule, or its findings on a record, opcode or CPU. May repeat.",
+        ),
+    ] = None,
+    output_format: Annotated[Format, typer.Option("--format")] = Format.text,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write to FILE.")
+    ] = None,
+    explain: Annotated[
+        str | None,
+        typer.Option(
+            metavar="RULE",
+            callback=_explain,
+            is_eager=True,
+            help="Describe a rule, or all, with a bad and a good example.",
+        ),
+    ] = None,
+    timeout: options.TimeoutOption = 10.0,
+    target: options.TargetOption = None,
+    include: options.IncludeOption = None,
+    meanings: options.MeaningsOption = None,
+    llvm_bin: options.LlvmBinOption = None,
+) -> None:
+    """Find the faults in a model that llvm-tblgen accepts."""
+    import json
+
+    import msgspec
+
+    from schedpred.check import check_model
+    from schedpred.check.render import render_text
+    from schedpred.check.sarif import to_sarif
+    from schedpred.check.selection import Selection
+    from schedpred.errors import SchedpredError
+    from schedpred.loading import load_model
+
+    # A mistyped rule should not wait for llvm-tblgen.
+    Selection(select or (), ignore or ())
+    if output and output.exists() and Path(model).exists() and output.samefile(model):
+        raise SchedpredError(f"-o {output} would replace the model itself")
+    load_options = options.load_options(target, include, meanings, llvm_bin)
+    bound, earlier = load_model(model, load_options), None
+    if base is not None:
+        from schedpred.revisions import load_at_revision
+
+        earlier = load_at_revision(model, base, load_options)
+    report = check_model(bound, select or (), ignore or (), earlier, timeout)
+    if output_format == Format.text:
+        text = render_text(report) if output else render_text(report, paint)
+    else:
+        data = to_sarif(report) if output_format == Format.sarif else msgspec.to_builtins(report)
+        text = json.dumps(data, indent=2) + "\n"
+    write_result(text, output)
+    if not report.passed:
+        raise typer.Exit(1)
