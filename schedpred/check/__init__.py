@@ -4,10 +4,12 @@ from collections.abc import Iterable
 
 from schedpred.binding import BoundModel
 from schedpred.check.faults import Fault, brought_in, by_root_cause
-from schedpred.check.findings import Finding, Report, Undecided, finding_of
+from schedpred.check.findings import Finding, Report, finding_of, with_examples
 from schedpred.check.rule import Rule
 from schedpred.check.selection import Selection
-from schedpred.check.survey import Survey
+from schedpred.check.survey import Survey, Undecided
+from schedpred.errors import Location
+from schedpred.loading import Source
 from schedpred.solver import DEFAULT_TIMEOUT
 
 __all__ = ["Finding", "Report", "Undecided", "check_model"]
@@ -19,6 +21,7 @@ def check_model(
     ignore: Iterable[str] = (),
     base: BoundModel | None = None,
     timeout: float = DEFAULT_TIMEOUT,
+    llvm_bin: Source | None = None,
 ) -> Report:
     """Run the selected rules. With `base`, leave out the faults that it has too."""
     selection = Selection(select, ignore)
@@ -28,9 +31,11 @@ def check_model(
     if base is not None and faults:
         broken = {rule.name: rule for rule, _ in faults}
         faults = brought_in(faults, _faults(Survey(base, timeout), broken.values()))
-    findings = (finding_of(survey, root) for root in by_root_cause(faults))
-    kept = sorted((each for each in findings if not selection.ignores(each)), key=Finding.rank)
-    return Report(kept, list(survey.undecided))
+    nowhere = model.model.location or Location("")
+    drafts = ((finding_of(root, nowhere), root) for root in by_root_cause(faults))
+    kept = [(finding, root) for finding, root in drafts if not selection.ignores(finding)]
+    findings = sorted(with_examples(survey, kept, llvm_bin), key=Finding.rank)
+    return Report(findings, list(survey.undecided))
 
 
 def _faults(survey: Survey, rules: Iterable[Rule]) -> list[tuple[Rule, Fault]]:

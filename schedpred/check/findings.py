@@ -1,17 +1,17 @@
 """The result of a check, as plain data. `--format json` is this and nothing else."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from schedpred.check.faults import Root, severity_of
 from schedpred.check.rule import SEVERITIES, Severity
 from schedpred.check.survey import Survey, Undecided
 from schedpred.errors import Location
+from schedpred.examples import show_examples
 from schedpred.instruction import FORMS, Form
-
-__all__ = ["Finding", "Related", "Report", "Undecided", "finding_of"]
+from schedpred.loading import Source
 
 
 class Related(Struct, frozen=True):
@@ -35,8 +35,8 @@ class Finding(Struct, frozen=True, kw_only=True):
     forms: list[Form]
     why: str
     fix: str
-    # `input` and `text`, for `eval`.
-    example: Mapping[str, str] | None
+    # `input` and `text` for `eval`, `assembly` or None, and the `features` that it needs, if any.
+    example: Mapping[str, str | None] | None = None
     related: list[Related]
     # Stays the same when lines move.
     fingerprint: str
@@ -54,9 +54,8 @@ class Report(Struct, frozen=True):
         return not self.undecided and all(each.severity == "note" for each in self.findings)
 
 
-def finding_of(survey: Survey, root: Root) -> Finding:
+def finding_of(root: Root, nowhere: Location) -> Finding:
     (rule, lead), faults = root[0], [fault for _, fault in root]
-    nowhere = survey.model.model.location or Location("")
     remarks: list[tuple[str | None, str, Location | None]] = [
         (None, note.message, note.location) for note in lead.notes
     ]
@@ -66,7 +65,6 @@ def finding_of(survey: Survey, root: Root) -> Finding:
         for name, message, place in dict.fromkeys(remarks)
     ]
     forms = {each.form for fault in faults for each in fault.affected}
-    witness = next((fault.witness for fault in faults if fault.witness), None)
     identity = ascii((rule.name, lead.subject, *lead.records[:1]))
     return Finding(
         rule=rule.name,
@@ -80,7 +78,25 @@ def finding_of(survey: Survey, root: Root) -> Finding:
         forms=[form for form in FORMS if form in forms],
         why=rule.why,
         fix=lead.fix or rule.fix,
-        example=survey.example(*witness) if witness else None,
         related=related,
         fingerprint=hashlib.sha256(identity.encode()).hexdigest()[:16],
     )
+
+
+def with_examples(
+    survey: Survey, findings: Sequence[tuple[Finding, Root]], llvm_bin: Source | None
+) -> list[Finding]:
+    """All at once, since their assembly takes a run of LLVM's programs."""
+    examples = {}
+    for number, (_, root) in enumerate(findings):
+        found = (survey.example(*fault.witness) for _, fault in root if fault.witness)
+        if (example := next(filter(None, found), None)) is not None:
+            examples[number] = example
+    shown = show_examples(survey.model, [each.inst for each in examples.values()], llvm_bin)
+    complete = [finding for finding, _ in findings]
+    for (number, example), text in zip(examples.items(), shown, strict=True):
+        fields = structs.asdict(text)
+        if features := sorted(example.features.items()):
+            fields["features"] = ",".join(f"{'+' if on else '-'}{name}" for name, on in features)
+        complete[number] = structs.replace(complete[number], example=fields)
+    return complete

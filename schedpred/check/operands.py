@@ -39,7 +39,7 @@ def contents(slot: Slot) -> str:
         return "of a kind that is not known"
     if slot.kinds[0] == "imm":
         runs = [f"{low} to {high}" if low < high else str(low) for low, high in slot.values]
-        return f"an immediate, {some(runs, 4)}" if slot.values_known else "an immediate"
+        return f"an immediate in {{{some(runs, 4)}}}" if slot.values_known else "an immediate"
     text = f"a register of {slot.reg_class}" if slot.reg_class else "a register"
     if slot.registers and len(slot.registers) <= 2:
         text = " or ".join(slot.registers)
@@ -128,7 +128,7 @@ def misreads(
         if step.site not in fits_some and misread.cause:
             causes.append(misread.cause)
         bindings = [
-            Problem(f"{few(opcodes)} come to it from here", place)
+            Problem(f"applied to {few(opcodes)} here", place)
             for place, opcodes in group_by(
                 (use.binding(each.opcode).location, each.opcode)
                 for each in visits
@@ -139,7 +139,10 @@ def misreads(
         place, notes = place_of_check(first), bindings
         # A check that suits other opcodes is right, and the list that holds these is wrong.
         if always and step.site in fits_some and bindings and not step.owner.depends_on_opcode:
-            place, notes = bindings[0].location, [Problem("the read", place), *bindings[1:]]
+            place, notes = (
+                bindings[0].location,
+                [Problem("the check is here", place), *bindings[1:]],
+            )
         through = "" if step.owner is step.named else f", reached through {label(step.owner)},"
         yield Fault(
             message=f"{step.describe()}{through} reads operand {index} of {few(sorted(alike))}"

@@ -47,6 +47,7 @@ def _finding(finding: Finding, paint: Paint) -> Iterator[str]:
         "records": few(finding.records, 8),
         "cpus": few(finding.cpus, 8),
         "example": example.get("assembly") or example.get("text"),
+        "-mattr": example.get("features"),
         "why": finding.why,
         "fix": finding.fix,
     }

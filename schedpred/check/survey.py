@@ -1,6 +1,5 @@
 """What the rules share: a model's uses and reads, worked out once, and the solver's answers."""
 
-from collections.abc import Mapping
 from functools import cached_property
 
 from msgspec import Struct
@@ -13,7 +12,7 @@ from schedpred.equivalence import group_by
 from schedpred.instruction import Form
 from schedpred.logic import Expr
 from schedpred.phrasing import phrase
-from schedpred.solver import Solver, UndecidedError
+from schedpred.solver import Example, Solver, UndecidedError
 
 
 class Undecided(Struct, frozen=True):
@@ -102,9 +101,8 @@ class Survey:
             self.undecided[Undecided(self.asking, opcode, form, phrase(condition))] = None
             return None
 
-    def example(self, condition: Expr, opcode: str, form: Form) -> Mapping[str, str] | None:
+    def example(self, condition: Expr, opcode: str, form: Form) -> Example | None:
         try:
-            found = self._solver.example(self._surely(condition, opcode, form), opcode, form, True)
+            return self._solver.example(self._surely(condition, opcode, form), opcode, form, True)
         except UndecidedError:
             return None  # The finding stands without one.
-        return None if found is None else {"input": "mcinst", "text": str(found.inst)}

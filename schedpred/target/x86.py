@@ -17,6 +17,7 @@ BASES = (*INDEXES, "RSP", "RIP")
 _NARROW = (*(f"E{name}" for name in _LEGACY), *(f"R{n}D" for n in range(8, 32)), "SI", "DI")
 OTHER_INDEXES = (*_NARROW, "RIZ", "EIZ")
 OTHER_BASES = (*_NARROW, "ESP", "EIP", "BX", "BP")
+SIGN_EXTENDED_BYTE = (range(-128, 128), *(range((1 << n) - 128, 1 << n) for n in (16, 32)))
 # A two-byte VEX prefix can extend the source register of the reversed encoding only.
 SHORTER_REVERSED = "VMOV([AU]P[SD]Y?|DQ[AU]Y?|S[SD])rr"
 
@@ -63,7 +64,7 @@ MEANINGS = Meanings(
         # The assembler keeps the sign that was written, and takes a symbol for any immediate.
         OperandRule(Domain(values=(range(-128, 256),), symbol=("mc",)), r"(i\d+)?u8imm"),
         OperandRule(Domain(symbol=("mc", "mi")), r"i(8|16|32|64|64i32)imm|.*brtarget.*"),
-        OperandRule(Domain(symbol=("mc",)), r"i\d+i8imm"),
+        OperandRule(Domain(values=SIGN_EXTENDED_BYTE, symbol=("mc",)), r"i\d+i8imm"),
     ],
     twins=[
         Twin(SHORTER_REVERSED, r"\g<0>_REV", "reversed", automatic=True),

@@ -2,7 +2,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import NamedTuple
 
 from schedpred import ast, logic
-from schedpred.check.faults import Affected, Fault
+from schedpred.check.faults import Affected, Fault, Witness
 from schedpred.check.naming import READERS, family, few, label, names_of, place_of, unwrapped
 from schedpred.check.operands import decided, operand_fact
 from schedpred.check.rule import Rule
@@ -10,7 +10,7 @@ from schedpred.check.survey import Survey
 from schedpred.check.uses import Use
 from schedpred.equivalence import group_by
 from schedpred.errors import Problem
-from schedpred.instruction import FORMS, Form
+from schedpred.instruction import FORMS
 from schedpred.logic import FALSE, Const, Expr, all_of, negate
 from schedpred.node import walk
 from schedpred.phrasing import count
@@ -110,11 +110,22 @@ def _title(use: Use) -> str:
     return f"{which} of {use.variant.name} is never taken"
 
 
+def _holds_elsewhere(survey: Survey, dead: Use) -> Iterator[Problem]:
+    """A predicate that works in the other form was written with that form's operands in mind."""
+    for use in survey.arms:
+        opcode = use.opcodes[0]
+        is_twin = use.condition is dead.condition and use.form != dead.form
+        if is_twin and survey.happens(use.holds, opcode, use.form):
+            message = f"in {READERS[use.form]} it can be true of {opcode}"
+            yield Problem(message + _facts(survey, [(use, opcode)]), place_of(use.holders))
+            return
+
+
 def _fault(survey: Survey, cases: Sequence[Case], lives: bool) -> Fault:
-    first = cases[0][0]
+    first, first_opcode = cases[0]
     reason = _reason(survey, cases)
-    forms: set[Form] = {use.form for use, _ in cases}
-    only = f" in {READERS[first.form]}" if len(forms) == 1 else ""
+    in_one_form = all(use.form == first.form for use, _ in cases)
+    only = f" in {READERS[first.form]}" * in_one_form + ", though it is in the other form" * lives
 
     def culprits(use: Use) -> list[Use]:
         return [use.earlier[place] for place in reason.shadows] or [use]
@@ -125,28 +136,32 @@ def _fault(survey: Survey, cases: Sequence[Case], lives: bool) -> Fault:
         for culprit in culprits(use)
         for step in survey.steps.of(culprit.condition, opcode, use.form)
     ]
-    by_opcode = all(isinstance(c.holds, Const) for use, _ in cases for c in culprits(use))
+    by_opcode = all(isinstance(each.holds, Const) for use, _ in cases for each in culprits(use))
     root = unwrapped(culprits(first)[0].condition)
     is_default = first.variant is not None and first.variant.variants[first.arm].is_default()
-    causes: list[Hashable] = [("dead", id(first.holders[0]), is_default)]
-    if is_default or not reason.shadows:
-        causes = [("dead", family(root), is_default, by_opcode)]
     place = place_of(first.holders)
-    notes = [Problem("the arm that shadows it", place_of(c.holders)) for c in culprits(first)]
-    if not reason.shadows:
-        notes = []
-        if root.record and not by_opcode:
-            place, notes = root.location, [Problem(_title(first), place)]
-    blamed = [node for step, _ in steps for node in step.trail]
+    cause: Hashable = "dead", family(root), is_default, by_opcode
+    if reason.shadows:
+        notes = [Problem(f"arm {c.arm} is here", place_of(c.holders)) for c in culprits(first)]
+        cause = cause if is_default else ("shadowed", id(first.holders[0]))
+    elif by_opcode:
+        notes = [Problem("its opcodes are listed here", first.binding(first_opcode).location)]
+    else:
+        notes = [*_holds_elsewhere(survey, first)] if in_one_form else []
+        if root.record:
+            place, notes = root.location, [Problem("the arm is here", place), *notes]
+    blamed = (node for step, _ in steps for node in step.trail)
     return Fault(
-        message=f"{_title(first)}{only}{' only' * lives}: {reason.text}",
+        message=f"{_title(first)}{only}: {reason.text}",
         place=place,
         subject=" ".join([*names_of(first.holders), label(first.condition)]),
-        records=names_of([*first.holders, first.condition, *blamed]),
+        records=names_of([*first.holders, unwrapped(first.condition), *blamed]),
         affected=[Affected(use.processor, opcode, use.form) for use, opcode in cases],
-        causes=causes,
+        causes=[cause],
         suspects=[decided(step, opcode) for step, opcode in steps],
-        notes=notes,
+        notes=[note for note in notes if note.location != place],
+        # What the arm was written for, and another one takes.
+        witness=Witness(all_of([first.entered, first.holds]), first_opcode, first.form),
         # A default behind arms that share out all cases is a safety net.
         severity="note" if is_default and (by_opcode or len(reason.shadows) > 1) else None,
     )

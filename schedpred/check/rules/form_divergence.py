@@ -2,7 +2,7 @@ from collections.abc import Iterator
 
 from schedpred import ast, logic
 from schedpred.check.faults import Fault, Witness
-from schedpred.check.naming import READERS, few, label, structure
+from schedpred.check.naming import READERS, family, few, label
 from schedpred.check.operands import differ, physical, place_of_check, records_of
 from schedpred.check.rule import Rule
 from schedpred.check.steps import Visit
@@ -27,6 +27,8 @@ def _both_forms(survey: Survey, condition: ast.Condition, opcode: str) -> tuple[
 def _divergence(survey: Survey, visit: Visit) -> Expr | None:
     """When this check makes the whole condition differ between the forms."""
     node, opcode = visit.step.node, visit.opcode
+    if isinstance(node, ast.SchedPredicate):
+        return logic.TRUE  # llvm-mca never takes its arm.
     on_mc, on_mi = _both_forms(survey, node, opcode)
     # An MCInst with a prefix is another opcode in the compiler.
     if on_mc == on_mi or any(isinstance(each, logic.HasPrefix) for each in logic.atoms(on_mc)):
@@ -45,27 +47,21 @@ def _divergence(survey: Survey, visit: Visit) -> Expr | None:
 
 def _difference(node: ast.Condition) -> str:
     if isinstance(node, ast.SchedPredicate):
-        return f"it is C++, and {READERS['mc']} drops its arm"
+        return f"{READERS['mc']} drops every arm that is C++"
     if isinstance(node, ast.CheckNumOperands):
         return f"{READERS['mi']} counts implicit operands too"
-    return f"{label(node)} differs between {READERS['mc']} and {READERS['mi']}"
-
-
-def _cpp_arms(survey: Survey, visit: Visit) -> bool:
-    """C++ arms need no solver: llvm-mca never takes one."""
-    return isinstance(visit.step.node, ast.SchedPredicate)
+    return f"{label(node)} has one answer in {READERS['mc']} and another in {READERS['mi']}"
 
 
 def find(survey: Survey) -> Iterator[Fault]:
     occurs = survey.layouts.occurs
     diverging = group_by(
-        (visit.step.site, (visit, condition))
+        ((family(visit.step.owner), type(visit.step.node)), (visit, condition))
         for visit in survey.visits
         if visit.form == "mi"
         and not visit.step.node.parts(survey.model.lowering.scope(visit.opcode, "mi"))
         and occurs(visit.opcode, "mc", sure=True)
-        and (condition := logic.TRUE if _cpp_arms(survey, visit) else _divergence(survey, visit))
-        is not None
+        and (condition := _divergence(survey, visit)) is not None
     )
     for found in diverging.values():
         visits = [visit for visit, _ in found]
@@ -73,10 +69,10 @@ def find(survey: Survey) -> Iterator[Fault]:
         node = first.step.node
         is_cpp = isinstance(node, ast.SchedPredicate)
         yield Fault(
-            message=f"{label(first.step.owner)} has two answers for "
+            message=f"{few(label(visit.step.owner) for visit in visits)} can differ by form on "
             f"{few(sorted(visit.opcode for visit in visits))}: {_difference(node)}",
             place=place_of_check(first),
-            subject=structure(node),
+            subject=type(node).__name__,
             records=records_of(visits),
             affected=[each for visit in visits for each in visit.affected()],
             # A model that is written in C++ predicates is one matter, and so is one that counts.

@@ -35,7 +35,7 @@ def _twins(model: BoundModel, opcode: str) -> dict[str, Twin]:
 def _covered(model: BoundModel, processor: Processor, use: Use) -> tuple[str, Collection[str]]:
     """What lists opcodes, and all that it or its like lists."""
     if not isinstance(hook := use.holders[0], ast.STIPredicate):
-        return "the variants", processor.bindings
+        return "a variant", processor.bindings
     return hook.declaration.name, model.hook_opcodes(hook.declaration.name, processor)
 
 
@@ -62,13 +62,13 @@ def find(survey: Survey) -> Iterator[Fault]:
         cpus = [cpu for cpu in processor.cpus if not feature or feature in features(cpu)]
         if not cpus:
             continue
-        use, listed, missing = found[0]
+        use, listed, missing = min(found, key=lambda gap: gap.missing)
         names = sorted({gap.missing for gap in found})
+        others = f", and likewise {few(names[1:])}" if names[1:] else ""
         picked = "; the assembler picks that encoding by itself" * automatic
         yield Fault(
-            message=f"{few(names)}, the {encoding} encoding of {listed}"
-            f"{' and others' * (len(names) > 1)}, {'are' if len(names) > 1 else 'is'} left out "
-            f"of {what} on {processor.declared.name}{picked}",
+            message=f"{processor.declared.name} has {listed} in {what} and leaves out its "
+            f"{encoding} encoding {missing}{others}{picked}",
             place=place_of(use.holders) if use.variant is None else use.binding(listed).location,
             subject=what,
             records=names_of([processor.declared, *(n for gap in found for n in gap.use.holders)]),

@@ -10,7 +10,7 @@ from schedpred.check.survey import Survey
 from schedpred.check.uses import Use, variants_among
 from schedpred.equivalence import group_by
 from schedpred.instruction import FORMS
-from schedpred.logic import TRUE, Opaque, all_of
+from schedpred.logic import Opaque, all_of
 from schedpred.node import Node
 from schedpred.schedule import Path, Schedules
 from schedpred.tablegen.miscompiles import Miscompile, as_built, expanded_in, miscompiles
@@ -83,8 +83,8 @@ def _products(survey: Survey, schedules: Schedules, processor: Processor) -> Ite
         wrong = [
             (Witness(reordering.condition, opcode, form), reordering)
             for (form, lowered), members in alike.items()
-            # Nothing is sure of a product of C++, and such products are the largest.
-            if not all(isinstance(each, Opaque) or each == TRUE for each in lowered)
+            # Nothing is sure of a product with C++ in it, and such products are the largest.
+            if not any(isinstance(each, Opaque) for each in lowered)
             for reordering in reorderings(model, schedules, processor, members[0], form)
             for opcode in members
             if survey.happens(reordering.condition, opcode, form)

@@ -83,7 +83,7 @@ def run(
         from schedpred.revisions import load_at_revision
 
         earlier = load_at_revision(model, base, load_options)
-    report = check_model(bound, select or (), ignore or (), earlier, timeout)
+    report = check_model(bound, select or (), ignore or (), earlier, timeout, llvm_bin)
     if output_format == Format.text:
         text = render_text(report) if output else render_text(report, paint)
     else:
