@@ -1,7 +1,7 @@
 """A model's predicates, hooks and variants as TableGen, to paste into LLVM."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from msgspec import Struct
@@ -19,6 +19,7 @@ from schedpred.emit.layout import (
     spaced,
 )
 from schedpred.emit.templating import render
+from schedpred.equivalence import group_by
 from schedpred.node import Node, fields_of, walk
 from schedpred.tablegen.exporting import exportable
 from schedpred.tablegen.vocabulary import KEYWORDS, STOCK, field_name, is_argument
@@ -41,10 +42,9 @@ class Section(Struct):
 def emit_tablegen(model: BoundModel, cpus: Iterable[str] = ()) -> str:
     wanted = set(map(model.processor, model.select_cpus(cpus)))
     model = exportable(model, [each for each in model.processors if each in wanted])
-    writer = _Writer(model)
-    owners = _owners(model)
-    shared = [each for each in model.nodes if not isinstance(each, ast.SchedMachineModel)]
-    shared_text = spaced(writer.definitions(n for n in shared if _is_shared(n, owners)))
+    users = _users(model)
+    writer = _Writer(model, users)
+    shared = spaced(writer.definitions(each for each in model.nodes if _is_shared(each, users)))
     # llvm-tblgen writes a hook only if some model has a definition for it.
     defined = {each.declaration.name for each in model.all(ast.STIPredicate)}
     undefined = [ast.STIPredicate(h, []) for h in model.hooks.values() if h.name not in defined]
@@ -59,22 +59,22 @@ def emit_tablegen(model: BoundModel, cpus: Iterable[str] = ()) -> str:
     if undefined:
         text = spaced(writer.definitions(undefined))
         sections.append(Section("NoSchedModel", "Hooks without a class on any CPU.", text))
-    return render("model.td.j2", target=model.target.name, shared=shared_text, models=sections)
+    return render("model.td.j2", target=model.target.name, shared=shared, models=sections)
 
 
-def _owners(model: BoundModel) -> dict[str, int]:
-    """How many models use each read or write."""
-    owners: dict[str, int] = {}
-    for processor in model.processors:
-        for node in walk([processor.declared]):
-            if isinstance(node, ast.SchedReadWrite):
-                owners[node.name] = owners.get(node.name, 0) + 1
-    return owners
+def _users(model: BoundModel) -> dict[str, list[str]]:
+    """For each read and write, the scheduling models that use it."""
+    return group_by(
+        (node.name, _model_name(model, processor))
+        for processor in model.processors
+        for node in walk([processor.declared])
+        if isinstance(node, ast.SchedReadWrite)
+    )
 
 
-def _is_shared(node: Node, owners: dict[str, int]) -> bool:
+def _is_shared(node: Node, users: Mapping[str, list[str]]) -> bool:
     if isinstance(node, ast.SchedReadWrite):
-        return owners[node.name] > 1
+        return len(users[node.name]) > 1
     return isinstance(node, ast.Condition | ast.STIPredicateDecl)
 
 
@@ -91,7 +91,8 @@ def _identifier(name: str, user: Node) -> str:
 
 
 class _Writer:
-    def __init__(self, model: BoundModel) -> None:
+    def __init__(self, model: BoundModel, users: Mapping[str, list[str]]) -> None:
+        self._users = users
         self._target = target = model.target
         own = [each.name for each in model.all(ast.SchedReadWrite)]
         features = [each.record for each in target.features.values()]
@@ -105,7 +106,8 @@ class _Writer:
         for node in nodes:
             name = self._name(node)
             stands_alone = isinstance(node, ast.Declaration)
-            declared_by_target = type(node) in (ast.SchedWrite, ast.SchedRead) or name in STOCK
+            declared_by_target = type(node) in (ast.SchedWrite, ast.SchedRead)
+            declared_by_target |= name in STOCK or name == "NoReadAdvance"
             if (name or stands_alone) and not declared_by_target and name not in self._written:
                 self._written.update([name] if name else [])
                 yield self._definition(node, name)
@@ -142,6 +144,9 @@ class _Writer:
             and getattr(node, field.name) != field.default
             and (text := self._field(node, field.name))
         ]
+        if isinstance(node, ast.SchedWriteRes) and _is_shared(node, self._users):
+            # llvm-tblgen wants it to have a model, and lets the others use it all the same.
+            lets.append(f"let SchedModel = {self._users[name][0]}")
         return head + (" {\n" + "".join(f"  {each};\n" for each in lets) + "}" if lets else ";")
 
     def _field_name(self, node: Node, field: str) -> str:

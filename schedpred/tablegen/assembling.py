@@ -8,7 +8,7 @@ from schedpred.errors import Location, SchedpredError
 from schedpred.model import Model
 from schedpred.node import Node, walk
 from schedpred.tablegen.bindings import Binder, Schedule, model_of
-from schedpred.tablegen.declarations import CONDITION_CLASSES, Declarations
+from schedpred.tablegen.declarations import CONDITION_CLASSES, Declarations, feature_name
 from schedpred.tablegen.instructions import (
     GENERIC_NAMESPACE,
     Instruction,
@@ -37,14 +37,24 @@ def read_dump(chunks: Iterable[bytes]) -> Dump:
     """Keep what a model needs of the printed records."""
     kept, instructions = [], {}
     wanted: dict[tuple[str, ...], bool] = {}
+    specialized = {}
     for record in read_records(chunks):
         if "Instruction" in record.classes:
-            instructions[record.name] = digest(record)
+            if "TargetSpecializedStandardPseudoInstruction" in record.classes:
+                specialized[record.text("Instruction")] = digest(record)
+            else:
+                instructions[record.name] = digest(record)
             continue
         if record.classes not in wanted:
             wanted[record.classes] = not _WANTED.isdisjoint(record.classes)
         if wanted[record.classes]:
             kept.append(record)
+    # Since LLVM 22, these give generic opcodes the target's own operands.
+    for name in specialized.keys() & instructions.keys():
+        instructions[name].outs, instructions[name].ins = (
+            specialized[name].outs,
+            specialized[name].ins,
+        )
     return kept, instructions
 
 
@@ -87,7 +97,7 @@ def _target(records: Records, instructions: Mapping[str, Instruction], cpus: Cpu
     shapes = Shapes(records, bank.class_names, namespace)
 
     def features(record: Record, *fields: str) -> tuple[str, ...]:
-        listed = (records[each].text("Name") for field in fields for each in record.names(field))
+        listed = (feature_name(records[each]) for field in fields for each in record.names(field))
         return tuple(dict.fromkeys(listed))
 
     return Target(
@@ -97,7 +107,7 @@ def _target(records: Records, instructions: Mapping[str, Instruction], cpus: Cpu
         registers=bank.registers(),
         register_classes=bank.classes(),
         features={
-            each.text("Name"): Feature(
+            feature_name(each): Feature(
                 features(each, "Implies"), "" if is_anonymous(each.name) else each.name
             )
             for each in records.of("SubtargetFeature")

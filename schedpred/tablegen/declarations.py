@@ -14,6 +14,12 @@ from schedpred.tablegen.vocabulary import KINDS, SHORTHANDS, STOCK, field_name, 
 CONDITION_CLASSES = ("MCInstPredicate", "MCStatement", "SchedPredicateBase")
 
 
+def feature_name(feature: Record) -> str:
+    """As -mattr spells it. Some have no such name, and must still be told apart."""
+    own = feature.text("FieldName") if is_anonymous(feature.name) else feature.name
+    return feature.text("Name") or own
+
+
 class Declarations:
     """Builds each named record once, and an anonymous one once for each place that uses it."""
 
@@ -90,7 +96,7 @@ class Declarations:
         if nodes:
             return self.node(value, place)
         if field == "feature":
-            return self._records[value].text("Name")
+            return feature_name(self._records[value])
         if field == "resources":
             return [self._resource_name(each) for each in record.names(name)]
         is_bit = any(each.name == field and each.type is bool for each in fields_of(kind))

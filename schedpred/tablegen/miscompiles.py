@@ -5,15 +5,17 @@ variants on one opcode is in `transitions`.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from msgspec import Struct, structs
 
 from schedpred import ast
 from schedpred.binding import BoundModel
+from schedpred.equivalence import group_by
 from schedpred.instruction import FORMS, Form
-from schedpred.node import Node
+from schedpred.node import Node, walk
 from schedpred.tablegen.vocabulary import longhand
+from schedpred.target.description import Target
 
 _IGNORE_NEGATION = (
     ast.CheckFunctionPredicate
@@ -53,6 +55,11 @@ def needs_parentheses(code: str) -> bool:
     return bool(re.search(r"[|&^?,=]", code))
 
 
+def by_namespace(target: Target, opcodes: Iterable[str]) -> list[list[str]]:
+    """The lists that one CheckOpcode each can take."""
+    return list(group_by((target.opcodes[each].namespace, each) for each in opcodes).values())
+
+
 def loses_negation(predicate: ast.MCInstPredicate, negated: bool = True) -> bool:
     """Whether a CheckNot around this predicate would be dropped, in either form."""
     if isinstance(predicate, ast.CheckNot):
@@ -67,6 +74,7 @@ def miscompiles(model: BoundModel) -> Iterator[Miscompile]:
     for holder in model.nodes:
         if (condition := expanded_in(holder)) is not None:
             yield from _in_condition(condition, holder)
+            yield from _in_opcode_lists(model, condition, holder)
         if isinstance(holder, ast.InstructionEquivalenceClass):
             yield from _in_mask(model, holder)
         if isinstance(holder, ast.STIPredicateDecl):
@@ -220,6 +228,19 @@ def _is_bare_comparison(guard: Node) -> bool:
             return False  # `!a == 0` happens to be right.
         case leaf:
             return isinstance(leaf, _COMPARISONS)
+
+
+def _in_opcode_lists(model: BoundModel, condition: Node, holder: Node) -> Iterator[Miscompile]:
+    if (model.target.llvm_version or 21) < 21:
+        return
+    called = walk(each.body for each in walk([condition]) if isinstance(each, ast.TIIPredicate))
+    elsewhere = set(map(id, called))
+    for check in walk([condition]):
+        if not isinstance(check, ast.CheckOpcode) or id(check) in elsewhere:
+            continue
+        if len(by_namespace(model.target, model.lowering.members(check.opcodes))) > 1:
+            effect = "lists generic and target opcodes together, which does not compile"
+            yield Miscompile(check, holder, FORMS, effect, "join two lists with CheckAny")
 
 
 def _in_mask(model: BoundModel, member: ast.InstructionEquivalenceClass) -> Iterator[Miscompile]:

@@ -15,7 +15,12 @@ from schedpred.equivalence import group_by
 from schedpred.expander import Expander
 from schedpred.logic import FALSE
 from schedpred.node import Node, walk
-from schedpred.tablegen.miscompiles import fits_32_bits, loses_negation, needs_parentheses
+from schedpred.tablegen.miscompiles import (
+    by_namespace,
+    fits_32_bits,
+    loses_negation,
+    needs_parentheses,
+)
 from schedpred.tablegen.vocabulary import KINDS, longhand
 
 _KIND_CHECKS = {"reg": ast.CheckIsRegOperand, "imm": ast.CheckIsImmOperand}
@@ -78,7 +83,7 @@ class Rewriter:
             case ast.CheckNot():
                 return _negation(self.rewrite(node.predicate, context))
             case ast.CheckOpcode():
-                return type(node)(self.opcodes(node))
+                return self._one_of(self.opcodes(node), type(node))
             case ast.CheckNonPortable() | ast.SchedPredicate():
                 # A comment at the end would swallow llvm-tblgen's closing parenthesis.
                 return type(node)(node.code + "\n" * ("//" in node.code.rpartition("\n")[2]))
@@ -97,6 +102,11 @@ class Rewriter:
         if type(node).__name__ not in KINDS:
             node.refuse(f"TableGen has no class for {node!r}")
         return node
+
+    def _one_of(
+        self, opcodes: list[str], kind: type[ast.CheckOpcode] = ast.CheckOpcode
+    ) -> ast.MCInstPredicate:
+        return _either(map(kind, by_namespace(self._target, opcodes)))
 
     def _conjuncts(self, node: ast.CheckAll, context: Context) -> Iterator[ast.MCInstPredicate]:
         for each in node.predicates:
@@ -143,7 +153,12 @@ class Rewriter:
         expander = Expander(self._target.namespace, context.by_pointer)
         tests = ((self._model.lowering.lower(node, op, "mi"), op) for op in self.opcodes(node))
         return _either(
-            _both([ast.CheckPseudo(opcodes), ast.CheckNonPortable(expander.expand(test, 6))])
+            _both(
+                [
+                    self._one_of(opcodes, ast.CheckPseudo),
+                    ast.CheckNonPortable(expander.expand(test, 6)),
+                ]
+            )
             for test, opcodes in group_by(tests).items()
             if test != FALSE
         )
@@ -159,7 +174,7 @@ class Rewriter:
             if None not in indices:
                 fields = dict(zip(node.__struct_fields__, indices, strict=False))
                 check = self._guarded(ast.replace(node, **fields).named(""), context.among(members))
-                options.append(_both([*[ast.CheckOpcode(members)] * (len(groups) > 1), check]))
+                options.append(_both([*[self._one_of(members)] * (len(groups) > 1), check]))
         return _either(options)
 
     def indices(self, operands: Iterable[ast.Index], opcode: str) -> tuple[int | None, ...]:
@@ -250,8 +265,10 @@ def _after(passed: ast.MCInstPredicate, context: Context) -> Context:
     if isinstance(passed, ast.CheckAll):
         for each in passed.predicates:
             context = _after(each, context)
-    if isinstance(passed, ast.CheckOpcode):
-        return context.among(ast.names_in(passed.opcodes))
+    options = passed.predicates if isinstance(passed, ast.CheckAny) else [passed]
+    lists = [ast.names_in(each.opcodes) for each in options if isinstance(each, ast.CheckOpcode)]
+    if len(lists) == len(options):
+        return context.among(opcode for each in lists for opcode in each)
     if isinstance(passed, ast.CheckIsRegOperand | ast.CheckIsImmOperand):
         kind = "reg" if isinstance(passed, ast.CheckIsRegOperand) else "imm"
         return structs.replace(context, kinds=context.kinds | {(int(passed.index), kind)})

@@ -25,6 +25,9 @@ class RegisterBank:
         self.class_names = {
             each.name: self._class_name(each) for each in records.of("RegisterClass")
         }
+        for by_mode in records.of("RegClassByHwMode"):
+            if len(options := set(by_mode.names("Objects"))) == 1:
+                self.class_names[by_mode.name] = self._class_name(records[options.pop()])
 
     def _class_name(self, record: Record) -> str:
         if not is_anonymous(record.name):
@@ -32,7 +35,10 @@ class RegisterBank:
         return "_".join(["class", *self._expand(record.name)])
 
     def classes(self) -> dict[str, tuple[str, ...]]:
-        return {shown: tuple(self._expand(name)) for name, shown in self.class_names.items()}
+        return {
+            self.class_names[r.name]: tuple(self._expand(r.name))
+            for r in self._records.of("RegisterClass")
+        }
 
     def registers(self) -> dict[str, Register]:
         aliases = {name: list(each.aliases) for name, each in self._direct.items()}

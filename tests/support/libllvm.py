@@ -112,7 +112,7 @@ class Llvm:
 
     @cached_property
     def oracle(self):
-        return self.build((HERE / "oracle.cpp").read_text(), "-DNDEBUG", "-w")
+        return self.build(oracle_source("oracle.cpp"), "-DNDEBUG", "-w")
 
     def enums(self, target):
         """A header with the opcodes and registers that LLVM generates and does not install."""
@@ -136,6 +136,11 @@ class Llvm:
         return [{cpu: next(said) for cpu in cpus} for _ in insts]
 
 
+def oracle_source(name):
+    """With the shared header in place, so that an edit to either rebuilds the program."""
+    return (HERE / name).read_text().replace('#include "oracle.h"', (HERE / "oracle.h").read_text())
+
+
 class CompileError(AssertionError):
     pass
 
@@ -147,9 +152,13 @@ def _said(line):
     if not own:
         return Said({}, {}, None, answers)
     zero, zero_mask, breaking, breaking_mask, move, latency, uops = own.split()
-    cost = {"-": None, "!": "unresolved"}[uops] if uops in "-!" else (int(latency), int(uops))
+    cost = parse_cost(latency, uops)
     hooks = dict(zip(HOOKS, (zero == "1", breaking == "1", move == "1"), strict=True))
     return Said(hooks, {HOOKS[0]: int(zero_mask), HOOKS[1]: int(breaking_mask)}, cost, answers)
+
+
+def parse_cost(latency, uops):
+    return {"-": None, "!": "unresolved"}[uops] if uops in "-!" else (int(latency), int(uops))
 
 
 def oracle_line(inst):
