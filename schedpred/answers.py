@@ -176,7 +176,7 @@ class Panel:
         known: dict[tuple[object, ...], Verdicts] = {}
 
         def judge(inst: Inst) -> Verdicts:
-            key: tuple[object, ...] = tuple([test(inst) for test in tests]) if tests else ()
+            key: tuple[object, ...] = tuple([test(inst) for test in tests])
             if None in key:
                 # The reason for an unknown depends on more than the answers.
                 key += tuple([why_unknown(each, inst) for each in varying])
@@ -185,7 +185,10 @@ class Panel:
                 verdicts = known[key] = tuple([said[each] for each in self.representatives])
             return verdicts
 
-        return judge
+        if tests:
+            return judge
+        fixed = judge(Inst(opcode, (), form))
+        return lambda inst: fixed
 
 
 def freed_uses(target: Target, inst: Inst, mask: int) -> list[int | str]:

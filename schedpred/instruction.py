@@ -8,6 +8,7 @@ Form = Literal["mc", "mi"]
 FORMS: Final[tuple[Form, ...]] = ("mc", "mi")
 
 NO_REGISTER: Final = ""
+NO_PREFIXES: Final[frozenset[str]] = frozenset()
 VIRTUAL_PREFIX: Final = "%"
 # Before LLVM 22, llvm-mc prints a register's number and not its name.
 NUMBERED_PREFIX: Final = "#"
@@ -62,7 +63,7 @@ class Inst(Struct, frozen=True, gc=False, cache_hash=True):
     @classmethod
     def of(cls, opcode: str, *operands: Operand | str | int | None, form: Form = "mc") -> "Inst":
         """Build one by hand: a string is a register, None no register, an integer an immediate."""
-        return cls(opcode, tuple(map(_operand, operands)), form, frozenset())
+        return cls(opcode, tuple(map(_operand, operands)), form, NO_PREFIXES)
 
     def __str__(self) -> str:
         return f"{self.opcode} {', '.join(map(str, self.operands))}".rstrip()

@@ -27,12 +27,17 @@ class Summary(Struct, frozen=True):
 
 
 def summarise(panel: Panel, batches: Iterable[Batch]) -> Summary:
-    fates: Counter[tuple[str, Verdicts]] = Counter()
+    # No two opcodes share their verdicts.
+    totals: dict[Verdicts, int] = {}
+    opcodes: dict[Verdicts, str] = {}
     repeats: Counter[Decoded] = Counter()
 
     def judge() -> None:
         for item, count in repeats.items():
-            fates[item.inst.opcode, panel.verdicts(item.inst)] += count
+            if (verdicts := panel.verdicts(item.inst)) in totals:
+                totals[verdicts] += count
+            else:
+                totals[verdicts], opcodes[verdicts] = count, item.inst.opcode
         repeats.clear()
 
     for batch in batches:
@@ -45,7 +50,8 @@ def summarise(panel: Panel, batches: Iterable[Batch]) -> Summary:
     always = [Outcome("hooks", name, "true") for name in first.model.hooks]
     always += [Outcome("predicates", name, "true") for name in first.predicates]
     summary = Summary(panel.cpus, Counter(), {each: _counters(panel) for each in always})
-    for (opcode, verdicts), count in fates.items():
+    for verdicts, count in totals.items():
+        opcode = opcodes[verdicts]
         summary.opcodes[opcode] += count
         for column, verdict in enumerate(verdicts):
             for outcome in _outcomes(verdict):

@@ -114,13 +114,22 @@ def tool_version(tool: str) -> tuple[int, ...]:
 def _newest(name: str, search_path: str) -> str | None:
     spelling = re.compile(rf"{re.escape(name)}(-\d+)?(\.exe)?")
     found: dict[str, str] = {}
-    for folder in filter(os.path.isdir, search_path.split(os.pathsep)):
-        for entry in sorted(Path(folder).glob(f"{name}*")):
+    for folder in search_path.split(os.pathsep):
+        for entry in sorted(
+            Path(folder, each) for each in _entries(folder) if each.startswith(name)
+        ):
             if spelling.fullmatch(entry.name) and shutil.which(entry):
                 found.setdefault(os.path.realpath(entry), os.path.abspath(entry))
     if len(found) < 2:
         return next(iter(found.values()), None)
     return found[max(found, key=lambda real: _major(real, found[real]))]
+
+
+def _entries(folder: str) -> list[str]:
+    try:
+        return os.listdir(folder)
+    except OSError:
+        return []
 
 
 def _major(real_path: str, tool: str) -> int:

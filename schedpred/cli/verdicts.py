@@ -1,38 +1,23 @@
 """What `eval` prints for each instruction: text or JSON."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from operator import attrgetter
 from textwrap import indent
-from typing import Generic, TypeVar
 
 from msgspec import json
 
 from schedpred.answers import Panel, Verdict, Verdicts, freed_uses
 from schedpred.cli.columns import Rows, cpu_table
 from schedpred.cli.output import paint
-from schedpred.decode.batch import Batch, Decoded
+from schedpred.decode.batch import CACHE_SIZE, Batch, Decoded, Memo
 from schedpred.explain import WORDS, Explainer, describe_uses
 from schedpred.instruction import Inst
 from schedpred.phrasing import some
 
-T = TypeVar("T")
-# How many renderings are remembered, and how many lines are joined for one write.
-MEMO_SIZE = 80_000
+# How many lines are joined for one write.
 PIECE_SIZE = 2_000
 _MASKS = attrgetter("masks")
-
-
-class _Memo(dict[Decoded, T], Generic[T]):
-    def __init__(self, render: Callable[[Decoded], T], size: int) -> None:
-        self._render = render
-        self._size = size
-
-    def __missing__(self, item: Decoded) -> T:
-        if len(self) >= self._size:
-            self.clear()
-        rendered = self[item] = self._render(item)
-        return rendered
 
 
 def _spans(batch: Batch, cpus: int) -> Iterator[tuple[Sequence[int], Sequence[Decoded]]]:
@@ -59,16 +44,15 @@ def json_lines(panel: Panel, batches: Iterable[Batch], explain: bool) -> Iterato
     """Lines are put together from pieces, each of which is encoded once."""
     cpus = [b',"cpu":%b,' % json.encode(cpu) for cpu in panel.cpus]
 
+    encode = json.Encoder(order="deterministic").encode
+
     @lru_cache(maxsize=1 << 12)
     def shared_ends(verdicts: Verdicts) -> list[tuple[bytes, bytes]]:
         return [(cpu, _json_end(each, {})) for cpu, each in zip(cpus, verdicts, strict=True)]
 
     def render(item: Decoded) -> tuple[bytes, list[tuple[bytes, bytes]]]:
         inst = item.inst
-        fields = {"form": inst.form, "opcode": inst.opcode, "operands": inst.operands}
-        middle = json.encode(
-            fields | {"prefixes": sorted(inst.prefixes)} if inst.prefixes else fields
-        )
+        middle = encode(inst)
         verdicts = panel.verdicts(inst)
         if not explain and not any(map(_MASKS, verdicts)):
             return middle[1:-1], shared_ends(verdicts)
@@ -79,7 +63,7 @@ def json_lines(panel: Panel, batches: Iterable[Batch], explain: bool) -> Iterato
             extra["explanation"] = text
         return middle[1:-1], list(zip(cpus, map(_json_end, verdicts, more), strict=True))
 
-    rendered = _Memo(render, MEMO_SIZE // (20 * len(cpus) if explain else 1) + 1)
+    rendered = Memo(render, CACHE_SIZE // (20 * len(cpus) if explain else 1) + 1)
     for batch in batches:
         for places, items in _spans(batch, len(cpus)):
             starts = _json_starts(batch, places)
@@ -130,7 +114,7 @@ def text_blocks(
         table = tables[key] or ("\n" if explain else "  nothing applies\n")
         return f": {title}{decoded}{table}{_trees(panel, inst) if explain else ''}"
 
-    rendered = _Memo(render, MEMO_SIZE // (20 if explain else 2))
+    rendered = Memo(render, CACHE_SIZE // (20 if explain else 2))
     for batch in batches:
         for places, items in _spans(batch, len(panel.cpus)):
             blocks = zip(map(batch.source, places), map(rendered.__getitem__, items), strict=True)

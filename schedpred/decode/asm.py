@@ -3,16 +3,16 @@
 import re
 from array import array
 from bisect import bisect_left
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import chain, compress, islice, repeat
+from itertools import chain, compress, repeat
 
 from msgspec import Struct
 
 from schedpred.decode.asm_script import MARKER, Script
 from schedpred.decode.batch import BATCH_SIZE, Batch, Decoded
 from schedpred.decode.llvm_mc import LlvmMc, tool_failure
+from schedpred.decode.mc_output import Item
 from schedpred.decode.source import BadInputError, DecodeOptions, Source, quoted
 from schedpred.errors import Location, Problem
 from schedpred.instruction import Inst
@@ -96,19 +96,30 @@ class _Assembly:
 
     def _shared_batches(self, count: int) -> Iterator[Batch]:
         """Give each line its entry's instructions, which are among the first `count`."""
-        by_entry: list[tuple[Decoded, ...]] = [()] * len(self._script.entries)
-        items = iter(self._items)
-        for entry, size in Counter(self._owners[:count]).items():
-            by_entry[entry] = tuple(islice(items, size))
+        owners = self._owners[:count]
+        only: list[Decoded | None] = [None] * len(self._script.entries)
+        several: dict[int, list[Decoded]] = {}
+        for entry, item in zip(owners, self._items, strict=False):
+            if first := only[entry]:
+                several.setdefault(entry, [first]).append(item)
+            else:
+                only[entry] = item
         total = len(self._entries)
         for start in range(0, total, BATCH_SIZE):
-            found = list(map(by_entry.__getitem__, self._entries[start : start + BATCH_SIZE]))
-            lines = range(start + 1, start + len(found) + 1)
-            flat, places = list(chain.from_iterable(found)), list(compress(lines, found))
-            if len(places) != len(flat):
-                places = list(chain.from_iterable(map(repeat, lines, map(len, found))))
-            if flat:
-                yield Batch(self._source.name, places, flat, progress=lines[-1] / total)
+            entries = self._entries[start : start + BATCH_SIZE]
+            lines = range(start + 1, start + len(entries) + 1)
+            found = list(map(only.__getitem__, entries))
+            items = list(filter(None, found))
+            places = lines if len(items) == len(lines) else list(compress(lines, found))
+            if several and not several.keys().isdisjoint(entries):
+                groups = [
+                    several.get(e, [i])
+                    for e, i in zip(compress(entries, found), items, strict=True)
+                ]
+                places = list(chain.from_iterable(map(repeat, places, map(len, groups))))
+                items = list(chain.from_iterable(groups))
+            if items:
+                yield Batch(self._source.name, places, items, progress=lines[-1] / total)
 
     @cached_property
     def _first_lines(self) -> Sequence[int]:
@@ -136,7 +147,7 @@ class _Assembly:
         # What is no instruction yet, by its place among the items.
         pending: dict[int, BadInputError | _Word] = {}
         with self._mc.run(self._script.entries, *self._arguments()) as run:
-            self._collect(self._mc.scan(run), pending)
+            self._collect(self._mc.scan(run, self._script.first_unshared is not None), pending)
             if run.failed:
                 self._report_diagnostics(run.diagnostics())
                 raise tool_failure(run)
@@ -152,7 +163,7 @@ class _Assembly:
 
     def _collect(
         self,
-        output: Iterable[tuple[int, Decoded | BadInputError | str]],
+        output: Iterable[Item],
         pending: dict[int, BadInputError | _Word],
     ) -> None:
         """The markers of the file's own lines come in order, and a `.rept` repeats them.
@@ -162,14 +173,16 @@ class _Assembly:
         items, owners = self._items, self._owners
         in_order = bytearray(len(self._script.entries))
         owner = latest = 0
-        allowance = len(self._script.entries) + MAX_EXPANSION
-        for _, item in output:
+        allowance, number_at = len(self._script.entries) + MAX_EXPANSION, len(MARKER)
+        for item in output:
             if isinstance(item, str):
                 if item.startswith(MARKER):
-                    entry = int(item[len(MARKER) :].partition(" ")[0])
+                    entry = int(item[number_at:].partition(" ")[0])
                     if entry > latest:
-                        latest, in_order[entry] = entry, True
-                    owner = entry if in_order[entry] else owner
+                        owner = latest = entry
+                        in_order[entry] = True
+                    elif in_order[entry]:
+                        owner = entry
                     continue
                 if not (word := _WORD_DIRECTIVE.match(item)):
                     continue

@@ -67,10 +67,10 @@ class _Dialect:
         self.lower_case = re.compile(architecture.lower_case)
         # Quick tests for most of the lines that have no effect.
         unusual = f"{architecture.stateful}|{architecture.labelled}|lock|rep"
-        number = r"-?(?:\d++\b|0x\w++)"
-        immediate = r"\$" if leader == "#" else "#"
+        sigil = "%" if leader == "#" else "#"
         operands = (
-            rf"[ \t,()\[\]*+\-:{{}}!]++|[%@]?[A-Za-z_][\w.]*+|{immediate}?(?:\.L[\w.]*+|{number})"
+            rf"[A-Za-z_ \t,()\[\]*+\-:{{}}!{sigil}]++|0x\w++|\d++(?![bfBF]\b)"
+            r"|\$(?=[-\w.])|\.(?=L)|(?<=\w)\." + ("|@" if leader != "@" else "")
         )
         self.instruction = re.compile(
             rf"\s*+(?!{unusual})[a-z][\w.]*+(?:[ \t](?!\s*:)(?:{operands})*+)?{comment}"

@@ -1,6 +1,7 @@
 """What readers yield."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
 
 from msgspec import Struct
 
@@ -9,17 +10,37 @@ from schedpred.instruction import Inst
 BATCH_SIZE = 1 << 14
 # How many distinct lines, operands or instructions a table remembers before it starts afresh.
 CACHE_SIZE = 150_000
+_LEADERS = ("#", "##", "//", ";", "@", "!")
+
+K = TypeVar("K")
+V = TypeVar("V")
+
+
+class Memo(dict[K, V]):
+    """A function's results. It is quicker and smaller than `lru_cache`."""
+
+    def __init__(self, compute: Callable[[K], V], size: int = CACHE_SIZE) -> None:
+        self._compute = compute
+        self._size = size
+
+    def __missing__(self, key: K) -> V:
+        if len(self) >= self._size:
+            self.clear()
+        value = self[key] = self._compute(key)
+        return value
 
 
 class Decoded(Struct, frozen=True, eq=False, gc=False):
     """An instruction and its spelling. Repeats mostly share one object, which hashes quickly."""
 
     inst: Inst
+    # As it was printed, perhaps with the leader of the comment that followed.
     spelling: str = ""
 
     @property
     def text(self) -> str:
-        return " ".join(self.spelling.split())
+        words = self.spelling.split()
+        return " ".join(words[:-1] if words and words[-1] in _LEADERS else words)
 
 
 class Batch(Struct, frozen=True):

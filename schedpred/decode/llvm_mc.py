@@ -10,7 +10,7 @@ from tempfile import TemporaryFile
 from msgspec import Struct, structs
 
 from schedpred.decode.batch import Decoded
-from schedpred.decode.mcinst import DumpReader
+from schedpred.decode.mc_output import Item, OutputReader
 from schedpred.decode.source import BadInputError, DecodeOptions
 from schedpred.decode.triples import ARCHITECTURES, Architecture, is_big_endian, target_of
 from schedpred.errors import SchedpredError, unknown_name
@@ -66,7 +66,7 @@ class LlvmMc:
         except SchedpredError as error:
             remedy = "MCInst dumps and MIR need no LLVM"
             raise SchedpredError(f"{error.problems[0].message} ({remedy})") from error
-        self._reader = DumpReader(target, self._register)
+        self._reader = OutputReader(target, self._register)
 
     @property
     def remedy(self) -> str:
@@ -117,14 +117,14 @@ class LlvmMc:
     @contextmanager
     def run(self, text: Iterable[str], *arguments: str) -> Iterator[ToolRun]:
         with TemporaryFile() as stdin:
-            stdin.writelines(piece.encode() for piece in text)
+            stdin.writelines(map(str.encode, text))
             stdin.seek(0)
             command = [self.tool, f"--triple={self.triple}", *arguments]
             with ToolRun(command, stdin, MAX_MEMORY) as run:
                 yield run
 
-    def scan(self, run: ToolRun) -> Iterator[tuple[int, Decoded | BadInputError | str]]:
-        return self._reader.scan(chain.from_iterable(block.split("\n") for block in run.output()))
+    def scan(self, run: ToolRun, repeats: bool) -> Iterator[Item]:
+        return chain.from_iterable(self._reader.read(run.output(), repeats))
 
     def disassemble(
         self, lines: Sequence[bytes], apart: bool, encodings: bool = False
@@ -135,7 +135,7 @@ class LlvmMc:
         arguments = ["--disassemble", "--show-inst", *self.subtarget(disassembling=True)]
         result = Disassembly([], [], [])
         with self.run([text], *arguments, *["--show-encoding"] * encodings) as run:
-            for _, item in self.scan(run):
+            for item in self.scan(run, repeats=not apart):
                 if not isinstance(item, str):
                     result.items.append(item)
                 elif encodings and (found := _ENCODING.search(item)):

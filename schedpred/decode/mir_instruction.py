@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping
 
 from msgspec import structs
 
-from schedpred.decode.batch import CACHE_SIZE
+from schedpred.decode.batch import Memo
 from schedpred.decode.names import Names, immediate
 from schedpred.decode.source import BadInputError, quoted
-from schedpred.instruction import NO_REGISTER, VIRTUAL_PREFIX, Inst, Operand
+from schedpred.instruction import NO_PREFIXES, NO_REGISTER, VIRTUAL_PREFIX, Inst, Operand
 
 MAX_NESTING = 100
 MAX_OPERANDS = 100_000
@@ -71,7 +71,6 @@ _CLOSERS = {"(": ")", "<": ">", "[": "]", "!{": "}", "{": "}"}
 # The bits of inline assembly's second operand, which -print-after shows as words.
 _ASM_BITS = {"sideeffect": 1, "alignstack": 2, "attdialect": 0, "inteldialect": 4}
 _ASM_BITS |= {"mayload": 8, "maystore": 16, "isconvergent": 32, "unwind": 64}
-_NO_PREFIXES: frozenset[str] = frozenset()
 
 
 def annotations(line: str) -> Iterator[tuple[str, str, str]]:
@@ -82,7 +81,7 @@ def annotations(line: str) -> Iterator[tuple[str, str, str]]:
 class InstructionReader:
     def __init__(self, names: Names) -> None:
         self._names = names
-        self._operands: dict[str, Operand] = {}
+        self._operand = Memo(self._flagged_operand).__getitem__
 
     def read(self, line: str, virtual: VirtualRegisters) -> Inst:
         defs, parts = _split(line)
@@ -100,23 +99,17 @@ class InstructionReader:
             operands += map(self._operand, uses)
         if VIRTUAL_PREFIX in line:
             operands = [_completed(each, virtual) for each in operands]
-        return Inst(opcode, tuple(operands), "mi", _NO_PREFIXES)
+        return Inst(opcode, tuple(operands), "mi", NO_PREFIXES)
 
     def _definition(self, text: str) -> Operand:
         if not _REGISTER.fullmatch(text):
             raise BadInputError(f"expected a register left of `=`, not {quoted(text)}")
         return self._operand(f"def {text}")
 
-    def _operand(self, text: str) -> Operand:
-        if (operand := self._operands.get(text)) is None:
-            if len(self._operands) > CACHE_SIZE:
-                self._operands.clear()
-            if flags := _TARGET_FLAGS.match(text):
-                operand = structs.replace(self._parse(text[flags.end() :]), target_flags=flags[1])
-            else:
-                operand = self._parse(text)
-            self._operands[text] = operand
-        return operand
+    def _flagged_operand(self, text: str) -> Operand:
+        if flags := _TARGET_FLAGS.match(text):
+            return structs.replace(self._parse(text[flags.end() :]), target_flags=flags[1])
+        return self._parse(text)
 
     def _parse(self, text: str) -> Operand:
         if found := _REGISTER.fullmatch(text):

@@ -1,5 +1,6 @@
 """Checks the opcodes, registers and numbers of an input against the target."""
 
+import sys
 from functools import cached_property
 
 from schedpred.decode.source import BadInputError, quoted
@@ -12,15 +13,12 @@ from schedpred.target.description import Target
 class Names:
     def __init__(self, target: Target) -> None:
         self.target = target
-        self._opcodes: dict[str, str] = {}
 
     def opcode(self, name: str) -> str:
         """The same name, as one shared string."""
-        if (known := self._opcodes.get(name)) is None:
-            if name not in self.target.opcodes:
-                raise BadInputError(self._unknown_opcode(name))
-            known = self._opcodes[name] = name
-        return known
+        if name not in self.target.opcodes:
+            raise BadInputError(self._unknown_opcode(name))
+        return sys.intern(name)
 
     def _unknown_opcode(self, name: str) -> str:
         target = self.target
@@ -71,7 +69,7 @@ class Names:
 def immediate(text: str) -> int:
     """64 bits, which LLVM holds as a signed number."""
     try:
-        value = int(text, 16 if "x" in text.lower() else 10)
+        value = int(text, 16 if "x" in text else 10)
     except ValueError:
         raise BadInputError(f"{quoted(text)} is no 64-bit integer") from None
     if not INT64_MIN <= value < 1 << 64:

@@ -1,0 +1,78 @@
+"""Reads what llvm-mc itself has just printed. Its layout is exact, which allows for speed."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+
+from schedpred.decode.batch import CACHE_SIZE, Decoded, Memo
+from schedpred.decode.mcinst import PREFIXES, parse_operand, prefixes_in, without_comment
+from schedpred.decode.names import Names
+from schedpred.decode.source import BadInputError, quoted
+from schedpred.instruction import NO_PREFIXES, Inst, Operand
+from schedpred.target.description import Target
+
+Item = Decoded | BadInputError | str
+
+_OPERAND_START = re.compile(r"\n +\S+  <MCOperand ")
+_PREFIXED = tuple(f"\t{prefix}" for prefix in PREFIXES)
+
+
+class OutputReader:
+    def __init__(self, target: Target, register: Callable[[str], str]) -> None:
+        self._target = target
+        names = Names(target)
+        self._opcodes = Memo[str, str](
+            lambda text: names.opcode(text.partition(" ")[2].removesuffix(">"))
+        )
+        self._operands = Memo[str, Operand](lambda text: parse_operand(text.rstrip(">"), register))
+
+    def read(self, blocks: Iterable[str], repeats: bool) -> Iterator[list[Item]]:
+        """Instructions, faults and all other lines, in order. If `repeats`, those are shared."""
+        opcodes, operand = self._opcodes, self._operands.__getitem__
+        known: dict[str, Decoded] = {}
+        earlier = ""
+        for lines in _folded(blocks):
+            items: list[Item] = []
+            for line in lines:
+                text, dump, rest = line.partition(" <MCInst #")
+                # A string may look like a dump, but ends with its quote.
+                if not dump or rest[-1:] != ">":
+                    earlier = earlier if line[:1] == " " else line
+                    items.append(line)
+                    continue
+                if text[:1] == " ":
+                    # A comment, such as the encoding, has pushed the dump to a later line.
+                    text = without_comment(earlier)
+                    line = text + rest
+                if not (repeats and (item := known.get(line))):
+                    head, *operands = rest.split("\0")
+                    try:
+                        opcode = opcodes[head]
+                        prefixes = (
+                            prefixes_in(without_comment(text), opcode, self._target)
+                            if text.startswith(_PREFIXED)
+                            else NO_PREFIXES
+                        )
+                        inst = Inst(opcode, tuple(map(operand, operands)), "mc", prefixes)
+                    except BadInputError as error:
+                        items.append(BadInputError(f"{error}, in {quoted(without_comment(text))}"))
+                        continue
+                    item = Decoded(inst, text)
+                    if repeats:
+                        known[line] = item
+                items.append(item)
+            if len(known) > CACHE_SIZE:
+                known.clear()
+            yield items
+
+
+def _folded(blocks: Iterable[str]) -> Iterator[list[str]]:
+    """Lines, with each operand moved up to the line of its instruction, after a NUL."""
+    operand_start = unfinished = ""
+    for block in blocks:
+        text = unfinished + block
+        if not operand_start and (found := _OPERAND_START.search(text)):
+            operand_start = found[0]
+        lines = (text.replace(operand_start, "\0") if operand_start else text).split("\n")
+        unfinished = "\n".join(lines[-2:])
+        yield lines[:-2]
+    yield unfinished.split("\n")
