@@ -18,8 +18,10 @@ if TYPE_CHECKING:
     from schedpred.questions import Answer as Answer
     from schedpred.questions import Answers as Answers
     from schedpred.target.meanings import Domain as Domain
+    from schedpred.target.meanings import FormRule as FormRule
     from schedpred.target.meanings import Meanings as Meanings
     from schedpred.target.meanings import OperandRule as OperandRule
+    from schedpred.target.meanings import Twin as Twin
 
 # Imported on first use, so that a command loads only what it needs.
 _HOMES = {
@@ -28,6 +30,7 @@ _HOMES = {
     "BitField": "logic",
     "Cpu": "api",
     "Domain": "target.meanings",
+    "FormRule": "target.meanings",
     "Inst": "instruction",
     "LoadedModel": "api",
     "Meanings": "target.meanings",
@@ -35,6 +38,7 @@ _HOMES = {
     "Operand": "instruction",
     "OperandRule": "target.meanings",
     "SchedpredError": "errors",
+    "Twin": "target.meanings",
     "UnknownAnswerError": "errors",
     "load": "api",
 }

@@ -7,7 +7,7 @@ from typing import TypeVar
 from msgspec import Struct
 
 from schedpred import ast, logic
-from schedpred.binding import BoundModel, Clause
+from schedpred.binding import BoundModel, Clause, Processor
 from schedpred.errors import SchedpredError, unknown_name
 from schedpred.evaluate import compile_test, undecided
 from schedpred.instruction import Form, Inst
@@ -16,6 +16,7 @@ from schedpred.schedule import Path, Schedules
 from schedpred.target.description import Target
 
 T = TypeVar("T")
+_NO_SCHED_MODEL = ast.SchedMachineModel("NoSchedModel", [])
 
 
 class VariantAnswer(Struct, frozen=True):
@@ -77,7 +78,9 @@ class Evaluator:
     ) -> None:
         self.model = model
         self.cpu = cpu
-        self.processor = None if cpu is None else model.processor(cpu)
+        self.processor = (
+            Processor(_NO_SCHED_MODEL, 0, model.lowering) if cpu is None else model.processor(cpu)
+        )
         self.features = frozenset() if cpu is None else model.target.features_of(cpu)
         self.predicates = {name: model.predicate(name) for name in (*model.functions, *predicates)}
         self._schedules = schedules or Schedules(model)
@@ -102,7 +105,7 @@ class Evaluator:
         return self.model.clauses(hook, self.processor, opcode, form)
 
     def paths(self, opcode: str, form: Form) -> list[Path]:
-        paths = self._schedules.paths(self.processor, opcode, form) if self.processor else []
+        paths = self._schedules.paths(self.processor, opcode, form)
         if not self.model.reads_features:
             return paths
         return [Path(path.route, self.on_this_cpu(path.condition), path.cost) for path in paths]
