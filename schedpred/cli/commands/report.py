@@ -1,0 +1,36 @@
+"""schedpred report"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from schedpred.cli import options
+from schedpred.cli.output import write_result
+
+
+def run(
+    model: options.ModelOption,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="FILE.html", help="The page; - for stdout.")
+    ],
+    timeout: options.TimeoutOption = 10.0,
+    target: options.TargetOption = None,
+    include: options.IncludeOption = None,
+    meanings: options.MeaningsOption = None,
+    llvm_bin: options.LlvmBinOption = None,
+) -> None:
+    """Write one HTML page of opcodes against CPUs, with the findings of check."""
+    from schedpred.check import check_model
+    from schedpred.errors import SchedpredError
+    from schedpred.loading import load_model
+    from schedpred.view.report import report
+
+    source = Path(model)
+    if output.exists() and source.exists() and output.samefile(source):
+        raise SchedpredError(f"-o {output} would replace the model itself")
+    bound = load_model(model, options.load_options(target, include, meanings, llvm_bin))
+    # A snapshot can name any file, and those that it was made from may have changed since.
+    with_sources = source.suffix.lower() != ".json"
+    page = report(bound, source.name, check_model(bound, timeout=timeout), with_sources)
+    write_result(page, output)

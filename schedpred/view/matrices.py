@@ -1,0 +1,55 @@
+"""Opcodes against scheduling models: one matrix for each hook, and one for variants."""
+
+from collections.abc import Mapping, Sequence
+
+from msgspec import Struct
+
+from schedpred.binding import BoundModel, Processor
+from schedpred.view.statements import Statement, Statements
+
+VARIANTS = "Variants"
+
+
+class Row(Struct, frozen=True):
+    opcode: str
+    # One for each column.
+    cells: Sequence[Statement | None]
+    # The columns that lack what most others have. An empty column is a gap as a whole.
+    gaps: frozenset[int]
+
+
+class Matrix(Struct, frozen=True):
+    title: str
+    rows: Sequence[Row]
+    # For each column, the number of opcodes for which it has something.
+    counts: Sequence[int]
+    # What a hook says of the opcodes that have no row.
+    default: Statement | None = None
+
+
+def matrices(model: BoundModel, processors: Sequence[Processor]) -> list[Matrix]:
+    statements = Statements(model)
+    found = []
+    for hook in model.hooks:
+        opcodes = {opcode for each in processors for opcode in model.hook_opcodes(hook, each)}
+        cells = {o: [statements.hook(hook, each, o) for each in processors] for o in opcodes}
+        found.append(_matrix(hook, cells, len(processors), statements.hook(hook, None, None)))
+    opcodes = {opcode for each in processors for opcode in each.bindings}
+    cells = {o: [statements.variants(each, o) for each in processors] for o in opcodes}
+    filled = {opcode: row for opcode, row in cells.items() if any(row)}
+    return [*found, _matrix(VARIANTS, filled, len(processors))]
+
+
+def _matrix(
+    title: str,
+    cells: Mapping[str, Sequence[Statement | None]],
+    width: int,
+    default: Statement | None = None,
+) -> Matrix:
+    counts = [sum(row[column] is not None for row in cells.values()) for column in range(width)]
+    in_use = [column for column, count in enumerate(counts) if count]
+    rows = []
+    for opcode, row in sorted(cells.items()):
+        lacking = frozenset(column for column in in_use if row[column] is None)
+        rows.append(Row(opcode, row, lacking if 2 * len(lacking) < len(in_use) else frozenset()))
+    return Matrix(title, rows, counts, default)
