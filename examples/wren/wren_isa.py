@@ -17,7 +17,7 @@ PAIR = isa.register_class("PAIR", PAIRS)
 # Operand types.
 
 simm12 = Immediate("simm12", range(-2048, 2048))
-label = Immediate("label", symbol=True, role="pcrel")
+label = Immediate("label", range(-4096, 4096), symbol=True, role="pcrel")
 base = RegisterOperand("base", GPR, frame_index=True)
 address = Compound("address", {"base": base, "offset": simm12}, "$offset($base)", role="memory")
 

@@ -4,6 +4,7 @@ from wren_isa import ADD, CMP, SP, SUB, XOR, R, shl, target, wren1, wren2
 
 from schedpred import Model
 from schedpred.ast import (
+    CheckIsRegOperand,
     CheckOpcode,
     CheckRegOperand,
     CheckSameRegOperand,
@@ -27,7 +28,9 @@ SameSources = CheckSameRegOperand("src1", "src2")
 AddsZero = CheckRegOperand("src2", R[0])
 
 loads = OpcodeSet(group="memory", attribute="mayLoad")
-IsStackLoad = TIIPredicate("isStackLoad", CheckOpcode(loads) & CheckRegOperand("addr.base", SP))
+# Until the frame is laid out, a base may be a frame index and no register.
+FromStack = CheckIsRegOperand("addr.base") & CheckRegOperand("addr.base", SP)
+IsStackLoad = TIIPredicate("isStackLoad", CheckOpcode(loads) & FromStack)
 IsWordShift = TIIPredicate("isWordShift", shl.s32.any)
 
 load_cost = SchedWriteVariant(
