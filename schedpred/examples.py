@@ -120,17 +120,16 @@ def _those_that_assemble(
 ) -> dict[Inst, str]:
     wanted = list(texts)
     results: dict[int, list[Inst]] = {}
-    # A line that does not assemble is reported after the others have been read.
-    with suppress(SchedpredError):
-        source = "".join(f"{text}\n" for text in texts.values())
+    source = "".join(f"{text}\n" for text in texts.values())
+    try:
         for batch in (
             decode(target, source, "asm", DecodeOptions(llvm_bin=llvm_bin)) if texts else ()
         ):
             for line, item in zip(batch.places, batch.items, strict=True):
                 prefixes = None if wanted[line - 1].prefixes is None else item.inst.prefixes
-                results.setdefault(line - 1, []).append(
-                    structs.replace(item.inst, prefixes=prefixes)
-                )
-    return {
-        wanted[line]: texts[wanted[line]] for line, got in results.items() if got == [wanted[line]]
-    }
+                results.setdefault(line, []).append(structs.replace(item.inst, prefixes=prefixes))
+    except SchedpredError as error:
+        bad = {problem.location.line for problem in error.problems if problem.location}
+        rest = {inst: texts[inst] for line, inst in enumerate(wanted, 1) if line not in bad}
+        return _those_that_assemble(target, rest, llvm_bin) if len(rest) < len(texts) else {}
+    return {inst: texts[inst] for line, inst in enumerate(wanted, 1) if results.get(line) == [inst]}

@@ -125,8 +125,8 @@ class ExampleBuilder:
         if slot.tied_to is not None:
             return self._operands[slot.tied_to]
         if slot.kinds[0] != "reg":
-            nearest = (min(max(0, low), high) for low, high in slot.values)
-            return Operand("imm", min(nearest, key=abs))
+            low, high = slot.values[0]
+            return Operand("imm", min(max(0, low), high))
         candidates = self._candidates(index, slot)
         return Operand("reg", candidates[0] if candidates else f"{VIRTUAL_PREFIX}{index}")
 
