@@ -6,7 +6,8 @@ import pytest
 
 from schedpred import Inst, Model, SchedpredError, ast
 from schedpred.answers import Evaluator
-from schedpred.decode.described import read_assembly
+from schedpred.check import check_model
+from schedpred.decode.described import read_assembly, write_assembly
 from schedpred.isa import AnyOperand, Compound, Derived, Immediate, Isa, RegisterOperand, TypeVar
 from schedpred.loading import load_model
 from schedpred.logic import Compare, SameReg
@@ -153,6 +154,20 @@ def test_the_solver_keeps_to_the_declared_operands():
     assert solver.example(SameReg(0, 1), "PUSH", "mc").inst == Inst.of("PUSH", "A", "A")
 
 
+def test_check_keeps_to_the_declared_operands():
+    cheap, usual = ast.SchedWriteRes("Cheap", latency=0), ast.SchedWriteRes("Usual")
+
+    def rules(opcode, condition):
+        arms = [ast.SchedVar(condition, cheap), ast.SchedVar(ast.NoSchedPred, usual)]
+        rule = ast.InstRW(ast.SchedWriteVariant("V", arms), opcode)
+        model = load_model(Model(TOY, [ast.SchedMachineModel("M", "t1", [rule])]))
+        return {each.rule for each in check_model(model).findings}
+
+    assert rules("DIV", ast.CheckImmOperand("src2", 127)) == set()
+    assert rules("DIV", ast.CheckImmOperand("src2", 128)) == {"constant-comparison"}
+    assert rules("JUMP", ast.CheckZeroOperand("target")) == {"unguarded-read"}
+
+
 def predicate_model(condition):
     model = Model(TOY, [ast.SchedMachineModel("M", "t1")], [ast.TIIPredicate("holds", condition)])
     return load_model(model)
@@ -268,6 +283,21 @@ def test_assembly_that_does_not_fit(text, message):
     first, second = caught.value.problems
     assert message in first.message
     assert (str(first.location), str(second.location)) == ("t.s:2", "t.s:3")
+
+
+@pytest.mark.parametrize(
+    ("inst", "text"),
+    [
+        (Inst.of("LOAD", "ZERO", "B", 8, None), "ld $0, [b, #8]"),
+        (Inst.of("JUMP", -8, 2), "jne -8"),
+        (Inst.of("CALL", "A"), "call a"),
+        (Inst.of("PUSH", "A", "B"), "push {a, b}"),
+        # No spelling has a place for the index register.
+        (Inst.of("LOAD", "A", "B", 8, "A"), None),
+    ],
+)
+def test_an_instruction_is_written_only_as_what_reads_back(inst, text):
+    assert write_assembly(TOY, inst) == text
 
 
 PRELUDE = """\

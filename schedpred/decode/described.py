@@ -1,27 +1,24 @@
-"""Reads the assembly of a target that was described in Python, aliases included."""
+"""Reads and writes the assembly of a target that was described in Python, aliases included."""
 
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import cache, lru_cache
 
 from schedpred.ast import signed
+from schedpred.decode.source import MAX_PROBLEMS, BadInputError, quoted
 from schedpred.errors import Location, Problem, SchedpredError, unknown_name
 from schedpred.instruction import Inst, Operand
 from schedpred.target.described import TAIL, DescribedTarget, Hole, Spelling
 from schedpred.target.slots import Layouts, Slot
 
 MAX_LINE = 1_000
-MAX_PROBLEMS = 20
 _LABELS = re.compile(r"(?:\s*[\w.$]+:(?!\S*:))*\s*")
 # These add, drop or change instructions, so passing over them would give wrong answers.
 _EXPANDING = re.compile(r"\.(macro|rept|irpc?|if\w*|include|inst|insn|set|equ|equiv|req)\b", re.I)
 _OPERAND = r"([^\s,()\[\]{}]+?(?:\s*[-+]\s*\w+)?)"
 _NUMBER = re.compile(r"([-+]?)(0x[0-9a-f]+|0b[01]+|0[0-7]*|[1-9][0-9]*)", re.I | re.A)
 _SYMBOL = re.compile(r"([A-Za-z_.][\w.$@]*|\d+[bf])(\s*[-+]\s*\w+)?")
-
-
-class _MismatchError(Exception):
-    """A line does not fit one spelling."""
 
 
 def read_assembly(
@@ -34,18 +31,45 @@ def read_assembly(
         code = line.lstrip("\ufeff").partition(target.comment)[0].strip()
         try:
             if len(code) > MAX_LINE:
-                raise _MismatchError(f"the line is longer than {MAX_LINE:,} characters")
+                raise BadInputError(f"the line is longer than {MAX_LINE:,} characters")
             text = _LABELS.sub("", code, count=1)
             if directive := _EXPANDING.match(text):
-                raise _MismatchError(f"{directive[0]} is not supported on a Python target")
+                raise BadInputError(f"{directive[0]} is not supported on a Python target")
             if text and not text.startswith("."):
                 yield number, text, assemble(text)
-        except _MismatchError as error:
-            problems.append(Problem(f"{error}: {code[:100]}", Location(source, number)))
+        except BadInputError as error:
+            problems.append(Problem(f"{quoted(code)}: {error}", Location(source, number)))
             if len(problems) == MAX_PROBLEMS:
                 break
     if problems:
         raise SchedpredError(*problems)
+
+
+def write_assembly(target: DescribedTarget, inst: Inst) -> str | None:
+    """The first spelling that reads back as this MCInst, if there is one."""
+    infos = target.opcodes[inst.opcode].operands
+
+    def text(operand: Operand, type_name: str = "") -> str:
+        if operand.kind == "reg":
+            return target.registers[str(operand.value)].asm_name if operand.value else ""
+        names = target.immediate_names.get(type_name, {})
+        return next((name for name in names if names[name] == operand.value), str(operand.value))
+
+    if inst.form != "mc":
+        return None
+    texts = [text(operand, info.type) for operand, info in zip(inst.operands, infos, strict=False)]
+    tail = ", ".join(map(text, inst.operands[len(infos) :]))
+    for spelling in (each for each in target.spellings if each.opcode == inst.opcode):
+        holes = {Hole(TAIL): tail, **dict(zip(spelling.operands, texts, strict=False))}
+        pieces = (
+            holes.get(each, "") if isinstance(each, Hole) else each for each in spelling.pieces
+        )
+        line = " ".join("".join(pieces).split()).rstrip(",")
+        with suppress(BadInputError):
+            read = _assembler(target).assemble(line)
+            if (read.opcode, read.operands) == (inst.opcode, inst.operands):
+                return line
+    return None
 
 
 def _assembler(target: DescribedTarget) -> "_Assembler":
@@ -109,20 +133,20 @@ class _Assembler:
             if match := _pattern(spelling.pieces).fullmatch(text):
                 try:
                     return self._build(spelling, match.groups())
-                except _MismatchError as error:
+                except BadInputError as error:
                     reasons.append(str(error))
         if not named:
             hint = unknown_name("mnemonic", word, filter(None, self._spellings))
-            raise _MismatchError("; or ".join(dict.fromkeys([hint, *reasons])))
+            raise BadInputError("; or ".join(dict.fromkeys([hint, *reasons])))
         expected = " or ".join(f"`{_outline(each)}`" for each in named)
-        raise _MismatchError(", and ".join(dict.fromkeys(reasons)) or f"expected {expected}")
+        raise BadInputError(", and ".join(dict.fromkeys(reasons)) or f"expected {expected}")
 
     def _build(self, spelling: Spelling, groups: tuple[str | None, ...]) -> Inst:
         texts: dict[Hole, str] = {}
         holes = (piece for piece in spelling.pieces if isinstance(piece, Hole))
         for hole, text in zip(holes, groups, strict=True):
             if texts.setdefault(hole, text or "").lower() != (text or "").lower():
-                raise _MismatchError(f"both places of ${hole.name} must hold the same")
+                raise BadInputError(f"both places of ${hole.name} must hold the same")
         layout = self._layouts.of(spelling.opcode, "mc", sure=False)
         infos = self._target.opcodes[spelling.opcode].operands
         operands: list[Operand | str | int] = [
@@ -134,7 +158,7 @@ class _Assembler:
         inst = Inst.of(spelling.opcode, *operands)
         for operand, slot in zip(inst.operands, layout.slots, strict=False):
             if slot.tied_to is not None and (other := inst.operands[slot.tied_to]) != operand:
-                raise _MismatchError(f"{other} and {operand} are tied, and must be the same")
+                raise BadInputError(f"{other} and {operand} are tied, and must be the same")
         return inst
 
     def _operand(self, text: str, slot: Slot, type_name: str) -> Operand:
@@ -143,16 +167,16 @@ class _Assembler:
             if slot.registers is None or register in slot.registers:
                 return Operand("reg", register)
         if "imm" not in slot.kinds:
-            raise _MismatchError(f"{text} is no {slot.reg_class or 'allowed'} register")
+            raise BadInputError(f"{text} is no {slot.reg_class or 'allowed'} register")
         value = self._target.immediate_names.get(type_name, {}).get(text.lower(), _number(text))
         if value is None:
             if "expr" in slot.kinds and not registers and _SYMBOL.fullmatch(text):
                 return Operand("expr", "".join(text.split()))
-            raise _MismatchError(f"{text} is no immediate")
+            raise BadInputError(f"{text} is no immediate")
         if not any(low <= value <= high for low, high in slot.values):
             low, high = slot.values[0][0], slot.values[-1][1]
             step = f" in steps of {slot.values[1][0] - low}" if len(slot.values) > 1 else ""
-            raise _MismatchError(f"{text} is not within {low} to {high}{step}")
+            raise BadInputError(f"{text} is not within {low} to {high}{step}")
         return Operand("imm", value)
 
 

@@ -46,7 +46,7 @@ class Statements:
     def __init__(self, model: BoundModel) -> None:
         self.model = model
         self.schedules = Schedules(model)
-        self._known: dict[object, Statement] = {}
+        self._known: dict[object, Statement | None] = {}
 
     def lower(
         self, condition: ast.Condition, opcode: str | None, forms: Iterable[Form] = FORMS
@@ -55,8 +55,18 @@ class Statements:
 
     def hook(self, hook: str, processor: Processor | None, opcode: str | None) -> Statement | None:
         """None where no class lists the opcode and every default is false."""
-        forms = FORMS if self.model.hooks[hook].expand_for_mc else FORMS[1:]
         steps = self.model.steps(hook, processor, opcode)
+        # Most opcodes of a class get the same words. A mask's words name the opcode's operands.
+        own = any(
+            s.depends_on_opcode() or (s.member is not None and s.member.operands) for s in steps
+        )
+        key = hook, opcode if own else None, *(id(step.member) for step in steps)
+        if key not in self._known:
+            self._known[key] = self._hook(hook, steps, opcode)
+        return self._known[key]
+
+    def _hook(self, hook: str, steps: list[Step], opcode: str | None) -> Statement | None:
+        forms = FORMS if self.model.hooks[hook].expand_for_mc else FORMS[1:]
         lowered = [self.lower(step.condition, opcode, forms) for step in steps]
         cases, reached = [], []
         for step, condition in zip(steps, _reachable(lowered), strict=True):
@@ -66,6 +76,8 @@ class Statements:
                 written = spelled(step.condition)
                 cases.append(Case(outcome, in_words(condition), written, declared.location))
                 reached.append(condition)
+            if _surely_holds(condition):
+                break
         return Statement(_kind(reached), tuple(cases)) if cases else None
 
     def _answer(self, hook: str, step: Step, opcode: str | None) -> str:
@@ -118,11 +130,15 @@ def _may_hold(condition: ByForm) -> bool:
     return any(expr != FALSE for expr in condition.values())
 
 
+def _surely_holds(condition: ByForm) -> bool:
+    return all(expr == TRUE for expr in condition.values())
+
+
 def _kind(conditions: Sequence[ByForm], first_decides: bool = False) -> Kind:
     live = list(filter(_may_hold, conditions))
     if not live:
         return "never"
-    if all(expr == TRUE for expr in live[0 if first_decides else -1].values()):
+    if _surely_holds(live[0 if first_decides else -1]):
         return "always"
     opaque = any(logic.opaque_parts(expr) for each in live for expr in each.values())
     return "opaque" if opaque else "conditional"
