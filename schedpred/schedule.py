@@ -1,6 +1,7 @@
 """Which arms an opcode's variants can take on one processor, and what each way costs."""
 
 from collections.abc import Iterator, Sequence
+from itertools import islice
 
 from msgspec import Struct
 
@@ -104,7 +105,38 @@ def _expand(processor: Processor, rule: ast.InstRW) -> Iterator[Route]:
         elif (finished := finished + 1) > MAX_PATHS:
             rule.refuse(f"these variants combine in more than {MAX_PATHS:,} ways")
         else:
-            yield route
+            yield settled(processor, route)
+
+
+def _expands_further(processor: Processor, item: ast.SchedReadWrite) -> bool:
+    return isinstance(item, ast.SchedVariant | ast.WriteSequence) or item.name in processor.aliases
+
+
+def settled(processor: Processor, route: Route) -> Route:
+    """Apply the aliases that lead to plain writes and reads.
+
+    LLVM looks these up last. By then it has taken sequences apart, and has joined an operand's
+    writes again only where they are exactly those of a sequence.
+    """
+    if not (aliases := processor.aliases):
+        return route
+
+    def plain(items: Sequence[ast.SchedReadWrite]) -> Iterator[ast.SchedReadWrite]:
+        for item in items:
+            if item.name in aliases:
+                yield from plain([aliases[item.name]])
+            elif isinstance(item, ast.WriteSequence):
+                yield from plain(tuple(item.writes) * min(item.repeat, MAX_WRITES + 1))
+            else:
+                yield item
+
+    def joined(writes: tuple[ast.SchedReadWrite, ...]) -> Sequence[ast.SchedReadWrite]:
+        matches = (each.match for each in processor.declarations(ast.SchedAlias) if len(writes) > 1)
+        same = (m for m in matches if isinstance(m, ast.WriteSequence) and m.writes == writes)
+        return [*same][:1] or writes
+
+    writes = tuple(tuple(islice(plain(joined(each)), MAX_WRITES + 1)) for each in route.writes)
+    return Route(route.choices, writes, tuple(plain(route.reads)))
 
 
 def _advance(
@@ -115,10 +147,10 @@ def _advance(
         return [(Route(choices, (*writes, ()), reads), rest)]
     if isinstance(item, ast.WriteSequence):
         return [(route, [*(tuple(item.writes) * min(item.repeat, MAX_WRITES + 1)), *rest])]
-    # Only now: where a variant applies, LLVM takes sequences apart before it looks up aliases.
-    if item.name in processor.aliases:
-        return [(route, [processor.aliases[item.name], *rest])]
-    if isinstance(item, ast.SchedVariant):
+    alias = processor.aliases.get(item.name)
+    if alias is not None and _expands_further(processor, alias):
+        return [(route, [alias, *rest])]
+    if alias is None and isinstance(item, ast.SchedVariant):
         return [
             (Route((*choices, choice), writes, reads), [*_selection(route, choice), *rest])
             for choice in (Choice(item, arm) for arm in arm_order(item))

@@ -192,7 +192,8 @@ def test_latencies_equal_libllvms_or_are_unknown_with_a_reason(target, form):
                     )
                     counts["reads"] += 1
     print(target, form, counts)
-    assert counts["equal"] > 0 or (form == "mi" and counts["unknown"] > 0)
+    # PowerPC varies only its reads, and RISC-V's other variants are C++.
+    assert counts["reads" if target == "PPC" else "equal"] > 100
 
 
 @pytest.mark.parametrize("target", TRIPLES)

@@ -39,6 +39,10 @@ class Schedule:
             (spelled_names(read_writes), spelled_text(itinerary), opcodes)
             for (read_writes, itinerary), opcodes in defaults.items()
         ]
+        # LLVM joins an operand's writes into the first sequence that has them. Where a variant
+        # applies, the aliases of the others never count.
+        alike = group_by((each.names("Writes"), each.name) for each in records.of("WriteSequence"))
+        self.twin_sequences = {name for names in alike.values() for name in names[1:]}
 
     def of(self, base: str, model: str) -> list[Record]:
         return self.by_model(base).get(model, [])
@@ -72,6 +76,8 @@ class Binder:
             (each.text("MatchRW"), each)
             for each in (*schedule.of("SchedAlias", ANY_MODEL), *schedule.of("SchedAlias", model))
         )
+        for name in self._aliases.keys() & schedule.twin_sequences:
+            del self._aliases[name]
         self._varies: dict[str, bool] = {}
 
     def declarations(self) -> list[ast.Declaration]:
@@ -189,7 +195,8 @@ class Binder:
             return
         costs = {each.text("WriteType"): each for each in schedule.of("WriteRes", self._model)}
         seen: set[str] = set()
-        pending: list[ast.Declaration] = list(rules)
+        sequences = (n for n in self._aliases if "WriteSequence" in schedule.records[n].classes)
+        pending: list[ast.Declaration] = [*rules, *map(nodes.node, sequences)]
         while pending:
             reached = [each for each in walk(pending) if isinstance(each, ast.SchedReadWrite)]
             aliased = {id(each.alias) for each in pending if isinstance(each, ast.SchedAlias)}

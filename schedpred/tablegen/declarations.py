@@ -1,13 +1,13 @@
 """From records to the nodes of `ast`, driven by the nodes' fields."""
 
 import hashlib
-from functools import cache
+from functools import cache, cached_property
 from typing import Any, get_args
 
 from schedpred import ast
 from schedpred.errors import Location, Problem, SchedpredError
 from schedpred.node import MAX_DEPTH, Node, fields_of
-from schedpred.tablegen.records import Record, Records, is_anonymous
+from schedpred.tablegen.records import Record, Records, is_anonymous, without_number
 from schedpred.tablegen.values import Value
 from schedpred.tablegen.vocabulary import KINDS, SHORTHANDS, STOCK, field_name, shorthand
 
@@ -122,13 +122,23 @@ class Declarations:
         own = "" if is_anonymous(record.name) or record.fields else record.name
         return f"{record.classes[-1]}<{', '.join(fields) or own}>"
 
+    @cached_property
+    def _aliased(self) -> dict[str, str]:
+        return {
+            each.text("AliasRW"): each.text("MatchRW") for each in self._records.of("SchedAlias")
+        }
+
     def _make_up_name(self, node: ast.SchedReadWrite, record: Record) -> str:
-        """From its content, so that it outlasts edits elsewhere."""
+        """From what a search of the sources finds, else from its content. Both outlast edits."""
         model = record.text("SchedModel")
-        model = "" if is_anonymous(model) else model
-        digest = hashlib.sha256(node.spell().encode()).hexdigest()[:4]
-        cycles = f"{node.latency}c" if isinstance(node, ast.SchedWriteRes) else ""
-        name = stem = "_".join(filter(None, (model, record.classes[-1], cycles, digest)))
+        stem = without_number(record.name)
+        if not stem and record.name in self._aliased:
+            stem = f"{without_number(self._aliased[record.name])}_{record.classes[-1]}"
+        if not stem:
+            cycles = f"_{node.latency}c" if isinstance(node, ast.SchedWriteRes) else ""
+            digest = hashlib.sha256(node.spell().encode()).hexdigest()[:4]
+            stem = f"{record.classes[-1]}{cycles}_{digest}"
+        name = stem = f"{without_number(model)}_{stem}".lstrip("_")
         count = 1
         while name in self.read_writes or name in self._records.by_name:
             count += 1

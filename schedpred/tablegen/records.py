@@ -21,12 +21,16 @@ _FIELD = re.compile(
     );(?=\n\ \ (?:field\ )?[^\s=]+\ \S+\ =\ |\Z)""",
     re.VERBOSE | re.DOTALL,
 )
-_ANONYMOUS = re.compile(r"anonymous_\d")
+_ANONYMOUS = re.compile(r"anonymous_\d+")
 
 
 def is_anonymous(name: str) -> bool:
     """Also true of what an unnamed `defm` makes. The number changes with any edit before it."""
     return "anonymous_" in name and bool(_ANONYMOUS.search(name))
+
+
+def without_number(name: str) -> str:
+    return _ANONYMOUS.sub("", name).strip("_")
 
 
 class Record:

@@ -11,8 +11,8 @@ from msgspec import Struct
 from schedpred import ast
 from schedpred.binding import BoundModel, Processor
 from schedpred.instruction import Form
-from schedpred.logic import FALSE, Expr, all_of, any_of, negate
-from schedpred.schedule import MAX_PATHS, Choice, Path, Route, Schedules, cost_of
+from schedpred.logic import FALSE, TRUE, All, Expr, all_of, negate
+from schedpred.schedule import MAX_PATHS, Choice, Path, Route, Schedules, cost_of, settled
 
 _Items = tuple[ast.SchedReadWrite, ...]
 
@@ -38,7 +38,7 @@ def built_routes(processor: Processor, rule: ast.InstRW) -> list[Route]:
     while (following := [n for each in current for n in _substitute(processor, each)]) != current:
         if len(current := following) > MAX_PATHS:
             rule.refuse(f"these variants combine in more than {MAX_PATHS:,} ways")
-    routes = [_route(each) for each in current if each.choices]
+    routes = [settled(processor, _route(each)) for each in current if each.choices]
     final = [each for each in routes if all(choice.taken.is_default() for choice in each.choices)]
     return [each for each in routes if not any(each is last for last in final)] + final[-1:]
 
@@ -59,20 +59,22 @@ def reorderings(
         return Path(route, all_of(guards), cost_of(processor, route))
 
     built = list(map(path, routes))
-    outcomes: list[tuple[Path | None, Expr]] = [*_taken_when(built)]
-    outcomes.append((None, negate(any_of(each.condition for each in built))))
-    for wanted, when in _taken_when(declared):
-        for other, where in outcomes:
-            differs = other is None or _selected(other.route) != _selected(wanted.route)
-            if differs and (both := all_of([when, where])) != FALSE:
-                yield Reordering(wanted, other, both)
+    guards = {id(each): _conjuncts(each.condition) for each in (*declared, *built)}
+    for place, wanted in enumerate(declared):
+        for turn, other in enumerate([*built, None]):
+            if other is not None and _selected(other.route) == _selected(wanted.route):
+                continue
+            taken, missed = [wanted, *filter(None, [other])], [*declared[:place], *built[:turn]]
+            held = frozenset().union(*(guards[id(each)] for each in taken))
+            # Most pairs are ruled out by the spelling alone, which spares the solver.
+            if FALSE not in held and not any(guards[id(each)] <= held for each in missed):
+                misses = (negate(each.condition) for each in missed)
+                condition = all_of([*misses, *(each.condition for each in taken)])
+                yield Reordering(wanted, other, condition)
 
 
-def _taken_when(paths: Sequence[Path]) -> Iterator[tuple[Path, Expr]]:
-    missed: list[Expr] = []
-    for path in paths:
-        yield path, all_of([*missed, path.condition])
-        missed.append(negate(path.condition))
+def _conjuncts(condition: Expr) -> frozenset[Expr]:
+    return frozenset(condition.terms if isinstance(condition, All) else [condition]) - {TRUE}
 
 
 def _arms(route: Route) -> list[tuple[str, int]]:
@@ -110,7 +112,7 @@ def _advance(
     meant = processor.aliases.get(item.name, item)
     arms = _open_arms(meant, transition.choices) if isinstance(meant, ast.SchedVariant) else []
     if not arms:
-        plain = _flat([item if isinstance(meant, ast.SchedVariant) else meant])
+        plain = _flat([meant if isinstance(meant, ast.WriteSequence) else item])
         return [_Transition(transition.choices, (*before, (*last, *plain)))]
     advanced = []
     for choice in arms:

@@ -89,6 +89,8 @@ int main(int Argc, char **Argv) {
     Function *F = Function::Create(Type, Function::ExternalLinkage, CPU, M);
     F->addFnAttr("target-cpu", CPU);
     F->addFnAttr("tune-cpu", CPU);
+    if (TT.isRISCV64()) // A CPU that is only for tuning has no width of its own.
+      F->addFnAttr("target-features", "+64bit");
     Functions.push_back(&MMI.getOrCreateMachineFunction(*F));
     Functions.back()->push_back(Functions.back()->CreateMachineBasicBlock());
   }

@@ -99,7 +99,7 @@ let SchedModel = LittleModel in {
   def : WriteRes<WriteShift, []> { let Latency = 3; }
   def LittleLoad : Takes<5>;
   def : SchedAlias<WriteLoad, LittleLoad>;
-  // Where a variant applies, LLVM ignores the alias of a sequence.
+  // Where a variant applies, the alias of a sequence counts only if that is the whole operand.
   def LittleLoadOp : Takes<20>;
   def : SchedAlias<WriteLoadOp, LittleLoadOp>;
 
@@ -110,7 +110,7 @@ let SchedModel = LittleModel in {
 
   def : InstRW<[SchedWriteVariant<[
     SchedVar<MCSchedPredicate<CheckFunctionPredicateWithTII<"isLoad", "isLoad">>, [WriteLoadOp]>,
-    SchedVar<NoSchedPred, [WriteALU]>]>], (sub (instregex "^COPYN|DDr"), ADDri)>;
+    SchedVar<NoSchedPred, [WriteALU, WriteLoadOp]>]>], (sub (instregex "^COPYN|DDr"), ADDri)>;
 }
 
 def Homeless : SchedWriteVariant<[SchedVar<SamePred, [WriteALU]>]>;
