@@ -112,6 +112,12 @@ MEANINGS = Meanings(
         OperandRule(_shift(0, 8, 16, 24), opcode="MOVIv[24]i32", index=2),
         OperandRule(_immediate(range(32)), opcode="EXTRWrri", index=3),
         OperandRule(_immediate(range(64)), opcode="EXTRXrri", index=3),
+        # The disassembler names the whole register, also where the instruction writes its half.
+        OperandRule(
+            Domain(more_registers=tuple(f"Q{n}" for n in range(32))),
+            "FPR64|V64",
+            r"(MOVI|MVNI|FMOV)v\w+|(ORR|BIC)v(2i32|4i16)",
+        ),
         OperandRule(_shift(264, 272), opcode="MOVIv[24]s_msl", index=2),
         OperandRule(_immediate(range(32)), opcode=ELEMENT_COUNT, index=2),
         OperandRule(_immediate(range(1, 17)), opcode=ELEMENT_COUNT, index=3),

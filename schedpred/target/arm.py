@@ -14,6 +14,11 @@ PC_RELATIVE = r"(addrmode(_imm12|3|5|5fp16)|t2addrmode_imm8s4)\.0"
 ON_THE_STACK = (
     r"(addrmode6\w*|t2addrmode_(imm12|negimm8|imm8|imm7\w*|imm0_1020s4)|t_addrmode_sp)\.0"
 )
+WRITE_BACK = r"\w+(_PRE|_POST|_UPD|wb_|T[ri]$)\w*"
+CORE_CLASSES = "GPR|GPRnopc|rGPR"
+CORE_PARTS = (
+    r"(am2offset_reg|postidx_reg|t2_so_reg)\.0|(ldst_|t2addrmode_)so_reg\.1|so_reg_reg\.[01]"
+)
 # Operand types that the records do not call immediates.
 IMMEDIATE_TYPES = r"\w*[iI]mm\w*|\w+_opt?|pkh_\w+|fbits\d+|it_(mask|pred)|msr_mask|pred_noal"
 
@@ -90,6 +95,16 @@ MEANINGS = Meanings(
         ),
         OperandRule(_list_of(_numbered("S", range(32))), "spr_reglist"),
         OperandRule(Domain(kind="reg"), r"\w*reglist\w*"),
+        OperandRule(
+            Domain(registers=tuple(f"D{n}_D{n + 2}" for n in range(30))), r"VecListDPairSpaced\w*"
+        ),
+        OperandRule(
+            Domain(more_registers=("SP", "PC"), placeholder=True), CORE_CLASSES, WRITE_BACK
+        ),
+        # The disassembler takes unpredictable encodings too. VMRS with PC's number is FMSTAT.
+        OperandRule(
+            Domain(more_registers=("SP", "PC")), f"{CORE_CLASSES}|{CORE_PARTS}", "(?!VMRS$).*"
+        ),
         OperandRule(Domain(kind="imm"), IMMEDIATE_TYPES),
     ],
 )

@@ -27,6 +27,8 @@ class Domain(Struct, frozen=True, cache_hash=True, kw_only=True):
     symbol: tuple[Form, ...] | None = None
     frame_index: bool = False
     no_register: bool = False
+    # The assembler may leave an immediate in this result, in place of its register.
+    placeholder: bool = False
     # A name for how the bits are laid out, matched against `BitField.encoding`.
     encoding: str = ""
 

@@ -140,6 +140,8 @@ class Layouts:
         may_be_symbol = not sure and kind != "reg" and domain.values is None
         if may_be_symbol if domain.symbol is None else form in domain.symbol:
             kinds += SYMBOL_KINDS[form]
+        if domain.placeholder and is_def and form == "mc" and not sure:
+            kinds.append("imm")
         # Without a table for the target, any address may be on the stack.
         may_be_frame = not sure and not is_def and (kind == "any" or not self._meanings.operands)
         if form == "mi" and (domain.frame_index or may_be_frame):

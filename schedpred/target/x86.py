@@ -17,6 +17,7 @@ BASES = (*INDEXES, "RSP", "RIP")
 _NARROW = (*(f"E{name}" for name in _LEGACY), *(f"R{n}D" for n in range(8, 32)), "SI", "DI")
 OTHER_INDEXES = (*_NARROW, "RIZ", "EIZ")
 OTHER_BASES = (*_NARROW, "ESP", "EIP", "BX", "BP")
+STRING_OPERATION = "(CMP|IN|LOD|MOV|OUT|SCA|STO)S[BWLQ]"
 SIGN_EXTENDED_BYTE = (range(-128, 128), *(range((1 << n) - 128, 1 << n) for n in (16, 32)))
 # A two-byte VEX prefix can extend the source register of the reversed encoding only.
 SHORTER_REVERSED = "VMOV([AU]P[SD]Y?|DQ[AU]Y?|S[SD])rr"
@@ -58,6 +59,9 @@ MEANINGS = Meanings(
         OperandRule(
             Domain(kind="reg", no_register=True), rf"{ADDRESS}\.4|(offset|[sS]rc[iI]dx).*\.1"
         ),
+        OperandRule(Domain(registers=("RSI",), more_registers=("ESI", "SI")), r"srcidx\d+\.0"),
+        OperandRule(Domain(registers=("RDI",), more_registers=("EDI", "DI")), r"dstidx\d+\.0"),
+        OperandRule(Domain(more_registers=("ESI", "EDI", "SI", "DI")), "GR64", STRING_OPERATION),
         OperandRule(Domain(kind="imm", symbol=("mc", "mi")), r"offset.*\.0"),
         OperandRule(Domain(kind="imm", values=(range(16),), encoding="condition"), "ccode"),
         OperandRule(Domain(kind="imm"), "AVX512RC"),
