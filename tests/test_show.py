@@ -69,6 +69,7 @@ def test_users_are_found_through_other_predicates(znver):
 def test_an_opcode_has_its_operands_and_each_cpus_say():
     text = page(load_model(ROOT / WREN), "LW")
     assert "0 out dst register GPR 1 in addr.base register GPR, memory 2 in addr.offset" in text
+    assert "addr.offset immediate -2048 to 2047, memory" in text
     assert "WriteStackLoad (latency 1, 1 micro-op): when operand 1 is SP" in text
     assert "WriteOtherLoad (latency 4, 1 micro-op): otherwise" in text
     assert text.endswith("no idiom and no variant on: Wren1Model (wren1)")

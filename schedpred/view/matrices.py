@@ -1,5 +1,6 @@
 """Opcodes against scheduling models: one matrix for each hook, and one for variants."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
@@ -29,15 +30,20 @@ class Matrix(Struct, frozen=True):
 
 def matrices(model: BoundModel, processors: Sequence[Processor]) -> list[Matrix]:
     statements = Statements(model)
-    found = []
-    for hook in model.hooks:
-        opcodes = {opcode for each in processors for opcode in model.hook_opcodes(hook, each)}
-        cells = {o: [statements.hook(hook, each, o) for each in processors] for o in opcodes}
-        found.append(_matrix(hook, cells, len(processors), statements.hook(hook, None, None)))
     opcodes = {opcode for each in processors for opcode in each.bindings}
     cells = {o: [statements.variants(each, o) for each in processors] for o in opcodes}
     filled = {opcode: row for opcode, row in cells.items() if any(row)}
-    return [*found, _matrix(VARIANTS, filled, len(processors))]
+    hooks = (_hook_matrix(statements, hook, processors) for hook in model.hooks)
+    return [*hooks, _matrix(VARIANTS, filled, len(processors))]
+
+
+def _hook_matrix(statements: Statements, hook: str, processors: Sequence[Processor]) -> Matrix:
+    default = statements.hook(hook, None, None)
+    cells: dict[str, list[Statement | None]] = defaultdict(lambda: [default] * len(processors))
+    for column, processor in enumerate(processors):
+        for opcode in statements.model.hook_opcodes(hook, processor):
+            cells[opcode][column] = statements.hook(hook, processor, opcode)
+    return _matrix(hook, cells, len(processors), default)
 
 
 def _matrix(

@@ -112,7 +112,7 @@ class ModelPages:
             if statement := self._statements.variants(processor, name):
                 yield Entry(" + ".join(statement.variants), _cases(statement))
 
-        page = target_pages.opcode(self.model.target, name)
+        page = target_pages.opcode(self.model.target, self.model.meanings, name)
         groups = group_by((tuple(said(each)), each) for each in self.processors)
         silent = groups.pop((), [])
         entries = [Entry(_short_title(alike), entries) for entries, alike in groups.items()]

@@ -1,22 +1,26 @@
 """What `show` says of the parts of a target."""
 
+from schedpred.phrasing import some
 from schedpred.target.described import DescribedTarget
 from schedpred.target.description import OperandInfo, Target
+from schedpred.target.meanings import Domain, Meanings
 from schedpred.view.outline import Entry, listing, section, table
 from schedpred.view.statements import place
 
+MOST_VALUES = 4
 _KINDS = {"reg": "register", "imm": "immediate", "any": "any"}
 
 
-def opcode(target: Target, name: str) -> Entry:
+def opcode(target: Target, meanings: Meanings, name: str) -> Entry:
     shape = target.opcodes[name]
+    domains = meanings.domains(name, [each.type for each in shape.operands])
     origin = target.origins.get(name) if isinstance(target, DescribedTarget) else None
     rows = [
         [
             str(index),
             "out" if index < shape.num_defs else "in",
             next(iter(operand.names), ""),
-            _holds(operand),
+            _holds(operand, domains[index]),
         ]
         for index, operand in enumerate(shape.operands)
     ]
@@ -37,13 +41,24 @@ def opcode(target: Target, name: str) -> Entry:
     )
 
 
-def _holds(operand: OperandInfo) -> str:
+def _holds(operand: OperandInfo, domain: Domain) -> str:
     if operand.type_var is None:
-        facts = [" ".join(filter(None, [_KINDS[operand.kind], operand.reg_class or operand.type]))]
+        kind = domain.kind or operand.kind
+        declared = operand.reg_class if kind == "reg" else _values(domain) or operand.type
+        facts = [f"{_KINDS[kind]} {declared}".rstrip()]
     else:
         facts = [f"register of type variable {operand.type_var}"]
     facts += [f"tied to {operand.tied_to}"] * (operand.tied_to is not None)
     return ", ".join([*facts, *sorted(flag.replace("_", " ") for flag in operand.flags)])
+
+
+def _values(domain: Domain) -> str:
+    def text(values: range | int) -> str:
+        if isinstance(values, int):
+            return str(values)
+        return f"{values[0]} to {values[-1]}" + f" by {values.step}" * (values.step != 1)
+
+    return some([text(each) for each in domain.values or () if each != range(0)], MOST_VALUES)
 
 
 def register(target: Target, name: str) -> Entry:
