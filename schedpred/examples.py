@@ -9,10 +9,12 @@ from msgspec import Struct, structs
 
 from schedpred.binding import BoundModel
 from schedpred.decode import KIND_OF_FORM, DecodeOptions, decode, format_inst
+from schedpred.decode.described import write_assembly
 from schedpred.decode.triples import ARCHITECTURES
 from schedpred.errors import SchedpredError
 from schedpred.instruction import Inst, Operand
 from schedpred.loading import Source
+from schedpred.target.described import DescribedTarget
 from schedpred.target.description import Target
 from schedpred.tools import ToolRun, find_tool
 
@@ -34,7 +36,11 @@ def show_examples(
     if model.target.name != "X86":
         # Only x86 has prefixes, so elsewhere an example need not say that it has none.
         insts = [structs.replace(i, prefixes=None) if i.form == "mc" else i for i in insts]
-    if model.target.name in ARCHITECTURES:
+    if isinstance(target := model.target, DescribedTarget):
+        assembly = {
+            i: text for i in insts if i.form == "mc" and (text := write_assembly(target, i))
+        }
+    elif target.name in ARCHITECTURES:
         # Assembly is a courtesy: without LLVM's programs, an example still has its exact form.
         with suppress(SchedpredError):
             assembly = _assembly(model.target, dict.fromkeys(insts), llvm_bin)

@@ -1,5 +1,6 @@
 """`logic` in plain words."""
 
+import re
 from collections.abc import Sequence
 from itertools import groupby
 
@@ -8,6 +9,9 @@ from schedpred.instruction import NO_REGISTER
 from schedpred.logic import All, Any, Const, Expr, Not
 
 _KINDS = {"reg": "a register", "imm": "an immediate"}
+_KIND_THEN_VALUE = re.compile(
+    r"(operand \d+) is (a register|an immediate) and \1 is not (?!an? |below |above |of )"
+)
 _RELATIONS = {"==": "is", "!=": "is not", "<": "is below", ">": "is above"}
 _OPPOSITES = {"==": "is not", "!=": "is", "<": "is not below", ">": "is not above"}
 
@@ -37,7 +41,7 @@ def _phrase(expr: Expr, positive: bool, outer: str | None) -> str:
         word = "and" if isinstance(expr, All) == positive else "or"
         runs = groupby(expr.terms, lambda term: _listable(term, isinstance(expr, Any)))
         parts = [part for read, run in runs for part in _parts(read, list(run), positive, word)]
-        text = f" {word} ".join(parts)
+        text = _KIND_THEN_VALUE.sub(r"\1 is \2 other than ", f" {word} ".join(parts))
         return text if outer in (None, word) or len(parts) == 1 else f"({text})"
     return _atom(expr, positive)
 

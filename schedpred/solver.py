@@ -1,6 +1,9 @@
 """Asks z3 whether a valid instruction meets a condition, and for the simplest one that does."""
 
 from functools import cached_property, lru_cache
+from types import UnionType
+
+from msgspec import Struct
 
 from schedpred import logic
 from schedpred.binding import BoundModel
@@ -11,7 +14,7 @@ from schedpred.smt.connection import UndecidedError as UndecidedError
 from schedpred.smt.encoding import Encoding, RegisterNumbers
 from schedpred.smt.example import Example as Example
 from schedpred.smt.example import ExampleBuilder
-from schedpred.target.slots import Layout, Layouts, Slot
+from schedpred.target.slots import FRAME_INDEX, SYMBOL_KINDS, Layout, Layouts, Slot
 
 DEFAULT_TIMEOUT = 10.0
 
@@ -37,10 +40,26 @@ class Solver:
         """Whether a valid instruction meets `expr`. `Layouts.of` explains `sure`."""
         if isinstance(expr, Const):
             return expr.value
-        layout = self.layouts.of(opcode, form, sure)
-        slots = _slots_read(expr, layout)
-        # Opcodes that are alike in the operands that matter are asked about once.
-        key = expr, tuple(slots.items()), len(layout.slots) + len(layout.last), layout.tail is None
+        return self._possible(expr, self.layouts.of(opcode, form, sure))
+
+    def possible_at_all(self, expr: Expr, form: Form) -> bool:
+        """Whether any operands at all meet `expr`."""
+        kinds = ("reg", "imm", *SYMBOL_KINDS[form], FRAME_INDEX)
+        anything = Slot(kinds=kinds, no_register=True, virtual=form == "mi")
+        return self._possible(expr, Layout(form, (), anything))
+
+    def _possible(self, expr: Expr, layout: Layout) -> bool:
+        # Opcodes that are alike in all that the condition reads are asked about once.
+        reads = _reads(expr)
+        slots = {
+            index: _trimmed(
+                slot, index in reads.immediates, bool(reads.registers) or reads.every_register
+            )
+            for index, slot in _slots_read(expr, layout).items()
+        }
+        count = layout.least_count, layout.tail is None
+        all_present = not reads.count and max(reads.indices, default=0) < len(layout.slots)
+        key = expr, tuple(slots.items()), None if all_present else count
         if key not in self._answers:
             self._answers[key] = None
             encoding = Encoding(self._target, self._registers, layout, slots, expr)
@@ -62,19 +81,50 @@ class Solver:
         return None
 
 
+class _Reads(Struct, frozen=True):
+    """Which operands a condition looks at, and of which it reads the value."""
+
+    indices: frozenset[int]
+    immediates: frozenset[int]
+    registers: frozenset[int]
+    every_register: bool
+    count: bool
+
+
 @lru_cache(maxsize=1 << 16)
-def _reads(expr: Expr) -> tuple[frozenset[int], bool]:
-    """The operands that `expr` reads by index, and whether it also looks at all of them."""
+def _reads(expr: Expr) -> _Reads:
     atoms = list(logic.atoms(expr))
-    indices = frozenset(index for atom in atoms for index in logic.operands_read(atom))
-    return indices, any(isinstance(atom, logic.AnyRegIn) for atom in atoms)
+
+    def read_by(kinds: type | UnionType) -> frozenset[int]:
+        return frozenset(i for a in atoms if isinstance(a, kinds) for i in logic.operands_read(a))
+
+    every_register = any(isinstance(atom, logic.AnyRegIn) for atom in atoms)
+    return _Reads(
+        read_by(Expr),
+        read_by(logic.Compare),
+        read_by(logic.RegIs | logic.SameReg | logic.IsVirtual | logic.HasType),
+        every_register,
+        every_register or any(isinstance(atom, logic.NumOperands) for atom in atoms),
+    )
 
 
 def _slots_read(expr: Expr, layout: Layout) -> dict[int, Slot]:
-    indices, reads_all = _reads(expr)
-    wanted = set(indices)
-    if reads_all:
-        wanted.update(range(max(len(layout.slots), *indices, 0) + 2))
+    reads = _reads(expr)
+    wanted = set(reads.indices)
+    if reads.every_register:
+        wanted.update(range(max(len(layout.slots), *reads.indices, 0) + 2))
     slots = {index: slot for index in wanted if (slot := layout.slot(index))}
-    tied = {s.tied_to: layout.slots[s.tied_to] for s in slots.values() if s.tied_to is not None}
-    return dict(sorted((slots | tied).items()))
+    ties = {
+        slot.tied_to
+        for index, slot in slots.items()
+        if index in reads.registers or reads.every_register
+    }
+    return dict(sorted((slots | {i: layout.slots[i] for i in ties if i is not None}).items()))
+
+
+@lru_cache(maxsize=1 << 14)
+def _trimmed(slot: Slot, immediate: bool, register: bool) -> Slot:
+    """Only the facts that bear on the values that are read."""
+    kept = ("values", "values_known") * immediate
+    kept += ("registers", "reg_class", "no_register", "virtual", "tied_to", "type_var") * register
+    return Slot(kinds=slot.kinds, **{field: getattr(slot, field) for field in kept})

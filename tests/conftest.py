@@ -35,3 +35,9 @@ def cli(tmp_path):
         return result
 
     return run
+
+
+@pytest.fixture
+def command_on_path(monkeypatch):
+    """For shell lines that say `schedpred`."""
+    monkeypatch.setenv("PATH", os.path.dirname(sys.executable), prepend=os.pathsep)

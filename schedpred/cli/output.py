@@ -20,6 +20,13 @@ def write_result(text: str, path: Path | None = None) -> None:
         discard_output()
 
 
+def refuse_to_replace(model: str | Path, output: Path | None) -> None:
+    from schedpred.errors import SchedpredError
+
+    if output and output.exists() and os.path.exists(model) and output.samefile(model):
+        raise SchedpredError(f"-o {output} would replace the model itself")
+
+
 def discard_output() -> None:
     """Python flushes standard output once more as it exits, and would fail aloud."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
+from typing import Literal
 
 from msgspec import Struct, structs
 
@@ -45,7 +46,8 @@ class _Pair(Struct, frozen=True, eq=False):
     same: Sameness = same_answer
     # The opcodes that it is used on. They make the best examples.
     used_on: frozenset[str] = frozenset()
-    only_where_used: bool = False
+    # When to look at the opcodes that it neither lists nor is used on.
+    elsewhere: Literal["always", "if none", "never"] = "always"
 
 
 def compare_models(
@@ -153,8 +155,12 @@ class _Differ:
                 Predicate(model, condition, _features_read(model, cpu) & read if cpu else read)
                 for (model, condition), cpu in zip(sides, names, strict=True)
             )
-            # A name is no index: away from its uses, it stands for other operands or none.
-            yield _Pair(name, cpus, old, new, same_answer, used_on, by_name and bool(used_on))
+            pair = _Pair(name, cpus, old, new, same_answer, used_on)
+            if used_on and not isinstance(conditions[1], ast.TIIPredicate):
+                # Only the model asks it. Thousands of other opcodes would bury those that matter,
+                # and away from its uses an operand's name stands for other operands or none.
+                pair = structs.replace(pair, elsewhere="never" if by_name else "if none")
+            yield pair
 
     def one_sided(self) -> tuple[OneSided, OneSided]:
         old, new = self._models
@@ -192,8 +198,10 @@ class _Differ:
         return gone, added
 
     def _findings(self, pair: _Pair) -> Iterator[Finding]:
-        only = pair.used_on if pair.only_where_used else None
-        return self._finder.find(pair.old, pair.new, pair.same, only)
+        question = pair.old, pair.new, pair.same, pair.used_on
+        yield from (found := list(self._finder.find(*question)))
+        if pair.elsewhere == "always" or (pair.elsewhere == "if none" and not found):
+            yield from self._finder.find_elsewhere(*question)
 
     def comparison(self, pairs: list[_Pair], only_old: OneSided, only_new: OneSided) -> Comparison:
         result = Comparison(

@@ -165,15 +165,15 @@ def _closing(report: Report) -> list[str]:
         lines.append(
             f"Answers change for {_tally(report.impact.total)} of the {instructions} given."
         )
-    compared = count(len(comparison.cpus), "CPU")
+    compared = f"; {len(comparison.cpus)} CPUs compared" * (len(comparison.cpus) > 1)
     if comparison.changes or comparison.undecided:
         undecided = f", {len(comparison.undecided):,} undecided" * bool(comparison.undecided)
         return [
             *lines,
-            f"{count(len(comparison.changes), 'change')}{undecided}; {compared} compared.",
+            f"{count(len(comparison.changes), 'change')}{undecided}{compared}.",
         ]
     scope = "" if comparison.found_nothing() else " in what both have"
-    return [*lines, f"No change{scope}; {compared} compared."]
+    return [*lines, f"No change{scope}{compared}."]
 
 
 def _one_sided(side: str, only: OneSided) -> Iterator[str]:

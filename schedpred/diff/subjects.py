@@ -25,6 +25,9 @@ class Outcome(Struct, frozen=True):
     leaves: tuple[ast.SchedReadWrite, ...] = ()
 
 
+_NO_VARIANT = (Outcome(TRUE, Resolution()),)
+
+
 class Subject:
     """One hook, predicate or set of variants, in one model and on one CPU."""
 
@@ -41,8 +44,8 @@ class Subject:
         """The opcodes that it treats in a way of their own."""
         raise NotImplementedError
 
-    def for_the_rest(self) -> Hashable:
-        """Where two subjects have equal ones, they agree on the opcodes that neither lists."""
+    def for_the_rest(self, form: Form) -> Sequence[Outcome]:
+        """The outcomes on any opcode that it does not list. Helpers stay opaque."""
         raise NotImplementedError
 
 
@@ -64,7 +67,9 @@ class Hook(Subject):
         return HookAnswer(value, mask if self._has_mask else None)
 
     def outcomes(self, opcode: str, form: Form) -> Sequence[Outcome]:
-        clauses = self._clauses(opcode, form)
+        return self._outcomes(self._clauses(opcode, form))
+
+    def _outcomes(self, clauses: Sequence[Clause]) -> Sequence[Outcome]:
         true = (Outcome(each.condition, self._answer(True, each.mask or 0)) for each in clauses)
         return (*true, Outcome(TRUE, HookAnswer(False)))
 
@@ -75,15 +80,9 @@ class Hook(Subject):
         processor = self._evaluator.processor
         return self._model.hook_opcodes(self._name, processor) if self._declared else ()
 
-    def for_the_rest(self) -> Hashable:
-        if not self._declared:
-            return (), True, False
-        defaults = [self._model.hooks[name].default for name in self._model.consulted(self._name)]
-        decisive = tuple(_essence(self._model, each) for each in defaults if each != ast.FalsePred)
-        return (
-            decisive,
-            self._model.hooks[self._name].expand_for_mc,
-            self._has_mask and bool(decisive),
+    def for_the_rest(self, form: Form) -> Sequence[Outcome]:
+        return self._outcomes(
+            self._model.clauses(self._name, None, None, form) if self._declared else ()
         )
 
 
@@ -97,11 +96,11 @@ class Predicate(Subject):
         self._condition = condition
         self._features = features
 
-    def _lowered(self, opcode: str, form: Form) -> Expr:
+    def _lowered(self, opcode: str | None, form: Form) -> Expr:
         expr = self._model.lowering.lower(self._condition, opcode, form)
         return logic.with_features(expr, self._features) if self._model.reads_features else expr
 
-    def outcomes(self, opcode: str, form: Form) -> Sequence[Outcome]:
+    def outcomes(self, opcode: str | None, form: Form) -> Sequence[Outcome]:
         return Outcome(self._lowered(opcode, form), True), Outcome(TRUE, False)
 
     def replay(self, inst: Inst) -> Answer:
@@ -110,16 +109,8 @@ class Predicate(Subject):
     def listed(self) -> Iterable[str]:
         return self._model.lowering.mentioned(self._condition)
 
-    def for_the_rest(self) -> Hashable:
-        return _essence(self._model, self._condition), self._features
-
-
-def _essence(model: BoundModel, condition: ast.Condition) -> Hashable:
-    """What a condition is on the opcodes that it does not mention."""
-    forms = [model.lowering.scope(None, form).lower(condition) for form in ("mc", "mi")]
-    if any(isinstance(atom, logic.MissingName) for each in forms for atom in logic.atoms(each)):
-        return object()  # Names stand for other indices in another target.
-    return tuple(forms)
+    def for_the_rest(self, form: Form) -> Sequence[Outcome]:
+        return self.outcomes(None, form)
 
 
 class Variants(Subject):
@@ -132,7 +123,7 @@ class Variants(Subject):
     def outcomes(self, opcode: str, form: Form) -> Sequence[Outcome]:
         paths = self._evaluator.paths(opcode, form)
         if not paths:
-            return (Outcome(TRUE, Resolution()),)
+            return _NO_VARIANT
         # The routes are those of the opcode's InstRW, which many opcodes share.
         key = id(paths[0].route), *(path.condition for path in paths)
         if key not in self._outcomes:
@@ -159,8 +150,8 @@ class Variants(Subject):
     def listed(self) -> Iterable[str]:
         return self._evaluator.processor.bindings
 
-    def for_the_rest(self) -> Hashable:
-        return None
+    def for_the_rest(self, form: Form) -> Sequence[Outcome]:
+        return _NO_VARIANT
 
     @cached_property
     def names(self) -> set[str]:

@@ -9,7 +9,7 @@ from schedpred import logic
 from schedpred.answers import Resolution, VariantAnswer
 from schedpred.binding import BoundModel
 from schedpred.diff.results import Answer
-from schedpred.diff.subjects import Sameness, Subject, is_resolved, selected
+from schedpred.diff.subjects import Outcome, Sameness, Subject, is_resolved, selected
 from schedpred.equivalence import group_by
 from schedpred.errors import SchedpredError
 from schedpred.instruction import FORMS, Form
@@ -43,19 +43,31 @@ class TransitionFinder:
         self.solver = Solver(new, timeout)
 
     def find(
-        self, old: Subject, new: Subject, same: Sameness, only: Iterable[str] | None = None
+        self, old: Subject, new: Subject, same: Sameness, used_on: Iterable[str] = ()
     ) -> Iterator[Finding]:
-        """`only` limits the opcodes that neither subject lists."""
-        listed = {*old.listed(), *new.listed(), *(only or ())}
-        groups: list[Sequence[str]] = [
-            [o] for o in sorted(listed) if o in self._old and o in self._new
-        ]
-        if only is None and old.for_the_rest() != new.for_the_rest():
-            rest = ([each for each in alike if each not in listed] for alike in self._alike)
-            groups += filter(None, rest)
-        for opcodes in groups:
+        """On the opcodes that either subject lists or is used on."""
+        listed = sorted({*old.listed(), *new.listed(), *used_on})
+        for opcode in (each for each in listed if each in self._old and each in self._new):
             for form in FORMS:
-                yield from self.at(old, new, same, opcodes, form)
+                yield from self.at(old, new, same, [opcode], form)
+
+    def find_elsewhere(
+        self, old: Subject, new: Subject, same: Sameness, used_on: Iterable[str] = ()
+    ) -> Iterator[Finding]:
+        """On all other opcodes."""
+        if forms := [form for form in FORMS if self._may_differ_elsewhere(old, new, same, form)]:
+            listed = {*old.listed(), *new.listed(), *used_on}
+            for alike in self._alike:
+                if opcodes := [each for each in alike if each not in listed]:
+                    for form in forms:
+                        yield from self.at(old, new, same, opcodes, form)
+
+    def _may_differ_elsewhere(self, old: Subject, new: Subject, same: Sameness, form: Form) -> bool:
+        try:
+            regions = _regions(old.for_the_rest(form), new.for_the_rest(form), same)
+            return any(self.solver.possible_at_all(each, form) for each in regions.values())
+        except (SchedpredError, UndecidedError):
+            return True  # An operand's name, or the solver, needs an opcode to go on.
 
     @cached_property
     def _alike(self) -> list[list[str]]:
@@ -84,14 +96,9 @@ class TransitionFinder:
             if old_side.kind != "predicate":
                 raise
             return  # The predicate names an operand that this opcode lacks.
-        conditions = tuple(each.condition for each in old), tuple(each.condition for each in new)
-        regions = group_by(
-            ((_gist(old[i].answer), _gist(new[j].answer)), region)
-            for i, j, region in _overlaps(*conditions)
-            if not same(old[i], new[j])
-        )
-        for (before, after), parts in regions.items():
-            region = any_of(parts)
+        if old == new:
+            return
+        for (before, after), region in _regions(old, new, same).items():
             try:
                 if self.solver.possible(region, opcodes[0], form):
                     definite = self.solver.possible(_surely(region), opcodes[0], form)
@@ -101,6 +108,19 @@ class TransitionFinder:
 
 
 _surely = lru_cache(maxsize=1 << 12)(logic.surely)
+
+
+def _regions(
+    old: Sequence[Outcome], new: Sequence[Outcome], same: Sameness
+) -> dict[tuple[Answer, Answer], Expr]:
+    """Where each answer turns into each different one."""
+    conditions = tuple(each.condition for each in old), tuple(each.condition for each in new)
+    parts = group_by(
+        ((_gist(old[i].answer), _gist(new[j].answer)), region)
+        for i, j, region in _overlaps(*conditions)
+        if not same(old[i], new[j])
+    )
+    return {answers: any_of(regions) for answers, regions in parts.items()}
 
 
 def _gist(answer: Answer) -> Answer:

@@ -74,7 +74,7 @@ class Encoding:
         self.kinds, self.features = Table(), Table()
         # 0 is none, and a number beyond the table is one that the expression does not mention.
         self.types, self.classes = Table({"": 0}), Table({"": 0})
-        least = len(layout.slots) + len(layout.last)
+        least = layout.least_count
         count = self._variable("count")
         facts = [self._term(expr), f"({'>=' if layout.tail else '='} {count} {least})"]
         facts += [fact for index, slot in slots.items() for fact in self._domain(index, slot)]
@@ -108,11 +108,12 @@ class Encoding:
         if slot.values_known:
             within = "(and (bvsge {0} {1}) (bvsle {0} {2}))".format
             facts.append(either(within(imm, wide(low), wide(high)) for low, high in slot.values))
-        if slot.tied_to is not None:
+        if slot.tied_to is not None and slot.tied_to in self._slots:
             other = self._reg(slot.tied_to)
             # Until the two-address pass, tied operands are different virtual registers.
             apart = f"(and {registers.is_virtual(reg)} {registers.is_virtual(other)})"
-            facts.append(f"(or (= {reg} {other}) {apart})")
+            undefined = [registers.equals(reg, NO_REGISTER)] * slot.no_register
+            facts.append(either([f"(= {reg} {other})", apart, *undefined]))
         return facts
 
     def _virtual_registers(self) -> list[str]:

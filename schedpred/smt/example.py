@@ -8,7 +8,7 @@ from schedpred import logic
 from schedpred.instruction import NO_REGISTER, VIRTUAL_PREFIX, Inst, Operand
 from schedpred.logic import Expr
 from schedpred.smt.connection import Z3
-from schedpred.smt.encoding import Encoding, RegisterNumbers, Table
+from schedpred.smt.encoding import Encoding, RegisterNumbers, Table, wide
 from schedpred.target.slots import FRAME_INDEX, Layout, Slot
 
 _TEXT_OF_KIND = {
@@ -92,9 +92,13 @@ class ExampleBuilder:
     def _solved(self, index: int, slot: Slot, kind: str) -> Operand:
         session, names = self._session, self._registers.names
         if kind == "imm":
+            if (usual := slot.values[0])[0] == usual[1]:
+                session.prefer(f"(= imm{index} {wide(usual[0])})")
             return Operand("imm", session.settle_near_zero(f"imm{index}", wide=True))
         if kind != "reg":
             return Operand(kind, _TEXT_OF_KIND[kind])
+        if slot.tied_to is not None and slot.tied_to not in self._read:
+            return self._operands[slot.tied_to]
         session.prefer(f"(not {self._registers.is_virtual(f'reg{index}')})")
         candidates = [names.index(name) for name in self._candidates(index, slot)]
         number = session.settle(f"reg{index}", [*candidates, len(names) + index, *self._virtuals])
