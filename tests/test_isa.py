@@ -17,7 +17,7 @@ from schedpred.target.packing import pack, unpack
 
 
 def describe(**options):
-    isa = Isa("Toy", attributes="mayTrap", **options)
+    isa = Isa("Toy", attributes="mayTrap", comment=";", **options)
     low, high = isa.register("AL"), isa.register("AH")
     a = isa.register("A", "a acc", sub_registers=[low, high], aliases="SHADOW")
     b, zero = isa.register("B"), isa.register("ZERO", "$0")
@@ -229,8 +229,8 @@ def test_a_missing_name_lists_those_that_there_are():
     )
 
 
-def assemble(text, target=TOY):
-    return [str(inst) for _, _, inst in read_assembly(target, text.splitlines(), "t.s")]
+def assemble(text):
+    return [str(inst) for _, _, inst in read_assembly(TOY, text.splitlines(), "t.s")]
 
 
 @pytest.mark.parametrize(
@@ -256,7 +256,7 @@ def assemble(text, target=TOY):
     ],
 )
 def test_assembly(text, inst):
-    assert assemble(f"{text}\n\n  .text\nend:", describe(comment=";")) == [inst]
+    assert assemble(f"{text}\n\n  .text\nend:") == [inst]
 
 
 @pytest.mark.parametrize(
@@ -322,6 +322,8 @@ MISTAKES = {
     'isa.feature("fast"); isa.processor("p", "fats")': "did you mean fast?",
     'isa.group("g")': "duplicate group name 'g'",
     'g.instruction("A")': "A is both a register and an instruction",
+    'g.instruction("xor")': "'xor' is taken in C++",
+    'g.instruction("X", "x #$i", ins={"i": imm})': "'#' starts a comment",
     'g.instruction("X", is_branch=True)': "did you mean isBranch",
     'g.instruction("X", isBranch="yes")': "isBranch takes True or False",
     'g.instruction("X", ins=[GPR])': "ins takes a dict by operand name, not list",

@@ -54,11 +54,12 @@ def _as_text(pieces: Sequence[str | Hole], names: Mapping[Hole, str]) -> str:
 
 
 class Speller:
-    def __init__(self, flattener: Flattener, problems: declarations.Problems) -> None:
+    def __init__(self, flattener: Flattener, comment: str, problems: declarations.Problems) -> None:
         self.spellings: list[Spelling] = []
         self.assembly: dict[str, str] = {}
         self.aliases: list[Alias] = []
         self._flattener = flattener
+        self._comment = comment
         self._problems = problems
 
     def add_instruction(self, signature: Signature) -> None:
@@ -89,6 +90,10 @@ class Speller:
         except ValueError as error:
             self._problems.add(str(error), node)
             return []
+        literals = (piece for each in found for piece in each.pieces if isinstance(piece, str))
+        if any(self._comment in text for text in literals):
+            message = f"{self._comment!r} starts a comment; choose another with Isa(comment=...)"
+            self._problems.add(message, node)
         self.spellings += found
         return found
 

@@ -20,6 +20,13 @@ from schedpred.target.packing import shipped_target
 
 STANDARD_GROUP = "standard"
 NO_MODEL = "NoSchedModel"
+# What the emitted enums define themselves, and the C++ keywords that could be taken for a name.
+RESERVED = """
+    INSTRUCTION_LIST_END LAST_STANDARD_OPCODE NUM_TARGET_REGS NoRegister and asm auto bitand
+    bitor bool break case catch char class compl const continue default delete do double else enum
+    export false float for goto if int long new not or register return short signed static struct
+    switch this throw true try union unsigned void while xor
+"""
 
 
 def build(isa: declarations.Isa, declared: Sequence[Node]) -> DescribedTarget:
@@ -43,7 +50,7 @@ def build(isa: declarations.Isa, declared: Sequence[Node]) -> DescribedTarget:
     flattener = Flattener(registers, classes, problems)
     shaper = Shaper(flattener, names_in(isa.attributes), problems)
     signatures = {name: shaper.signature(each) for name, each in instructions.items()}
-    speller = Speller(flattener, problems)
+    speller = Speller(flattener, isa.comment, problems)
     for signature in signatures.values():
         speller.add_instruction(signature)
     for alias in every(declarations.Alias):
@@ -100,6 +107,10 @@ def _check_names(
     # Registers and opcodes are enumerators of one C++ namespace; a class lists both kinds of name.
     for each in (isa, *registers.values(), *classes.values(), *instructions.values()):
         problems.identifier(each.name, each)
+    reserved = set(RESERVED.split())
+    for each in (isa, *registers.values(), *instructions.values()):
+        if each.name in reserved:
+            problems.add(f"{each.name!r} is taken in C++; choose another name", each)
     for kind, others in (("an instruction", instructions), ("a register class", classes)):
         for name in sorted(registers.keys() & others.keys()):
             problems.add(f"{name} is both a register and {kind}", others[name], registers[name])

@@ -8,7 +8,7 @@ from schedpred.view.outline import Entry, listing, section, table
 from schedpred.view.statements import place
 
 MOST_VALUES = 4
-_KINDS = {"reg": "register", "imm": "immediate", "any": "any"}
+_KINDS = {"reg": "register", "imm": "immediate", "either": "register or immediate", "any": "any"}
 
 
 def opcode(target: Target, meanings: Meanings, name: str) -> Entry:
