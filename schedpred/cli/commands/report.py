@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from schedpred.cli import options
-from schedpred.cli.output import write_result
+from schedpred.cli.output import refuse_to_replace, write_result
 
 
 def run(
@@ -22,13 +22,11 @@ def run(
 ) -> None:
     """Write one HTML page of opcodes against CPUs, with the findings of check."""
     from schedpred.check import check_model
-    from schedpred.errors import SchedpredError
     from schedpred.loading import load_model
     from schedpred.view.report import report
 
     source = Path(model)
-    if output.exists() and source.exists() and output.samefile(source):
-        raise SchedpredError(f"-o {output} would replace the model itself")
+    refuse_to_replace(model, output)
     bound = load_model(model, options.load_options(target, include, meanings, llvm_bin))
     # A snapshot can name any file, and those that it was made from may have changed since.
     with_sources = source.suffix.lower() != ".json"
