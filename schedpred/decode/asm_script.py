@@ -21,14 +21,16 @@ _STRING = re.compile(r""""(?:[^"\\]|\\.)*+"|'\\?.'""")
 _INERT = (
     r"\.(?:text|data|bss|section|globl|global|local|weak|hidden|protected|internal|type|size|comm"
     r"|lcomm|p2align|align|balign|byte|[248]byte|short|hword|value|word|long|int|quad|xword|dword"
-    r"|half|zero|space|[su]leb128|ascii|asciz|string|float|double|ident|file|addrsig|addrsig_sym"
+    r"|half|zero|space|[su]leb128|ascii|asciz|string|float|double|ident|addrsig|addrsig_sym"
     r"|cfi_(?:def_cfa\w*|offset|restore|personality|lsda|escape|adjust_cfa_offset))(?:\s|$)"
 )
 _INERT_DIRECTIVE = re.compile(_INERT)
 # These too leave instructions alone, but their order matters.
-_ORDERED_DIRECTIVE = re.compile(r"\.(?:(?:cfi|seh|cv)_\w+|(?:push|pop)section|previous|loc|loh)\b")
-# gcc's `.loc` has options that llvm-mc lacks, and a `# 1 "file"` would move its diagnostics.
-_DROPPED = re.compile(r"\s*(?:\.loc\s[^;/#@]*+(?:(?:#|//|@).*)?|(?:#|//).*)?")
+_ORDERED_DIRECTIVE = re.compile(r"\.(?:(?:cfi|seh|cv)_\w+|file|(?:push|pop)section|previous|loh)\b")
+# llvm-mc refuses gcc's line tables, and a `# 1 "file"` comment would move its diagnostics.
+_LINE_TABLE = rf'\.(?:loc|file)\s++\d(?:[^";/#@]++|{_STRING.pattern})*+'
+_DROPPED = re.compile(rf"\s*+(?:{_LINE_TABLE}(?:@.*)?)?(?:(?:#|//).*)?")
+_LATER_LINE_TABLE = re.compile(rf"(?:^|(?<=[:;]))\s*+{_LINE_TABLE}")
 _LABELS = re.compile(rf'(?:\s*(?:{_NAME}|\d+|"")\s*:)*+\s*')
 _INSTRUCTION = re.compile(r"(?!.*(?:\.req|%%))[a-z{][^=\\]*")
 # `1b`, `2f`, `.` and Intel's `$` name another address each time.
@@ -65,8 +67,10 @@ class _Dialect:
         self.structure = re.compile(rf"{_STRUCTURE}|(?<![\w.])(?:{architecture.stateful})")
         self.labelled = re.compile(architecture.labelled)
         self.lower_case = re.compile(architecture.lower_case)
+        self.respellings = [(re.compile(old), new) for old, new in architecture.respellings]
         # Quick tests for most of the lines that have no effect.
-        unusual = f"{architecture.stateful}|{architecture.labelled}|lock|rep"
+        gnu_only = [pattern for pattern, _ in architecture.respellings]
+        unusual = "|".join([architecture.stateful, architecture.labelled, "lock|rep", *gnu_only])
         sigil = "%" if leader == "#" else "#"
         operands = (
             rf"[A-Za-z_ \t,()\[\]*+\-:{{}}!{sigil}]++|0x\w++|\d++(?![bfBF]\b)"
@@ -111,7 +115,7 @@ class Script(dict[str, int]):
         if _DROPPED.fullmatch(line) and "*/" not in line:
             self[line] = 0
             return 0
-        text = self._in_lower_case(line)
+        text = self._in_lower_case(self._respelled(line))
         if (repeat := _REPEAT.match(text)) and int(repeat[1]) > MAX_REPEAT:
             raise BadInputError(f"{quoted(text)} repeats more than {MAX_REPEAT:,} times")
         if self.first_unshared is None:
@@ -128,6 +132,14 @@ class Script(dict[str, int]):
 
     def text_of(self, entry: int) -> str:
         return self.entries[entry].split("\n")[1]
+
+    def _respelled(self, line: str) -> str:
+        if ".loc" in line and '"' not in line:
+            line = _LATER_LINE_TABLE.sub("", line)
+        for pattern, spelling in self._dialect.respellings:
+            if found := pattern.match(line, len(line) - len(line.lstrip())):
+                return found.expand(spelling) + line[found.end() :]
+        return line
 
     def _in_lower_case(self, line: str) -> str:
         """llvm-mc takes most mnemonics and directives in capitals, but not all."""

@@ -45,7 +45,8 @@ def format_inst(inst: Inst) -> str:
     dump = f"<MCInst {inst.opcode}{''.join(map(spell, inst.operands))}>"
     if inst.prefixes is None:
         return dump
-    return f"{' '.join(sorted(inst.prefixes)) or NO_PREFIX} {dump}"
+    mnemonic = [inst.opcode] if inst.prefixes and inst.opcode.endswith("_PREFIX") else []
+    return " ".join([*(sorted(inst.prefixes) or [NO_PREFIX]), *mnemonic, dump])
 
 
 def parse_operand(text: str, register: Callable[[str], str]) -> Operand:
@@ -95,13 +96,21 @@ class _DumpReader:
                     more, closed = self._operand_lines[line]
                 elif before := _BEFORE_DUMP.match(line):
                     start, operands, skipping = number, [], False
-                    text, assembly = _text_before(before[0], assembly), ""
+                    text = without_comment(before[0].rstrip(f" \t{LEADERS}")).strip()
+                    if not text and before[0].strip():
+                        # A comment, such as the encoding, has pushed the dump to a later line.
+                        text = without_comment(assembly).strip()
+                    elif assembly:
+                        self._report_no_dump(assembly_line, assembly)
+                    assembly = ""
                     opcode, rest = self._opcode(line, before.end())
                     more, closed = self._operands(rest)
                 else:
                     if "<MCOperand" in line.partition('"')[0] and not skipping:
                         raise BadInputError(f"{quoted(line)} follows no `<MCInst`")
                     if _is_assembly(line):
+                        if assembly:
+                            self._report_no_dump(assembly_line, assembly)
                         assembly, assembly_line = line, number
                     continue
                 operands += more
@@ -117,9 +126,12 @@ class _DumpReader:
                 opcode, skipping = "", True
         if opcode:
             self._source.report(start, f"the dump of {opcode} is cut off before its closing `>`")
-        if assembly and not start:
-            remedy = "make one with `llvm-mc --show-inst`, or use --input asm"
-            self._source.report(assembly_line, f"{quoted(assembly)} has no MCInst dump; {remedy}")
+        if assembly:
+            self._report_no_dump(assembly_line, assembly)
+
+    def _report_no_dump(self, number: int, line: str) -> None:
+        remedy = "make one with `llvm-mc --show-inst`, or use --input asm"
+        self._source.report(number, f"{quoted(line)} has no MCInst dump; {remedy}")
 
     def _opcode(self, line: str, position: int) -> tuple[str, str]:
         """Also gives the rest of the line."""
@@ -152,13 +164,7 @@ class _DumpReader:
         return self._names.register(name, exact=True)
 
 
-def _text_before(before: str, earlier_line: str) -> str:
-    """A dump's assembly. A comment, such as the encoding, pushes the dump to a later line."""
-    text = before.rstrip(f" \t{LEADERS}").lstrip()
-    return without_comment(text if text or not before.strip() else earlier_line).strip()
-
-
 def _is_assembly(line: str) -> bool:
-    """Whether a line is an instruction, and no directive, label or comment."""
-    words = line.split(None, 1)
-    return bool(words) and words[0][0] not in f".{LEADERS}" and not words[0].endswith(":")
+    """Whether a line is an instruction, and no directive, label, assignment or comment."""
+    first, second, *_ = *line.split(None, 2), "", ""
+    return first[:1] not in f'."{LEADERS}' and not first.endswith(":") and second != "="

@@ -34,6 +34,8 @@ _DATA = re.compile(r" *[0-9a-f]+:((?: [0-9a-f]{2}){1,8}) {2,}")
 _OTHER = re.compile(
     r"$|Disassembly of section |start address: |\t\t\.\.\.|In archive |\s+(?:#|//|@)"
 )
+# Build attributes, which llvm-objdump obeys and llvm-mc never sees.
+_ARM_M_PROFILE = re.compile(rb"aeabi\0\x01.{4,60}?\x06.\x07M", re.DOTALL)
 _RISCV_ATTRIBUTE = re.compile(rb"\x05rv(?:32|64)([ie]\d+p\d+\w*)\0")
 # These look at the next bytes to tell which prefix they are.
 _X86_PREFIXES = frozenset(["f2", "f3"])
@@ -96,12 +98,7 @@ def _on_disk(source: Source) -> Iterator[Path]:
 def _llvm_mc_for(
     source: Source, path: Path, objdump: str, target: Target, options: DecodeOptions
 ) -> LlvmMc:
-    with ToolRun([objdump, "--file-headers", str(path)]) as run:
-        headers = "".join(run.output())
-        if run.failed:
-            reason = run.diagnostics().strip().rpartition("': ")[2]
-            source.refuse(0, f"{run.name} cannot read it: {reason}; if it is text, use --input")
-    found = sorted(set(re.findall(r"^architecture: (\S+)", headers, re.MULTILINE)))
+    found = _architectures(source, path, objdump)
     for name in found:
         if (owner := target_of(name)) != target.name and (owner or not options.triple):
             remedy = f"use a model of {owner or 'that target'}"
@@ -114,7 +111,10 @@ def _llvm_mc_for(
         source.refuse(
             0, f"telling ARM from Thumb code takes llvm-objdump {_ARM_WORDS_SINCE} or later"
         )
-    if found and not options.triple:
+    if target.name == "ARM" and not options.triple and _search(path, _ARM_M_PROFILE):
+        mattr = f"+mve.fp,+fp-armv8d16,{options.mattr}"
+        options = structs.replace(options, triple="thumbv8.1m.main", mattr=mattr)
+    elif found and not options.triple:
         triple = re.sub(r"^(?:arm|thumb)(eb|)$", r"arm\1v8a", found[0])
         options = structs.replace(options, triple=triple)
     mc = LlvmMc(target, options)
@@ -124,10 +124,29 @@ def _llvm_mc_for(
     return mc
 
 
+def _architectures(source: Source, path: Path, objdump: str) -> list[str]:
+    def headers(option: str) -> str:
+        with ToolRun([objdump, option, str(path)]) as run:
+            text = "".join(run.output())
+            if run.failed:
+                reason = run.diagnostics().strip().rpartition("': ")[2]
+                source.refuse(0, f"{run.name} cannot read it: {reason}; if it is text, use --input")
+        return text
+
+    # It has no file headers for Mach-O, whose format's name tells the architecture.
+    names = re.findall(r"(?i)\tfile format mach-o (?:..-bit )?(\S+)", headers("--section-headers"))
+    names = names or re.findall(r"(?m)^architecture: (\S+)", headers("--file-headers"))
+    return sorted({name.replace("-", "_") for name in names})
+
+
+def _search(path: Path, attribute: re.Pattern[bytes]) -> set[bytes]:
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        return set(attribute.findall(content))
+
+
 def _riscv_extensions(path: Path, mc: LlvmMc) -> list[str]:
     """Extensions share encodings, so llvm-mc must have the ones that the file names."""
-    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-        text = b"_".join(set(_RISCV_ATTRIBUTE.findall(content))).decode()
+    text = b"_".join(_search(path, _RISCV_ATTRIBUTE)).decode()
     names = {re.sub(r"\d+p\d+$", "", each) for each in text.split("_")}
     return sorted(names & set(known_features(mc.tool, mc.triple)))
 

@@ -27,6 +27,8 @@ class Architecture(Struct, frozen=True):
     labelled: str = _NOTHING
     # A pattern of the words that llvm-mc takes in lower case only.
     lower_case: str = _NOTHING
+    # Patterns of statements that only the GNU assembler takes, each with llvm-mc's spelling.
+    respellings: tuple[tuple[str, str], ...] = ()
 
 
 _AARCH64 = "(?!v8r$).*"  # The R profile lacks system registers of the A profile.
@@ -93,6 +95,11 @@ ARCHITECTURES = {
         r"x86_64h?|amd64|i[3-9]86",
         shares_lines=True,
         lower_case=rf"(?i:(?<!\w)(?:{_X86_PREFIX}\s+)++\w+|\{{[\w-]+\}})",
+        respellings=(
+            (r"movsx(\s+r(?:\d++|[a-z]{2}),\s*(?:DWORD PTR|e[a-z]{2}\b|r\d+d\b))", r"movsxd\1"),
+            (r"((?:notrack\s+)?(?:jmp|call)\s+)\[([QD]WORD PTR [^#;]*)\]", r"\1\2"),
+            (r"([^F]++FFSET) FLAT:", r"\1 "),
+        ),
     ),
     "XCore": Architecture("xcore", "xcore"),
     "Xtensa": _everything("xtensa", "xtensa", "(?!density).*"),

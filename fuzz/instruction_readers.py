@@ -1,0 +1,48 @@
+"""What the fuzzers of the instruction readers share."""
+
+import sys
+import tempfile
+from pathlib import Path
+
+import atheris
+from msgspec import structs
+
+with atheris.instrument_imports(include=["schedpred.decode"]):
+    from schedpred.decode import decode, format_inst, hexadecimal, mcinst, mir, objects
+
+from schedpred.decode.source import open_source
+from schedpred.errors import SchedpredError
+from schedpred.target.packing import shipped_target
+
+OPCODES = "XOR32rr INC32m PUSH64i32 REP_PREFIX NOOP KILL BUNDLE CFI_INSTRUCTION INLINEASM"
+
+
+def fuzz(kind, seeds):
+    x86 = shipped_target("X86")
+    # With few names, the search for near ones does not take all the time.
+    target = structs.replace(
+        x86,
+        opcodes={name: x86.opcodes[name] for name in OPCODES.split()},
+        registers={name: x86.registers[name] for name in ("EAX", "EFLAGS", "RBP")},
+        register_numbering=(),
+    )
+
+    def read(content):
+        return [item.inst for batch in decode(target, content, kind) for item in batch.items]
+
+    def run(content):
+        for reader in (objects, mcinst, mir, hexadecimal):
+            with open_source(content, "") as source:
+                reader.recognises(source, target)
+        try:
+            insts = read(content)
+        except SchedpredError:
+            return
+        for inst in insts:
+            assert read(format_inst(inst)) == [inst], inst
+
+    with tempfile.TemporaryDirectory() as corpus:
+        for number, seed in enumerate(seeds):
+            Path(corpus, str(number)).write_text(seed)
+        atheris.Setup([*sys.argv, "-timeout=10", corpus], run)
+        atheris.Fuzz()
