@@ -11,7 +11,7 @@ from schedpred.binding import BoundModel, Clause, Processor
 from schedpred.errors import Location, Problem, SchedpredError
 from schedpred.instruction import Form
 from schedpred.logic import FALSE, TRUE, Expr
-from schedpred.node import MAX_DEPTH, Node, walk
+from schedpred.node import Node
 from schedpred.simplify import MAX_ATOMS, implies, simplify
 
 Key = TypeVar("Key", bound=Hashable)
@@ -152,22 +152,7 @@ def call_order(model: BoundModel) -> list[ast.TIIPredicate | ast.STIPredicateDec
             path = " -> ".join(each.name for each in [*cycle, cycle[0]])
             raise SchedpredError(Problem(f"calls form a cycle: {path}", cycle[0].location))
         order = list(networkx.lexicographical_topological_sort(graph))
-    callees = group_by((caller, callee) for callee, caller in calls)
-    depths: dict[int, int] = {}
-    for position in order:
-        below = max((depths[callee] for callee in callees.get(position, ())), default=0)
-        depths[position] = max(
-            declared[position].depth, below + _own_depth(model, declared[position])
-        )
-        if depths[position] > MAX_DEPTH:
-            declared[position].refuse(f"calls and declarations nest more than {MAX_DEPTH} deep")
     return [declared[position] for position in order]
-
-
-def _own_depth(model: BoundModel, caller: ast.TIIPredicate | ast.STIPredicateDecl) -> int:
-    """What a call by name adds to the depth of its callee. Other calls are in `depth` already."""
-    by_name = any(map(model.lowering.callees, walk([caller])))
-    return caller.depth if by_name else 1
 
 
 def _callees(

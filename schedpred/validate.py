@@ -11,7 +11,7 @@ from schedpred.equivalence import call_order
 from schedpred.errors import Location, Problem, SchedpredError, unknown_name
 from schedpred.instruction import FORMS
 from schedpred.model import Model
-from schedpred.node import Node
+from schedpred.node import MAX_CONDITION_SIZE, MAX_DEPTH, Node, walk
 from schedpred.schedule import Schedules
 from schedpred.target.description import Target
 from schedpred.target.meanings import Meanings
@@ -33,7 +33,7 @@ def bind(model: Model, target: Target, meanings: Meanings | None = None) -> Boun
             *_duplicate_names(bound),
             *_processor_clashes(bound),
             *_overlaps(bound),
-            *_caught(lambda: call_order(bound)),
+            *_caught(_check_calls, bound),
         ]
     )
     # These follow names and calls, which are sound only now.
@@ -261,6 +261,34 @@ def _overlaps(model: BoundModel) -> Iterator[Problem]:
             yield from twice(members, f"classes of {hook} on {declared.name}")
         rules = (each for each in declared.declarations if isinstance(each, ast.InstRW))
         yield from twice(rules, f"InstRW lists on {declared.name}")
+
+
+def _check_calls(model: BoundModel) -> None:
+    """No cycle; and a node's own limits again, now with all that it calls by name."""
+
+    def called(node: Node) -> Sequence[Node]:
+        if isinstance(node, ast.STIPredicateDecl):
+            return [
+                model.hooks[name] for name in ast.names_in(node.delegates) if name in model.hooks
+            ]
+        return model.lowering.callees(node)
+
+    order = call_order(model)
+    if not any(map(called, model.nodes)):
+        return
+    extents: dict[int, tuple[int, int]] = {}
+    for node in walk([*order, *model.nodes]):
+        parts = [extents[id(child)] for child in node.children]
+        # Of two functions with one name, which is an error too, only one has been measured.
+        parts += (
+            [max(extents.get(id(each), (0, 0)) for each in called(node))] if called(node) else []
+        )
+        depth, size = 1 + max((d for d, _ in parts), default=0), 1 + sum(s for _, s in parts)
+        if depth > MAX_DEPTH:
+            node.refuse(f"calls and declarations nest more than {MAX_DEPTH} deep")
+        if size > MAX_CONDITION_SIZE and isinstance(node, ast.Condition):
+            node.refuse(f"with its calls, a predicate has more than {MAX_CONDITION_SIZE:,} checks")
+        extents[id(node)] = depth, size
 
 
 def _missing_operand_names(model: BoundModel) -> Iterator[Problem]:

@@ -9,7 +9,23 @@ if TYPE_CHECKING:
     from schedpred.loading import LoadOptions
 
 MODEL_HELP = "znver, exynos_m3, a .py model, a target's root .td file or a .json snapshot."
-ModelOption = Annotated[str, typer.Option("--model", "-m", metavar="MODEL", help=MODEL_HELP)]
+
+
+def complete_model(incomplete: str) -> list[str]:
+    from glob import escape, glob
+
+    from schedpred.loading import SHIPPED
+
+    paths = glob(f"{escape(incomplete)}*")
+    folders = [f"{each}/" for each in paths if Path(each).is_dir()]
+    files = [each for each in paths if each.endswith((".py", ".td", ".json"))]
+    return sorted([*SHIPPED, *folders, *files])
+
+
+ModelOption = Annotated[
+    str,
+    typer.Option("--model", "-m", metavar="MODEL", help=MODEL_HELP, autocompletion=complete_model),
+]
 CpuOption = Annotated[
     list[str] | None,
     typer.Option("--cpu", metavar="CPU", help="An -mcpu name, or all (the default). May repeat."),

@@ -18,11 +18,20 @@ class Format(StrEnum):
 
 def run(
     models: Annotated[
-        list[str] | None, typer.Argument(metavar="[OLD NEW]", help=options.MODEL_HELP)
+        list[str] | None,
+        typer.Argument(
+            metavar="[OLD NEW]", help=options.MODEL_HELP, autocompletion=options.complete_model
+        ),
     ] = None,
     model: Annotated[
         str | None,
-        typer.Option("--model", "-m", metavar="MODEL", help="With --base, or with two --cpu."),
+        typer.Option(
+            "--model",
+            "-m",
+            metavar="MODEL",
+            help="With --base, or with two --cpu.",
+            autocompletion=options.complete_model,
+        ),
     ] = None,
     base: Annotated[
         str | None,
