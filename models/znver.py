@@ -6,6 +6,7 @@ from schedpred import Model
 from schedpred.ast import (
     CheckImmOperand,
     CheckIsImmOperand,
+    CheckIsRegOperand,
     CheckNonPortable,
     CheckOpcode,
     CheckSameRegOperand,
@@ -64,6 +65,7 @@ BASE, SCALE, INDEX, DISPLACEMENT = 1, 2, 3, 4
 IsThreeOperandsLEAFn = TIIPredicate(
     "isThreeOperandsLEA",
     CheckOpcode("LEA16r LEA32r LEA64r LEA64_32r")
+    & CheckIsRegOperand(BASE)  # It may be a frame index.
     & CheckValidRegOperand(BASE)
     & CheckValidRegOperand(INDEX)
     & (
