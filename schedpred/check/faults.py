@@ -1,5 +1,6 @@
 """What rules yield: small observations, which are then joined by their root cause."""
 
+from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from typing import NamedTuple
 
@@ -92,5 +93,13 @@ def brought_in(
             for processor, opcode, form in fault.affected or [Affected(None)]
         }
 
-    known = {fact for pair in earlier for fact in facts(*pair)}
-    return [pair for pair in faults if not facts(*pair) <= known]
+    # Counted, so that an old fault does not excuse a copy of itself.
+    unclaimed = Counter(fact for pair in earlier for fact in facts(*pair))
+    new = []
+    for pair in faults:
+        own = facts(*pair)
+        if all(unclaimed[fact] for fact in own):
+            unclaimed.subtract(own)
+        else:
+            new.append(pair)
+    return new

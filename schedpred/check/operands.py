@@ -127,15 +127,7 @@ def misreads(
             causes += (decided(each.step, each.opcode) for each in visits)
         if step.site not in fits_some and misread.cause:
             causes.append(misread.cause)
-        bindings = [
-            Problem(f"applied to {few(opcodes)} here", place)
-            for place, opcodes in group_by(
-                (use.binding(each.opcode).location, each.opcode)
-                for each in visits
-                for use in each.uses
-                if use.processor
-            ).items()
-        ]
+        bindings = _bindings(visits)
         place, notes = place_of_check(first), bindings
         # A check that suits other opcodes is right, and the list that holds these is wrong.
         if always and step.site in fits_some and bindings and not step.owner.depends_on_opcode:
@@ -155,6 +147,18 @@ def misreads(
             notes=notes,
             witness=witness,
         )
+
+
+def _bindings(visits: Sequence[Visit]) -> list[Problem]:
+    """The lists that hold these opcodes, the one with the most first."""
+    by_place = group_by(
+        (use.binding(each.opcode).location, each.opcode)
+        for each in visits
+        for use in each.uses
+        if use.processor
+    )
+    places = sorted(by_place, key=lambda place: -len(set(by_place[place])))
+    return [Problem(f"applied to {few(by_place[place])} here", place) for place in places]
 
 
 def _reached(survey: Survey, visit: Visit, misread: Misread) -> _Hit | None:

@@ -56,7 +56,7 @@ def _difference(node: ast.Condition) -> str:
 def find(survey: Survey) -> Iterator[Fault]:
     occurs = survey.layouts.occurs
     diverging = group_by(
-        ((family(visit.step.owner), type(visit.step.node)), (visit, condition))
+        ((family(visit.step.owner), _difference(visit.step.node)), (visit, condition))
         for visit in survey.visits
         if visit.form == "mi"
         and not visit.step.node.parts(survey.model.lowering.scope(visit.opcode, "mi"))
@@ -72,7 +72,7 @@ def find(survey: Survey) -> Iterator[Fault]:
             message=f"{few(label(visit.step.owner) for visit in visits)} can differ by form on "
             f"{few(sorted(visit.opcode for visit in visits))}: {_difference(node)}",
             place=place_of_check(first),
-            subject=type(node).__name__,
+            subject=_difference(node),
             records=records_of(visits),
             affected=[each for visit in visits for each in visit.affected()],
             # A model that is written in C++ predicates is one matter, and so is one that counts.

@@ -123,7 +123,8 @@ rule = Rule(
     fix="Say the same in a form that llvm-tblgen builds rightly. The finding names one.",
     example="""
         Locked = CheckFunctionPredicate("X86_MC::hasLockPrefix", "X86InstrInfo::hasLockPrefix")
-        IsPlain = TIIPredicate("isPlainSwap", CheckOpcode("CMPXCHG8B") & CheckNot(Locked))
+        Unlocked = CheckNot(Locked)
+        IsPlain = TIIPredicate("isPlainSwap", CheckOpcode("CMPXCHG8B") & Unlocked)
         model = Model("X86", predicates=[IsPlain])
     """,
     mend=("CheckNot(Locked)", "CheckNot(CheckAll([Locked, TruePred]))"),
