@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
 from typing import Any
 
 from msgspec import Struct
@@ -99,16 +100,22 @@ class _Writer:
         taken = [*target.opcodes, *target.registers, *target.register_classes, target.name]
         self._names = Names([*KEYWORDS, *STOCK, *own, *features, *taken])
         self._named: dict[int, str] = {}
-        self._written: set[str] = set()
+        # LLVM or the target declares these. Only the target's sequences have a use for an alias.
+        plain = (n for n in model.nodes if type(n) in (ast.SchedWrite, ast.SchedRead))
+        aliased = (each.match for each in model.all(ast.SchedAlias))
+        sequences = (each for each in aliased if isinstance(each, ast.WriteSequence))
+        self._written = {
+            *STOCK,
+            "NoReadAdvance",
+            *(each.record for each in chain(plain, sequences)),
+        }
 
     def definitions(self, nodes: Iterable[Node]) -> Iterator[str]:
         """For those that need a def and have none yet. Children must come first."""
         for node in nodes:
             name = self._name(node)
             stands_alone = isinstance(node, ast.Declaration)
-            declared_by_target = type(node) in (ast.SchedWrite, ast.SchedRead)
-            declared_by_target |= name in STOCK or name == "NoReadAdvance"
-            if (name or stands_alone) and not declared_by_target and name not in self._written:
+            if (name or stands_alone) and name not in self._written:
                 self._written.update([name] if name else [])
                 yield self._definition(node, name)
 

@@ -1,6 +1,5 @@
 """Which reads and writes each opcode has on one scheduling model, where they lead to a variant."""
 
-import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 
@@ -10,17 +9,14 @@ from schedpred.errors import SchedpredError
 from schedpred.node import MAX_DEPTH, walk
 from schedpred.tablegen.declarations import Declarations
 from schedpred.tablegen.instructions import Instruction, spelled_names, spelled_text
-from schedpred.tablegen.records import Record, RecordError, Records
+from schedpred.tablegen.records import Record, RecordError, Records, in_order
 from schedpred.tablegen.sets import members
 
-_MODEL = re.compile(rb"\n  SchedMachineModel SchedModel = ([^\n]*);")
 ANY_MODEL = ""
 
 
 def model_of(record: Record) -> str:
-    # Most records of a model are never needed, so this does not split their fields.
-    found = _MODEL.findall(record.body)
-    return spelled_text(found[0]) if len(found) == 1 else record.text("SchedModel")
+    return record.text("SchedModel")
 
 
 class Schedule:
@@ -33,7 +29,9 @@ class Schedule:
         self.instructions = instructions
         self.nodes = nodes
         self.opcodes = sorted(instructions)
-        self.by_model = cache(lambda base: group_by((model_of(r), r) for r in records.of(base)))
+        self._by_model = cache(
+            lambda base: group_by((model_of(r), r) for r in records.unordered(base))
+        )
         defaults = group_by(((i.read_writes, i.itinerary), i.name) for i in instructions.values())
         self.defaults = [
             (spelled_names(read_writes), spelled_text(itinerary), opcodes)
@@ -45,7 +43,10 @@ class Schedule:
         self.twin_sequences = {name for names in alike.values() for name in names[1:]}
 
     def of(self, base: str, model: str) -> list[Record]:
-        return self.by_model(base).get(model, [])
+        return in_order(self.unordered(base, model))
+
+    def unordered(self, base: str, model: str) -> list[Record]:
+        return self._by_model(base).get(model, [])
 
     def matched(self, rule: Record, among: Sequence[str]) -> list[str]:
         """The opcodes of an InstRW. Those outside the sorted `among` may be left out."""
@@ -81,8 +82,8 @@ class Binder:
         self._varies: dict[str, bool] = {}
 
     def declarations(self) -> list[ast.Declaration]:
-        schedule, model = self._schedule, self._model
-        if not (schedule.of("ProcWriteResources", model) or schedule.of("ItinRW", model)):
+        bases = ("ItinRW", "SchedWriteRes", "WriteRes")
+        if not any(self._schedule.unordered(base, self._model) for base in bases):
             return []  # LLVM gives such a model no scheduling classes.
         rules = list(self._rules())
         return [*rules, *self._definitions(rules)]
@@ -193,7 +194,9 @@ class Binder:
         schedule, nodes = self._schedule, self._schedule.nodes
         if not rules:
             return
-        costs = {each.text("WriteType"): each for each in schedule.of("WriteRes", self._model)}
+        costs = {
+            each.text("WriteType"): each for each in schedule.unordered("WriteRes", self._model)
+        }
         seen: set[str] = set()
         sequences = (n for n in self._aliases if "WriteSequence" in schedule.records[n].classes)
         pending: list[ast.Declaration] = [*rules, *map(nodes.node, sequences)]

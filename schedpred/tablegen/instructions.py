@@ -38,6 +38,7 @@ _FIELDS = (
     *("Itinerary", "SchedRW", "Constraints"),
 )
 _MARKS = [f" {field} = ".encode() for field in _FIELDS]
+_NEXT_FIELD = re.compile(rb"\n  [\w<>]+ \w+ = ")
 
 
 def digest(record: Record) -> Instruction:
@@ -58,11 +59,13 @@ def _skim(name: str, body: bytes) -> Instruction | None:
     for mark in _MARKS:
         start = body.find(mark, end) + len(mark)
         end = body.find(b"\n", start)
-        if start < len(mark) or body[end - 1 : end + 3] != b";\n  ":
+        if start < len(mark) or body[end - 1 : end] != b";":
+            return None
+        if mark == b" AsmString = " and not (
+            body[end - 2] == ord('"') and _NEXT_FIELD.match(body, end)
+        ):
             return None
         values.append(body[start : end - 1])
-    if not values[3].endswith(b'"'):
-        return None
     bits = []
     for before in body.split(b" = 1;")[:-1]:
         line = before[before.rfind(b"\n") :]

@@ -69,7 +69,16 @@ class Record:
 
     def value(self, field: str) -> Value:
         """None if the field is unset or absent."""
+        if self._fields is None and (spelling := self._skim(field)) is not None:
+            return _parsed(spelling)
         return _parsed(self.fields.get(field, "?"))
+
+    def _skim(self, field: str) -> str | None:
+        """Most records are asked for one field, and it can be found if no text is in the way."""
+        _, *found = self.body.split(f" {field} = ".encode())
+        line = found[0].partition(b"\n")[0] if len(found) == 1 else b""
+        plain = line.endswith(b";") and b'"' not in line and b"[{" not in line
+        return line[:-1].decode(errors="replace") if plain else None
 
     def get(self, field: str, kind: type[T]) -> T:
         if not isinstance(value := self.value(field), kind):
@@ -78,14 +87,15 @@ class Record:
 
     def text(self, field: str) -> str:
         """A string or the name of a def; "" if unset."""
-        return "" if self.value(field) is None else self.get(field, str)
+        value = self.value(field)
+        return value if isinstance(value, str) else "" if value is None else self.get(field, str)
 
     def names(self, field: str) -> tuple[str, ...]:
         """A list of defs or strings; empty if unset."""
-        items: Any = () if self.value(field) is None else self.get(field, tuple)
-        if not all(isinstance(item, str) for item in items):
-            self.refuse(f"its field {field} holds something that is no name")
-        return tuple(items)
+        items: Any = self.value(field) or ()
+        if not isinstance(items, tuple) or not all(isinstance(item, str) for item in items):
+            self.refuse(f"its field {field} is no list of names")
+        return items
 
     def dag(self, field: str) -> Dag:
         return self.get(field, Dag)
@@ -171,16 +181,23 @@ class Records:
             raise SchedpredError(f"{name} is not a record of the kind that is expected there")
         return self.by_name[name]
 
-    def of(self, base: str) -> list[Record]:
-        """In llvm-tblgen's order: by name, with digits compared as numbers."""
+    def unordered(self, base: str) -> Iterator[Record]:
         groups = (each for classes, each in self._by_classes.items() if base in classes)
-        return sorted((record for each in groups for record in each), key=_natural_order)
+        return (record for each in groups for record in each)
+
+    def of(self, base: str) -> list[Record]:
+        return in_order(self.unordered(base))
 
     def placed(self, error: RecordError) -> SchedpredError:
         return SchedpredError(Problem(error.problems[0].message, self.locate(error.record.name)))
 
 
 _DIGITS = re.compile(r"[0-9]+")
+
+
+def in_order(records: Iterable[Record]) -> list[Record]:
+    """As llvm-tblgen takes them: by name, with digits compared as numbers."""
+    return sorted(records, key=_natural_order)
 
 
 def _natural_order(record: Record) -> str:

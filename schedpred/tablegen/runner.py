@@ -78,7 +78,12 @@ def _started(command: list[str], folder: Path, log: Path) -> Iterator[subprocess
     try:
         with log.open("wb") as errors:
             process = subprocess.Popen(
-                command, cwd=folder, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=errors
+                command,
+                cwd=folder,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=errors,
+                pipesize=_CHUNK,
             )
     except OSError as error:
         raise SchedpredError(f"cannot run {command[0]}: {error.strerror}") from error

@@ -33,5 +33,7 @@ def _narrowed(model: BoundModel, cpus: Sequence[str]) -> Model:
         for each in model.processors
         if (own := [cpu for cpu in wanted if model.processor(cpu) is each])
     ]
+    if wanted == model.cpus:
+        return model.model
     # Every hook stays, so that it answers false on these CPUs and not "no such hook".
     return structs.replace(model.model, sched_models=sched_models, hooks=[*model.hooks.values()])

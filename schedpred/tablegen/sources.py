@@ -118,9 +118,13 @@ def likely_root(sources: Sources) -> Path | None:
     """The .td file nearby that defines a target and includes this one."""
     file = sources.root.resolve()
     for folder in (sources.root.parent, Path(os.path.normpath(sources.root.parent / ".."))):
-        for other in sorted(filter(os.path.isfile, folder.glob("*.td"))):
-            if _TARGET.search(_read(other)):
-                included = read_sources(other, [folder, *sources.folders]).paths.values()
-                if file in map(Path.resolve, included):
-                    return other
+        nearby = (read_sources(each, [folder, *sources.folders]) for each in _including(folder))
+        roots = [s for s in nearby if file in map(Path.resolve, s.paths.values())]
+        if roots := [each for each in roots if each.defines_target()]:
+            return max(roots, key=lambda each: len(each.paths)).root
     return None
+
+
+def _including(folder: Path) -> list[Path]:
+    files = sorted(filter(os.path.isfile, folder.glob("*.td")))
+    return [each for each in files if included_names(_read(each))]

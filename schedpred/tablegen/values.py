@@ -40,6 +40,8 @@ _INTEGER = re.compile(r"-?[0-9]{1,20}")
 def parse_value(text: str) -> Value:
     if text[:1] == '"':
         return text[1:-1]
+    if text.isidentifier():
+        return text
     if _NAMES.fullmatch(text):
         return tuple(text[1:-1].split(", "))
     stack: list[tuple[bool, list[Value], list[str]]] = []

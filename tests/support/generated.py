@@ -68,7 +68,7 @@ def tblgen(llvm, root, action, *options):
     return run.stdout.decode()
 
 
-def _register_tables(llvm, root):
+def register_tables(llvm, root):
     """LLVM 22 spreads them over several files."""
     with tempfile.TemporaryDirectory() as scratch:
         tblgen(llvm, root, "-gen-register-info", "-o", main := Path(scratch, "Registers.inc"))
@@ -88,7 +88,7 @@ class Generated:
 
     def __init__(self, llvm, root, model, prelude=PRELUDE):
         self._model = model
-        text = _register_tables(llvm, root)
+        text = register_tables(llvm, root)
         text += tblgen(llvm, root, "-gen-instr-info") + tblgen(llvm, root, "-gen-subtarget")
         self.file = llvm.keep(text, ".inc")
         source = oracle_source("generated.cpp").replace("@GENERATED@", f'"{self.file}"')

@@ -1,0 +1,64 @@
+"""Fuzzes the reader of llvm-tblgen's records, and all that is built from them.
+
+python fuzz/fuzz_records.py -max_total_time=600 -timeout=10
+"""
+
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import atheris
+
+with atheris.instrument_imports(include=["schedpred.tablegen"]):
+    from schedpred import snapshot
+    from schedpred.errors import Location, SchedpredError
+    from schedpred.tablegen.assembling import assemble, read_dump
+    from schedpred.tablegen.instructions import digest
+    from schedpred.tablegen.records import read_records
+    from schedpred.tools import find_tool
+    from schedpred.validate import bind
+
+TOY = Path(__file__).parents[1] / "tests" / "data" / "toy" / "Toy.td"
+HEAD = b"\n------------- Defs -----------------\n"
+
+
+def toy_records():
+    """Those that a model needs, without LLVM's hundreds of generic opcodes and operands."""
+    tool = find_tool("llvm-tblgen")
+    include = Path(tool).resolve().parents[1] / "include"
+    text = subprocess.check_output([tool, "-I", TOY.parent, "-I", include, TOY])
+    kept = {each.name for each in read_dump([text])[0]}
+    return [
+        b"def %b {\t// %b%b\n}\n" % (each.name.encode(), " ".join(each.classes).encode(), each.body)
+        for each in read_records([text])
+        if each.name in kept or "Inst" in each.classes
+    ]
+
+
+RECORDS = toy_records()
+
+
+def fuzz(data):
+    """The first two bytes pick a record of the toy target, and the rest takes its place."""
+    place = int.from_bytes(data[:2], "little") % len(RECORDS)
+    text = b"".join([HEAD, *RECORDS[:place], data[2:], *RECORDS[place + 1 :]])
+    try:
+        # Most inputs end here, which is a hundred times as quick as the whole target.
+        for record in read_records([HEAD, data[2:]]):
+            digest(record)
+            list(map(record.value, record.fields))
+        dump = read_dump(text[start : start + 9973] for start in range(0, len(text), 9973))
+        model = snapshot.decode(snapshot.encode(assemble(dump, lambda _: Location("f", 1))), "f")
+        bind(model, model.target)
+    except SchedpredError:
+        pass
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as corpus:
+        for number, record in enumerate(RECORDS):
+            Path(corpus, str(number)).write_bytes(number.to_bytes(2, "little") + record)
+        replay = any(Path(each).is_file() for each in sys.argv[1:])
+        atheris.Setup([*sys.argv, *[corpus] * (not replay)], fuzz)
+        atheris.Fuzz()
