@@ -282,6 +282,7 @@ class _Differ:
             example=example,
             old=old,
             new=new,
+            usual=transition.usual,
             rests_on=[] if transition.definite else logic.opaque_parts(transition.region),
         )
 

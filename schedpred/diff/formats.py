@@ -64,6 +64,7 @@ def _json_change(change: Change, example: Shown, tally: Tally | None) -> dict[st
         "new": value(change.new),
         "example": example,
         "rests_on": change.rests_on,
+        "usual": change.usual,
     }
     if isinstance(change.old, HookAnswer) and isinstance(change.new, HookAnswer):
         fields |= {"old_mask": change.old.mask, "new_mask": change.new.mask}

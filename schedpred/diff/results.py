@@ -37,6 +37,8 @@ class Change(Struct, kw_only=True):
     new: Answer
     # The C++ whose answers decide whether anything changes at all.
     rests_on: list[str]
+    # False if it takes an unpredictable encoding, an added implicit operand or the like.
+    usual: bool
 
 
 class Undecided(Struct, kw_only=True):

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
+from itertools import product
 
 from msgspec import Struct
 
@@ -25,6 +26,8 @@ class Transition(Struct, frozen=True):
     region: Expr
     # False if every such instruction needs some opaque C++ to answer in a certain way.
     definite: bool
+    # False if it takes something that is only not known never to occur (see `Layouts.of`).
+    usual: bool
 
 
 class Finding(Struct, frozen=True):
@@ -100,9 +103,13 @@ class TransitionFinder:
             return
         for (before, after), region in _regions(old, new, same).items():
             try:
-                if self.solver.possible(region, opcodes[0], form):
-                    definite = self.solver.possible(_surely(region), opcodes[0], form)
-                    yield Finding(opcodes, form, Transition(before, after, region, definite))
+                # The likeliest case goes first, since it settles all three questions.
+                for definite, usual in product((True, False), repeat=2):
+                    wanted = _surely(region) if definite else region
+                    if self.solver.possible(wanted, opcodes[0], form, sure=usual):
+                        transition = Transition(before, after, region, definite, usual)
+                        yield Finding(opcodes, form, transition)
+                        break
             except UndecidedError:
                 yield Finding(opcodes, form, None)
 

@@ -72,7 +72,8 @@ def _when(change: Change) -> str:
     if change.condition == logic.TRUE:
         return ""
     condition = phrase(change.condition)
-    return f" when {condition}" if len(condition) <= MAX_CONDITION_LENGTH else " for some operands"
+    when = f" when {condition}" if len(condition) <= MAX_CONDITION_LENGTH else " for some operands"
+    return when + ", which takes an unusual instruction" * (not change.usual)
 
 
 def _where(change: Change) -> str:
