@@ -101,7 +101,8 @@ def test_a_change_in_a_default_reaches_every_opcode(cli, tmp_path):
     """
     old = save(tmp_path / "a.py", body.format("FalsePred"))
     new = save(tmp_path / "b.py", body.format("CheckRegOperand(0, 'LR')"))
-    (change,) = (each for each in report(cli, old, new)["changes"] if each["forms"] == ["mc", "mi"])
+    changes = report(cli, old, new)["changes"]
+    (change,) = (each for each in changes if each["forms"] == ["mc", "mi"] and each["usual"])
     assert {"BLR", "ADDXri"} <= set(change["opcodes"]) and "ADDWri" not in change["opcodes"]
 
 

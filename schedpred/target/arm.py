@@ -30,7 +30,8 @@ def _flagged(shape: Shape, flag: str) -> list[int]:
 def _is_predicated(target: Target, shape: Shape, form: Form) -> Expr | None:
     if shape.namespace and form == "mi":
         return None  # A bundle is predicated if one of its members is.
-    conditions = _flagged(shape, "predicate")
+    # LLVM looks for the condition of a predicable instruction only.
+    conditions = [] if "isUnpredicable" in shape.attributes else _flagged(shape, "predicate")
     return Compare(conditions[0], "!=", ALWAYS) if conditions else FALSE
 
 
@@ -83,6 +84,7 @@ MEANINGS = Meanings(
         ),
         OperandRule(Domain(kind="reg", frame_index=True, symbol=("mc", "mi")), PC_RELATIVE),
         OperandRule(Domain(kind="reg", frame_index=True), ON_THE_STACK),
+        OperandRule(Domain(kind="reg"), r"addr_offset_none\.0"),
         OperandRule(Domain(frame_index=True), opcode="(t2)?ADDri(12)?", index=1),
         OperandRule(_encoded(18, "addressing mode 2"), r"ldst_so_reg\.2|am2offset_(reg|imm)\.1"),
         OperandRule(_encoded(11, "addressing mode 3"), r"addrmode3(_pre)?\.2|am3offset\.1"),
