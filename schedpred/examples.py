@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from tempfile import TemporaryFile
 
 from msgspec import Struct, structs
 
@@ -98,14 +97,11 @@ def _print(target: Target, insts: list[Inst], llc: str) -> dict[Inst, str]:
 
 
 def _run(command: list[str], text: str) -> tuple[str, str]:
-    with TemporaryFile() as stdin:
-        stdin.write(text.encode())
-        stdin.seek(0)
-        with ToolRun(command, stdin) as run:
-            try:
-                return "".join(run.output()), run.diagnostics()
-            except SchedpredError:
-                return "", run.diagnostics()  # The verifier aborts.
+    with ToolRun(command, [text]) as run:
+        try:
+            return "".join(run.output()), run.diagnostics()
+        except SchedpredError:
+            return "", run.diagnostics()  # The verifier aborts.
 
 
 def _as_mir(target: Target, inst: Inst) -> str:

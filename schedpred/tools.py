@@ -6,7 +6,7 @@ import shutil
 import signal
 import subprocess
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from functools import cache
 from pathlib import Path
@@ -24,16 +24,24 @@ class ToolRun:
     """A program that runs for the length of a `with` block, and never outlives it."""
 
     def __init__(
-        self, command: Sequence[str], stdin: IO[bytes] | None = None, memory: int | None = None
+        self,
+        command: Sequence[str],
+        stdin: Iterable[str] = (),
+        memory: int | None = None,
+        folder: Path | None = None,
     ) -> None:
         self.name = Path(command[0]).name
         with ExitStack() as stack:
-            # A file and not a pipe, which would block the program while we read its output.
+            # Files and not pipes, which would block the program while we read its output.
+            text = stack.enter_context(TemporaryFile())
             self._stderr = stack.enter_context(TemporaryFile())
+            text.writelines(map(str.encode, stdin))
+            text.seek(0)
             try:
                 self._process = subprocess.Popen(
                     command,
-                    stdin=stdin or subprocess.DEVNULL,
+                    cwd=folder,
+                    stdin=text,
                     stdout=subprocess.PIPE,
                     stderr=self._stderr,
                     env=os.environ | {"LLVM_DISABLE_SYMBOLIZATION": "1"},
@@ -42,17 +50,19 @@ class ToolRun:
                 raise SchedpredError(f"cannot run {command[0]}: {error.strerror}") from error
             stack.enter_context(self._process)
             stack.callback(self._process.kill)
+            assert self._process.stdout is not None
+            self.stdout: IO[bytes] = self._process.stdout
             self._tune(memory)
             self._cleanup = stack.pop_all()
 
     def _tune(self, memory: int | None) -> None:
-        if sys.platform == "linux" and self._process.stdout:
+        if sys.platform == "linux":
             import fcntl
             import resource
 
             # Both fail under a stricter limit of the user's, which then holds.
             with suppress(OSError):
-                fcntl.fcntl(self._process.stdout, fcntl.F_SETPIPE_SZ, PIPE_SIZE)
+                fcntl.fcntl(self.stdout, fcntl.F_SETPIPE_SZ, PIPE_SIZE)
             with suppress(OSError, ValueError):
                 if memory:
                     resource.prlimit(self._process.pid, resource.RLIMIT_AS, (memory, memory))
@@ -65,15 +75,14 @@ class ToolRun:
 
     def output(self) -> Iterator[str]:
         """Standard output as it comes, in whole lines. Raises at its end if the program died."""
-        stdout = self._process.stdout
-        assert stdout is not None
-        while block := stdout.read(1 << 17) + stdout.readline():
+        while block := self.stdout.read(1 << 17) + self.stdout.readline():
             if not block.endswith(b"\n"):
-                self._check_alive()
+                self.check_alive()
             yield block.decode(errors="replace").replace("\r\n", "\n")
-        self._check_alive()
+        self.check_alive()
 
-    def _check_alive(self) -> None:
+    def check_alive(self) -> None:
+        """Waits for its end. Status 1 is how LLVM's programs reject their input."""
         if (status := self._process.wait()) not in (0, 1):
             how = signal.strsignal(-status) if status < 0 else f"exit status {status}"
             last_words = self.diagnostics().partition("PLEASE submit")[0].strip()[-500:]
@@ -82,6 +91,10 @@ class ToolRun:
     @property
     def failed(self) -> bool:
         return self._process.wait() != 0
+
+    def failure(self) -> SchedpredError:
+        said = self.diagnostics().strip()[:1000]
+        return SchedpredError(f"{self.name} failed: {said or 'no message'}")
 
     def diagnostics(self) -> str:
         self._stderr.seek(0)

@@ -41,12 +41,6 @@ def bind(model: Model, target: Target, meanings: Meanings | None = None) -> Boun
     return bound
 
 
-def check_condition(model: BoundModel, condition: ast.Condition) -> None:
-    """Check a predicate that is no part of the model."""
-    fields = FieldChecks(model)
-    _raise(problem for node in model.lowering.reach(condition) for problem in fields.check(node))
-
-
 def _raise(problems: Iterable[Problem]) -> None:
     if found := sorted(problems, key=lambda problem: problem.location or Location("")):
         raise SchedpredError(*found)

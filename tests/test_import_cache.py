@@ -160,7 +160,7 @@ def test_a_full_disk_leaves_nothing(llvm, tmp_path, entries):
     [
         ('"$REAL" "$@" | head -c 300; kill -9 $$', r"died \(Killed\)"),
         # All that it printed looks whole.
-        ('"$REAL" "$@"; echo "out of memory" >&2; exit 3', r"exited with 3\nnote: out of memory"),
+        ('"$REAL" "$@"; echo "out of memory" >&2; exit 3', r"status 3\)\nout of memory"),
         ('[ "$1" = -gen-ctags ] && kill -9 $$; exec "$REAL" "$@"', "died"),
         ("echo hello", "printed no records"),
     ],

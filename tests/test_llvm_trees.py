@@ -11,6 +11,7 @@ import pytest
 from schedpred import Inst, Model, ast
 from schedpred.answers import Evaluator
 from schedpred.emit.cpp import emit_cpp
+from schedpred.emit.imported import as_python
 from schedpred.emit.tablegen import emit_tablegen
 from schedpred.instruction import FORMS
 from schedpred.loading import LoadOptions, load_model
@@ -18,7 +19,6 @@ from schedpred.node import walk
 from schedpred.schedule import Schedules
 from schedpred.solver import Solver
 from schedpred.tablegen.miscompiles import miscompiles
-from schedpred.tablegen.saving import as_python
 from schedpred.tablegen.transitions import reorderings
 from support.libllvm import HOOKS, TRIPLES, llvm21, llvm_tree, root_td
 from support.plugin import build_plugin, plugin_answers

@@ -20,10 +20,11 @@ def write_result(text: str, path: Path | None = None) -> None:
         discard_output()
 
 
-def refuse_to_replace(model: str | Path, output: Path | None) -> None:
+def refuse_to_replace(output: Path | None, *inputs: str | Path | None) -> None:
     from schedpred.errors import SchedpredError
 
-    if output and output.exists() and os.path.exists(model) and output.samefile(model):
+    files = (each for each in inputs if each and os.path.exists(each))
+    if output and output.exists() and any(map(output.samefile, files)):
         raise SchedpredError(f"-o {output} would replace the model itself")
 
 

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from schedpred.decode.asm_script import MARKER, Script
 from schedpred.decode.batch import BATCH_SIZE, Batch, Decoded
-from schedpred.decode.llvm_mc import LlvmMc, tool_failure
+from schedpred.decode.llvm_mc import LlvmMc
 from schedpred.decode.mc_output import Item
 from schedpred.decode.source import BadInputError, DecodeOptions, Source, quoted
 from schedpred.errors import Location, Problem
@@ -150,7 +150,7 @@ class _Assembly:
             self._collect(self._mc.scan(run, self._script.first_unshared is not None), pending)
             if run.failed:
                 self._report_diagnostics(run.diagnostics())
-                raise tool_failure(run)
+                raise run.failure()
         words = self._disassemble({each for each in pending.values() if isinstance(each, _Word)})
         for index, waiting in pending.items():
             if isinstance(

@@ -2,10 +2,8 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from functools import cache, cached_property
 from itertools import chain
-from tempfile import TemporaryFile
 
 from msgspec import Struct, structs
 
@@ -114,14 +112,8 @@ class LlvmMc:
             raise SchedpredError(unknown_name("feature", name, listed, f"of {self.triple}"))
         return spelling if spelling != name else f"+{name}"
 
-    @contextmanager
-    def run(self, text: Iterable[str], *arguments: str) -> Iterator[ToolRun]:
-        with TemporaryFile() as stdin:
-            stdin.writelines(map(str.encode, text))
-            stdin.seek(0)
-            command = [self.tool, f"--triple={self.triple}", *arguments]
-            with ToolRun(command, stdin, MAX_MEMORY) as run:
-                yield run
+    def run(self, text: Iterable[str], *arguments: str) -> ToolRun:
+        return ToolRun([self.tool, f"--triple={self.triple}", *arguments], text, MAX_MEMORY)
 
     def scan(self, run: ToolRun, repeats: bool) -> Iterator[Item]:
         return chain.from_iterable(self._reader.read(run.output(), repeats))
@@ -145,7 +137,7 @@ class LlvmMc:
                 for line, column in _UNDECODED.findall(run.diagnostics())
             ]
             if run.failed and not result.failures:
-                raise tool_failure(run)
+                raise run.failure()
         return result
 
     def disassemble_each(self, spellings: Sequence[str]) -> list[Decoded | BadInputError | None]:
@@ -168,14 +160,10 @@ class LlvmMc:
         return b"".join(bytes.fromhex(word)[::-1] for word in spelling.split())
 
 
-def tool_failure(run: ToolRun) -> SchedpredError:
-    return SchedpredError(f"{run.name} failed: {run.diagnostics().strip()[:1000] or 'no message'}")
-
-
 @cache
 def known_features(tool: str, triple: str) -> tuple[str, ...]:
     with ToolRun([tool, f"--triple={triple}", "--mattr=help"]) as run:
         listing = "".join(run.output()) + run.diagnostics()
         if run.failed:
-            raise tool_failure(run)
+            raise run.failure()
     return tuple(re.findall(r"^  (\S+) +- ", listing.partition("Available features")[2], re.M))

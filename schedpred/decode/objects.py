@@ -13,7 +13,7 @@ from tempfile import NamedTemporaryFile, TemporaryDirectory
 from msgspec import Struct, structs
 
 from schedpred.decode.batch import BATCH_SIZE, CACHE_SIZE, Batch, Decoded
-from schedpred.decode.llvm_mc import LlvmMc, architecture_of, known_features, tool_failure
+from schedpred.decode.llvm_mc import LlvmMc, architecture_of, known_features
 from schedpred.decode.source import BadInputError, DecodeOptions, Source, quoted
 from schedpred.decode.triples import target_of
 from schedpred.errors import Location, Problem, SchedpredError
@@ -176,7 +176,7 @@ def _stretches(run: ToolRun, name: str, path: str) -> Iterator[_Stretch]:
             message = f"cannot read {quoted(line)} of {run.name}; give this code as assembly or MIR"
             raise SchedpredError(Problem(message, Location(name)))
     if run.failed:
-        raise tool_failure(run)
+        raise run.failure()
     yield stretch
 
 
@@ -259,6 +259,6 @@ def instruction_offsets(mc: LlvmMc, code: bytes) -> list[int]:
         text = (f".byte {','.join(map(str, line))}\n" for line in lines)
         with mc.run(text, "--filetype=obj", "-o", path) as run:
             if "".join(run.output()) or run.failed:
-                raise tool_failure(run)
+                raise run.failure()
         with ToolRun([objdump, "-d", "-z", f"--triple={mc.triple}", path]) as run:
             return [at for stretch in _stretches(run, "", path) for at in stretch.addresses]

@@ -2,18 +2,16 @@
 
 import os
 import re
-import signal
-import subprocess
 import tempfile
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TypeVar
 
 from schedpred.errors import Location, Problem, SchedpredError
 from schedpred.tablegen.sources import Sources
-from schedpred.tools import BIN_VARIABLE, tool_version
+from schedpred.tools import BIN_VARIABLE, ToolRun, tool_version
 
 T = TypeVar("T")
 _CHUNK = 1 << 18
@@ -56,60 +54,34 @@ def run_tblgen(tool: str, sources: Sources, read: Callable[[Iterator[bytes]], T]
             )
             raise SchedpredError(message) from error
         printer, tagger = (
-            stack.enter_context(_started([tool, action, f"./{sources.root.name}"], folder, log))
-            for action, log in (("-print-records", scratch / "1"), ("-gen-ctags", scratch / "2"))
+            stack.enter_context(ToolRun([tool, action, f"./{sources.root.name}"], folder=folder))
+            for action in ("-print-records", "-gen-ctags")
         )
-        output = printer.stdout
-        assert output and tagger.stdout
 
         def chunks() -> Iterator[bytes]:
-            while chunk := output.read(_CHUNK):
+            while chunk := printer.stdout.read(_CHUNK):
                 yield chunk
-            _check(printer, scratch / "1", tool, sources)
+            _check(printer, tool, sources)
 
         result = read(chunks())
         tags = tagger.stdout.read()
-        _check(tagger, scratch / "2", tool, sources)
+        _check(tagger, tool, sources)
         return result, Tags(tags, sources)
 
 
-@contextmanager
-def _started(command: list[str], folder: Path, log: Path) -> Iterator[subprocess.Popen[bytes]]:
-    try:
-        with log.open("wb") as errors:
-            process = subprocess.Popen(
-                command,
-                cwd=folder,
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=errors,
-                pipesize=_CHUNK,
-            )
-    except OSError as error:
-        raise SchedpredError(f"cannot run {command[0]}: {error.strerror}") from error
-    with process:
-        try:
-            yield process
-        finally:
-            process.kill()
-            process.wait()
-
-
-def _check(process: subprocess.Popen[bytes], log: Path, tool: str, sources: Sources) -> None:
-    if (status := process.wait()) == 0:
+def _check(run: ToolRun, tool: str, sources: Sources) -> None:
+    run.check_alive()
+    if not run.failed:
         return
-    said = log.read_text(errors="replace")
     problems: list[Problem] = []
-    for file, line, level, message in _DIAGNOSTIC.findall(said):
+    for file, line, level, message in _DIAGNOSTIC.findall(run.diagnostics()):
         problem = Problem(message, Location(sources.real_path(file), int(line)) if file else None)
         if level == "note" and problems:
             last = problems.pop()
             problem = Problem(last.message, last.location, (*last.notes, problem))
         problems.append(problem)
-    if status < 0 or not problems:
-        how = f"died ({signal.strsignal(-status)})" if status < 0 else f"exited with {status}"
-        notes = tuple(Problem(line) for line in said.splitlines()[:3])
-        raise SchedpredError(Problem(f"{tool} {how}", Location(str(sources.root)), notes))
+    if not problems:
+        raise run.failure()
     first = problems[0]
     hints = tuple(map(Problem, _remedies(first.message, tool, sources)))
     raise SchedpredError(

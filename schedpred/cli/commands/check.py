@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from schedpred.cli import options
-from schedpred.cli.output import paint, write_result
+from schedpred.cli.output import paint, refuse_to_replace, write_result
 
 
 class Format(StrEnum):
@@ -70,13 +70,11 @@ def run(
     from schedpred.check.render import render_text
     from schedpred.check.sarif import to_sarif
     from schedpred.check.selection import Selection
-    from schedpred.errors import SchedpredError
     from schedpred.loading import load_model
 
     # A mistyped rule should not wait for llvm-tblgen.
     Selection(select or (), ignore or ())
-    if output and output.exists() and Path(model).exists() and output.samefile(model):
-        raise SchedpredError(f"-o {output} would replace the model itself")
+    refuse_to_replace(output, model, target, meanings)
     load_options = options.load_options(target, include, meanings, llvm_bin)
     bound, earlier = load_model(model, load_options), None
     if base is not None:

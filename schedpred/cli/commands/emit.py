@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from schedpred.cli import options
-from schedpred.cli.output import write_result
+from schedpred.cli.output import refuse_to_replace, write_result
 
 
 class FormChoice(StrEnum):
@@ -20,13 +20,6 @@ class FormatChoice(StrEnum):
     cpp = "cpp"
     td = "td"
     enums = "enums"
-
-
-def refuse_to_replace(model: Path, output: Path | None) -> None:
-    from schedpred.errors import SchedpredError
-
-    if output and output.exists() and model.exists() and output.samefile(model):
-        raise SchedpredError(f"-o {output} would replace the model itself")
 
 
 def run(
@@ -69,7 +62,7 @@ def run(
         raise SchedpredError("--check needs the file to compare with: add -o FILE")
     if format != "cpp" and (form or subtarget_class):
         raise SchedpredError(f"--form and --class are for C++ hooks, not for --format {format}")
-    refuse_to_replace(Path(model), output)
+    refuse_to_replace(output, model, target, meanings)
     bound = load_model(model, options.load_options(target, include, meanings, llvm_bin))
     if format == "td":
         from schedpred.emit.tablegen import emit_tablegen

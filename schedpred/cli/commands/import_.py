@@ -6,8 +6,7 @@ from typing import Annotated
 import typer
 
 from schedpred.cli import options
-from schedpred.cli.commands.emit import refuse_to_replace
-from schedpred.cli.output import write_result
+from schedpred.cli.output import refuse_to_replace, write_result
 
 
 def run(
@@ -23,15 +22,15 @@ def run(
     llvm_bin: options.LlvmBinOption = None,
 ) -> None:
     """Save a TableGen target as a snapshot, or its CPUs as a Python model."""
+    from schedpred.emit.imported import as_python, as_snapshot
     from schedpred.errors import SchedpredError
     from schedpred.loading import load_model
-    from schedpred.tablegen.saving import as_python, as_snapshot
 
     if root.suffix.lower() not in (".td", ".json"):
         raise SchedpredError(f"{root} is no .td file or .json snapshot")
     if output.suffix.lower() not in (".json", ".py"):
         raise SchedpredError(f"-o {output}: end it in .json for a snapshot, or .py for a model")
-    refuse_to_replace(root, output)
+    refuse_to_replace(output, root)
     model = load_model(root, options.load_options(None, include, None, llvm_bin))
     if output.suffix.lower() == ".py":
         write_result(as_python(model, cpu or (), root, output.parent), output)

@@ -26,9 +26,10 @@ def run(
     from schedpred.view.report import report
 
     source = Path(model)
-    refuse_to_replace(model, output)
+    refuse_to_replace(output, model, target, meanings)
     bound = load_model(model, options.load_options(target, include, meanings, llvm_bin))
     # A snapshot can name any file, and those that it was made from may have changed since.
     with_sources = source.suffix.lower() != ".json"
-    page = report(bound, source.name, check_model(bound, timeout=timeout), with_sources)
+    findings = check_model(bound, timeout=timeout, llvm_bin=llvm_bin)
+    page = report(bound, source.name, findings, with_sources)
     write_result(page, output)
