@@ -119,7 +119,7 @@ class _Copy:
 def _refuse_modules_of_the_present(past: Revision, revision: str, names: Iterable[str]) -> None:
     """A module found through Python's path comes from the work tree, and would hide a change."""
     for name in names:
-        file = getattr(sys.modules[name], "__file__", None)
+        file = getattr(sys.modules.get(name), "__file__", None)
         if file and name.partition(".")[0] != "schedpred" and "site-packages" not in file:
             path = Path(file).resolve()
             if path.is_relative_to(past.top) and past.read(path) != path.read_bytes():

@@ -12,12 +12,14 @@ from functools import cache
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, Self
+from weakref import WeakSet
 
 from schedpred.errors import SchedpredError
 
 BIN_VARIABLE = "SCHEDPRED_LLVM_BIN"
 PIPE_SIZE = 1 << 20
 MAX_DIAGNOSTICS = 1 << 22
+_started: WeakSet[subprocess.Popen[bytes]] = WeakSet()
 
 
 class ToolRun:
@@ -50,6 +52,7 @@ class ToolRun:
                 raise SchedpredError(f"cannot run {command[0]}: {error.strerror}") from error
             stack.enter_context(self._process)
             stack.callback(self._process.kill)
+            _started.add(self._process)
             assert self._process.stdout is not None
             self.stdout: IO[bytes] = self._process.stdout
             self._tune(memory)
@@ -99,6 +102,12 @@ class ToolRun:
     def diagnostics(self) -> str:
         self._stderr.seek(0)
         return self._stderr.read(MAX_DIAGNOSTICS).decode(errors="replace")
+
+
+def stop_tools() -> None:
+    """Ctrl-C unwinds the main thread alone. This ends the programs that others wait for."""
+    for process in list(_started):
+        process.kill()
 
 
 def find_tool(name: str, llvm_bin: str | os.PathLike[str] | None = None) -> str:

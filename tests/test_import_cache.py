@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from schedpred.diff.sides import load_sides
 from schedpred.errors import SchedpredError
 from schedpred.loading import LoadOptions, load_model
 from schedpred.tablegen import cache, runner
@@ -182,22 +183,35 @@ def test_a_tool_too_old_for_the_tree_is_named(llvm, tmp_path):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_an_interrupt_stops_the_tools_and_leaves_nothing(llvm, tmp_path, entries, number):
+@pytest.mark.parametrize(
+    ("command", "tools"), [("import Toy.td -o toy.json", 2), ("diff Toy.td Other.td", 4)]
+)
+def test_an_interrupt_stops_the_tools_and_leaves_nothing(
+    llvm, tmp_path, entries, number, command, tools
+):
     pids = tmp_path / "pids"
     pids.touch()
     llvm_bin = script(tmp_path / "llvm", llvm, f"{VERSION}echo $$ >> {pids}; exec sleep 100")
-    arguments = [blank_target(tmp_path / "Toy.td"), "--llvm-bin", llvm_bin, "-o", "toy.json"]
+    blank_target(tmp_path / "Toy.td")
+    blank_target(tmp_path / "Other.td", text="// Another entry of the cache.")
     process = subprocess.Popen(
-        [sys.executable, "-m", "schedpred", "import", *arguments],
+        [sys.executable, "-m", "schedpred", *command.split(), "--llvm-bin", llvm_bin],
         cwd=tmp_path,
         stderr=subprocess.PIPE,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
     )
-    while len(pids.read_text().split()) < 2 and process.poll() is None:
+    while len(pids.read_text().split()) < tools and process.poll() is None:
         time.sleep(0.05)
     time.sleep(0.2)
     process.send_signal(number)
-    assert b"Traceback" not in process.communicate()[1]
+    assert b"Traceback" not in process.communicate(timeout=50)[1]
     assert process.returncode == 128 + number
     assert not [pid for pid in pids.read_text().split() if os.path.exists(f"/proc/{pid}")]
     assert not (entries() or os.listdir(tmp_path / "tmp") or (tmp_path / "toy.json").exists())
+
+
+def test_equal_sides_of_a_diff_share_one_run(llvm, tmp_path, runs):
+    root = tree(tmp_path / "a")
+    options = LoadOptions(include=[root.parent / "more"])
+    sides = load_sides([str(root)] * 2, None, None, [], options)
+    assert sides.old.predicate("P") == sides.new.predicate("P") and len(runs) == 1

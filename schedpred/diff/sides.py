@@ -2,6 +2,8 @@
 
 import difflib
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 from msgspec import Struct
@@ -14,6 +16,7 @@ from schedpred.diff.impact import measure_impact
 from schedpred.errors import Problem, SchedpredError
 from schedpred.examples import show_examples
 from schedpred.loading import LoadOptions, load_model
+from schedpred.tools import stop_tools
 
 
 class Sides(Struct, frozen=True):
@@ -31,18 +34,11 @@ def load_sides(
     options: LoadOptions,
 ) -> Sides:
     if len(models) == 2 and model is None and base is None:
-        old, new = models
-        return Sides(
-            *_both(
-                (old, lambda: load_model(old, options)), (new, lambda: load_model(new, options))
-            ),
-            cpus,
-        )
+        old, new = (partial(_load, each, None, options) for each in models)
+        return Sides(*_both(old, new, _may_overlap(models, options)), cpus)
     if not models and model is not None and base is not None:
-        from schedpred.revisions import load_at_revision
-
-        before = f"{model} at {base}", lambda: load_at_revision(model, base, options)
-        return Sides(*_both(before, (model, lambda: load_model(model, options))), cpus)
+        old, new = (partial(_load, model, revision, options) for revision in (base, None))
+        return Sides(*_both(old, new, _may_overlap([model], options)), cpus)
     if not models and model is not None and len(cpus) == 2 and "all" not in cpus:
         one = load_model(model, options)
         return Sides(one, one, cpus)
@@ -52,16 +48,37 @@ def load_sides(
     )
 
 
-def _both(*sides: tuple[str, Callable[[], BoundModel]]) -> tuple[BoundModel, BoundModel]:
-    models = []
-    for side, (name, load) in zip(("old", "new"), sides, strict=True):
+def _load(model: str, revision: str | None, options: LoadOptions, side: str) -> BoundModel:
+    try:
+        if revision is None:
+            return load_model(model, options)
+        from schedpred.revisions import load_at_revision
+
+        return load_at_revision(model, revision, options)
+    except SchedpredError as error:
+        name = model if revision is None else f"{model} at {revision}"
+        raise SchedpredError(
+            Problem(f"cannot load the {side} side, {name}"), *error.problems
+        ) from error
+
+
+def _may_overlap(models: Sequence[str], options: LoadOptions) -> bool:
+    """TableGen sides mostly wait for llvm-tblgen. A Python file needs `sys.path` to itself."""
+    plain = options.target is None and options.meanings is None
+    return plain and all(each.lower().endswith(".td") for each in models)
+
+
+def _both(
+    old: Callable[[str], BoundModel], new: Callable[[str], BoundModel], at_once: bool
+) -> tuple[BoundModel, BoundModel]:
+    if not at_once:
+        return old("old"), new("new")
+    with ThreadPoolExecutor(1) as pool:
+        later = pool.submit(new, "new")
         try:
-            models.append(load())
-        except SchedpredError as error:
-            raise SchedpredError(
-                Problem(f"cannot load the {side} side, {name}"), *error.problems
-            ) from error
-    return models[0], models[1]
+            return old("old"), later.result()
+        finally:
+            stop_tools()
 
 
 def report(

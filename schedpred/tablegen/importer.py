@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable
 from pathlib import Path
+from threading import Lock
 
 from msgspec import structs
 
@@ -20,6 +21,8 @@ from schedpred.tablegen.sources import (
 from schedpred.tools import find_tool
 
 PathLike = str | os.PathLike[str]
+# Threads that want the same sources, as the sides of a diff may, share one run.
+_locks: dict[str, Lock] = {}
 
 
 def import_model(
@@ -35,9 +38,10 @@ def import_model(
         folders.append(Path(tool).resolve().parent.parent / "include")
     sources = read_sources(root, folders)
     key = cache.key(sources, tool)
-    if (stored := cache.load(key)) is None:
-        stored = _run(tool, sources)
-        cache.store(key, stored)
+    with _locks.setdefault(key, Lock()):
+        if (stored := cache.load(key)) is None:
+            stored = _run(tool, sources)
+            cache.store(key, stored)
     unpacked = snapshot.parse(stored, str(root))
     # Neither the tree's place nor its version is part of the key, so neither is stored.
     unpacked.files = list(map(sources.real_path, unpacked.files))
