@@ -1,8 +1,9 @@
 """A model bound to a target: the one view that the emitter, evaluator and solver's users read."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import chain
+from typing import Any
 
 from msgspec import Struct
 
@@ -87,14 +88,17 @@ class BoundModel:
         )
         self.meanings = own | model.meanings | (meanings or Meanings())
         self.nodes: list[Node] = list(model.nodes())
+        self._by_kind: dict[type[Node], list[Any]] = {}
         self.functions = {each.name: each for each in self.all(ast.TIIPredicate)}
         self.hooks = {each.name: each for each in self.all(ast.STIPredicateDecl)}
         self.lowering = Lowering(target, self.meanings, self.functions)
         self._consulted: dict[str, tuple[str, ...]] = {}
         self._clauses: dict[object, tuple[Clause, ...]] = {}
 
-    def all(self, kind: type[ast.NodeT]) -> list[ast.NodeT]:
-        return [node for node in self.nodes if isinstance(node, kind)]
+    def all(self, kind: type[ast.NodeT]) -> Sequence[ast.NodeT]:
+        if kind not in self._by_kind:
+            self._by_kind[kind] = [node for node in self.nodes if isinstance(node, kind)]
+        return self._by_kind[kind]
 
     @cached_property
     def predicates(self) -> Mapping[str, ast.Condition]:

@@ -1,5 +1,6 @@
 """The command line: options, rendering and exit codes. A command imports what it uses."""
 
+import gc
 import os
 import signal
 import sys
@@ -46,6 +47,8 @@ def _options(
 
 
 def main() -> None:
+    # Large models and inputs make millions of objects, and hardly a cycle.
+    gc.set_threshold(200_000, 50)
     warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"
     # As with Ctrl-C, unwind: that removes drafts and stops LLVM's programs.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
@@ -53,6 +56,8 @@ def main() -> None:
         try:
             app(prog_name="schedpred")
         finally:
+            # Python would search all of them for cycles on its way out.
+            gc.freeze()
             sys.stdout.flush()
     except BrokenPipeError:
         discard_output()

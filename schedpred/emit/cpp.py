@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 
 from msgspec import Struct
 
@@ -135,12 +136,13 @@ class _Body:
         self._target = target
         self._expander = Expander(target.namespace, by_pointer)
         self._written: dict[tuple[Clauses, int], list[str]] = {}
+        self._cpus = cache(self._name_cpus)
 
     def function(self, name: str, cases: Cases) -> Function:
         written = [
             Case(
                 list(map(self._enumerator, opcodes)),
-                self._cpus(sorted(id for ids, _ in rule.by_processors for id in ids), 6),
+                self._cpus(frozenset(id for ids, _ in rule.by_processors for id in ids), 6),
                 list(self._rule(rule, cases.default)),
             )
             for rule, opcodes in cases.groups.items()
@@ -157,15 +159,15 @@ class _Body:
             for position, id in enumerate(ids):
                 start = "    if (" if position == 0 else "        "
                 end = ") {" if position == len(ids) - 1 else " ||"
-                yield f"{start}ProcessorID == {id}{end} // {self._cpus([id], 8)}"
+                yield f"{start}ProcessorID == {id}{end} // {self._cpus(frozenset([id]), 8)}"
             yield from self._clauses(clauses, 6)
             yield "    }"
         yield from ["    break;"] if rule.otherwise == default else self._clauses(rule.otherwise, 4)
 
-    def _cpus(self, ids: list[int], column: int) -> str:
+    def _name_cpus(self, ids: frozenset[int], column: int) -> str:
         """The CPUs of these processor numbers, safe in a `//` comment."""
-        names = ", ".join(cpu for id in ids for cpu in self._target.cpus_by_id[id]) or "every CPU"
-        return f"\n{' ' * column}// ".join(comment_lines(names, WIDTH - 35))
+        names = ", ".join(cpu for id in sorted(ids) for cpu in self._target.cpus_by_id[id])
+        return f"\n{' ' * column}// ".join(comment_lines(names or "every CPU", WIDTH - 35))
 
     def _clauses(self, clauses: Clauses, column: int) -> list[str]:
         if (clauses, column) not in self._written:

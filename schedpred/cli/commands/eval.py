@@ -73,7 +73,6 @@ def run(
     llvm_bin: options.LlvmBinOption = None,
 ) -> None:
     """Evaluate a model's hooks, predicates and variants on instructions."""
-    import gc
     from contextlib import closing
 
     from schedpred.api import load
@@ -85,8 +84,6 @@ def run(
         raise SchedpredError("--explain shows single instructions and --summary counts; choose one")
     if not (files or texts) and sys.stdin.isatty():
         raise SchedpredError("no instructions; give a FILE, -e TEXT, or - for standard input")
-    # Large inputs make millions of objects and no cycles.
-    gc.set_threshold(200_000, 50)
     loaded = load(
         model,
         meanings=meanings,
