@@ -1,11 +1,13 @@
 """python -m benchmarks [SUITE]...: prints a Markdown table for each suite."""
 
+import compileall
 import os
 import sys
 import tempfile
 from importlib import import_module
 from pathlib import Path
 
+import schedpred.models
 from benchmarks.measure import MissingError
 
 
@@ -23,6 +25,9 @@ def main(wanted):
     )
     if unknown := set(wanted) - set(suites):
         sys.exit(f"no suite {', '.join(unknown)}; choose from {', '.join(suites)}")
+    # As pip does on installing. An editable install has no bytecode until it may write some.
+    for package in (schedpred, schedpred.models):
+        compileall.compile_dir(package.__path__[0], quiet=1)
     for suite in wanted or suites:
         print(f"\n### {suite}\n\n| Job | schedpred | Peer | Its time | Ratio | Note |")
         print("|---|---|---|---|---|---|")

@@ -4,7 +4,6 @@ import itertools
 import shutil
 import subprocess
 
-from benchmarks.generated import large_model
 from benchmarks.measure import SCHEDPRED, Row, generate_hooks_with_tblgen, measure, root_td, tool
 
 RELEASES = (13, 16, 19, 20, 21)
@@ -50,9 +49,6 @@ def rows(scratch):
     yield Row(
         "`diff`, znver3 against znver4", diff("-m", "znver", "--cpu", "znver3", "--cpu", "znver4")
     )
-    for classes in (5_000, 50_000):
-        sides = large_model(scratch, classes), large_model(scratch, classes, edited=True)
-        yield Row(f"`diff`, {classes:,} classes on 50 CPUs", diff(*sides, runs=1))
     for target in ("X86", "AArch64"):
         roots = {release: root_td(release, target) for release in RELEASES}
         for root in roots.values():

@@ -4,7 +4,6 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from benchmarks.generated import large_model
 from benchmarks.measure import (
     SCHEDPRED,
     Row,
@@ -54,9 +53,6 @@ def rows(scratch):
     yield from hook_rows()
     yield Row("`--help`", measure([SCHEDPRED, "--help"], runs=9))
     yield Row("`emit --model exynos_m3`", cold("emit", "--model", "exynos_m3"))
-    for classes in (5_000, 50_000):
-        model = large_model(scratch, classes)
-        yield Row(f"`emit`, {classes:,} classes on 50 CPUs", cold("emit", "--model", model))
     theirs = generate_hooks_with_tblgen(root_td(21, "X86"))
     peer = "`-gen-subtarget` + `-gen-instr-info`"
     yield Row("`emit --model znver`, cold cache", cold("emit", "--model", "znver"), peer, theirs)

@@ -29,7 +29,9 @@ def real_assembly(binary, count, path):
             re.split(r" <|\s+(?:# |//)", line)[0].strip() for line in run.stdout if line[0] == " "
         )
         # On AArch64, llvm-objdump shows a target's address where assembly takes its distance.
-        lines = (re.sub(r"^((?:b|cb|tb|adr)\S*\t.*)0x\w+$", r"\1far", line) for line in lines)
+        lines = (
+            re.sub(r"^((?:b(?!rk)|cb|tb|adr)\S*\t.*)0x\w+$", r"\1far", line) for line in lines
+        )
         out.writelines(f"\t{line}\n" for line in islice((x for x in lines if "<" not in x), count))
         run.kill()
     return path
@@ -92,12 +94,10 @@ def assembly_rows(scratch):
 
 def binary_and_mir_rows(scratch):
     z3 = library("lib/x86_64-linux-gnu/libz3.so*")
-    note = f"{z3.stat().st_size / 1e6:.0f} MB"
     objdump = measure([tool("llvm-objdump-22"), "-d", z3], runs=1)
+    note = f"{z3.stat().st_size / 1e6:.0f} MB; `llvm-objdump -d` alone: {objdump.seconds:.1f} s"
     for option in ("--summary", "--json"):
-        yield Row(
-            f"{option}, libz3", evaluate(z3, option, runs=1), "llvm-objdump -d", objdump, note
-        )
+        yield Row(f"{option}, libz3", evaluate(z3, option, runs=1), note=note)
     ir = compiled(scratch, "code.ll", "-emit-llvm")
     command = [tool("llc-22"), "-stop-after=finalize-isel", ir, "-o", "-"]
     module, _, functions = subprocess.check_output(command).partition(b"\n...\n")

@@ -1,4 +1,7 @@
-"""A model far larger than LLVM's, which nothing was tuned to."""
+"""Every command on a random model far larger than LLVM's, and on one ten times that."""
+
+from benchmarks.bench_eval import library, real_assembly
+from benchmarks.measure import SCHEDPRED, Row, measure
 
 SOURCE = """
 import random
@@ -39,3 +42,27 @@ def large_model(folder, classes, edited=False):
     path = folder / f"generated_{classes}{'_edited' * edited}.py"
     path.write_text(SOURCE.format(classes=classes, edited=edited))
     return path
+
+
+def commands(folder, classes, code):
+    model = large_model(folder, classes)
+    return {
+        "emit": ["emit", "--model", model],
+        "eval --summary, 10,000 lines": ["eval", "--model", model, "--summary", code],
+        "diff": ["diff", model, large_model(folder, classes, edited=True)],
+        "check": ["check", "--model", model],
+        "show": ["show", "--model", model],
+        "report": ["report", "--model", model, "-o", folder / "report.html"],
+    }
+
+
+def rows(scratch):
+    code = real_assembly(library("lib/x86_64-linux-gnu/libstdc++.so*"), 10_000, scratch / "code.s")
+    usual, large = (commands(scratch, classes, code) for classes in (5_000, 50_000))
+    for job in usual:
+        small, big = (
+            measure([SCHEDPRED, *each[job]], runs=1, exits=(0, 1)) for each in (usual, large)
+        )
+        yield Row(f"{job}, 5,000 classes", small)
+        note = f"{big.seconds / small.seconds:.1f}x the time of a tenth"
+        yield Row(f"{job}, 50,000 classes", big, note=note)
