@@ -7,7 +7,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import TypeVar
 
-from msgspec import Struct, structs
+from msgspec import Struct
 
 from schedpred import ast
 from schedpred.binding import BoundModel
@@ -79,9 +79,7 @@ def _python_model(path: Path, modules: list[dict[str, object]]) -> Model:
     named = [each for variables in reversed(modules) for each in name_nodes(variables)]
     if not isinstance(model.predicates, list | tuple):
         return model
-    whole = structs.replace(model, predicates=[*model.predicates, *named])
-    vars(whole).update(vars(model))
-    return whole
+    return model.replaced(predicates=[*model.predicates, *named])
 
 
 def _variable(path: Path, variables: dict[str, object], name: str, kind: type[T]) -> T:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from schedpred import ast
 from schedpred.errors import Location
@@ -30,6 +30,12 @@ class Model(Struct, frozen=True, dict=True):
     def location(self) -> Location | None:
         location: Location | None = vars(self).get("_location")
         return location
+
+    def replaced(self, **fields: object) -> "Model":
+        """A copy that keeps the place of this one."""
+        copy = structs.replace(self, **fields)
+        vars(copy).update(vars(self))
+        return copy
 
     def nodes(self) -> Iterator[Node]:
         return walk([*self.predicates, *self.hooks, *self.sched_models])

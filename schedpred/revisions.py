@@ -2,18 +2,22 @@
 
 import ast
 import os
+import re
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Any
 
 from msgspec import structs
 
 from schedpred.binding import BoundModel
 from schedpred.errors import Location, Problem, SchedpredError
 from schedpred.git import Revision, open_revision
-from schedpred.loading import SHIPPED, LoadOptions, Source, load_model
+from schedpred.loading import SHIPPED, LoadOptions, Source, load_model, read_model
+from schedpred.model import Model
+from schedpred.python_files import is_library
 from schedpred.tablegen.sources import include_folders, included_names
 
 
@@ -31,14 +35,51 @@ def load_at_revision(path: Source, revision: str, options: LoadOptions | None = 
         if not copy.add_model(file):
             raise SchedpredError(f"{path} does not exist at {revision}")
         options = structs.replace(options, include=[copy.place(each) for each in copy.include])
-        imported_before = set(sys.modules)
         try:
-            model = load_model(copy.place(file), options)
+            return load_model(_read(copy, file, revision, options), options)
         except SchedpredError as error:
             problems = (copy.renamed(each, revision) for each in error.problems)
             raise SchedpredError(*problems) from error
-        _refuse_modules_of_the_present(past, revision, set(sys.modules) - imported_before)
-        return model
+
+
+def _read(copy: "_Copy", file: Path, revision: str, options: LoadOptions) -> Model:
+    if file.suffix.lower() != ".py":
+        return read_model(copy.place(file), options)
+    with _files_read() as files:
+        model = read_model(copy.place(file), options)
+    # A relative path, or Python's own search, leads to the work tree and would hide a change.
+    if changed := sorted(filter(copy.has_changed, files)):
+        raise SchedpredError(
+            f"the model reads {changed[0]} from the work tree, where it differs from {revision}; "
+            "keep a module beside the model file, and find other files from `__file__`"
+        )
+    target = model.target
+    if isinstance(target, str | os.PathLike) and os.path.isabs(target) and not copy.holds(target):
+        copy.add_model(_absolute(target))
+        return model.replaced(target=str(copy.place(_absolute(target))))
+    return model
+
+
+@contextmanager
+def _files_read() -> Iterator[set[Path]]:
+    """Those that are opened within the block, with a module's source for its bytecode."""
+    names: list[str] = []
+    watching = True
+
+    def watch(event: str, arguments: tuple[Any, ...]) -> None:
+        if watching and event == "open":
+            name, _, flags = arguments
+            if not (isinstance(name, int) or flags & os.O_WRONLY):
+                names.append(os.path.abspath(os.fsdecode(name)))
+
+    files: set[Path] = set()
+    sys.addaudithook(watch)
+    try:
+        yield files
+    finally:
+        watching = False  # An audit hook cannot be removed.
+    sources = (re.sub(r"__pycache__.(\w+)\..*", r"\1.py", each) for each in names)
+    files.update(Path(each).resolve() for each in sources if not is_library(each))
 
 
 def _absolute(path: Source) -> Path:
@@ -58,6 +99,15 @@ class _Copy:
 
     def place(self, path: Path) -> Path:
         return self._scratch / path.relative_to(path.anchor)
+
+    def holds(self, path: Source) -> bool:
+        return Path(path).resolve().is_relative_to(self._scratch.resolve())
+
+    def has_changed(self, path: Path) -> bool:
+        """Whether a file of the work tree differs from the revision."""
+        if self.holds(path) or not path.is_relative_to(self._past.top):
+            return False
+        return self._past.read(path) != (path.read_bytes() if path.is_file() else None)
 
     def _add(self, path: Path) -> bytes | None:
         path = Path(os.path.normpath(path))
@@ -114,16 +164,3 @@ class _Copy:
         place = problem.location and Location(spell(problem.location.file), problem.location.line)
         notes = tuple(self.renamed(note, revision) for note in problem.notes)
         return Problem(spell(problem.message), place, notes)
-
-
-def _refuse_modules_of_the_present(past: Revision, revision: str, names: Iterable[str]) -> None:
-    """A module found through Python's path comes from the work tree, and would hide a change."""
-    for name in names:
-        file = getattr(sys.modules.get(name), "__file__", None)
-        if file and name.partition(".")[0] != "schedpred" and "site-packages" not in file:
-            path = Path(file).resolve()
-            if path.is_relative_to(past.top) and past.read(path) != path.read_bytes():
-                raise SchedpredError(
-                    f"the model imports {name} from the work tree, where it differs from "
-                    f"{revision}; keep the module beside the model file, where it is read from git"
-                )
