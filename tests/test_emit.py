@@ -207,3 +207,11 @@ def test_a_model_as_windows_saves_it_and_what_it_prints(cli, tmp_path):
     text = "# Modèle\nprint('hello')\n" + (tmp_path / "m.py").read_text().rstrip()
     (tmp_path / "mon modèle.py").write_text(text, encoding="utf-8-sig", newline="\r\n")
     assert cli("emit", "-m", "mon modèle.py").stdout == clean
+
+
+@pytest.mark.parametrize("name", ["neighbour.py", "Schedule.td"])
+def test_cpp_replaces_no_source_file(cli, tmp_path, name):
+    (tmp_path / name).write_text("mine")
+    result = cli("emit", "-m", "znver", "-o", name)
+    assert result.returncode == 2 and "would replace a source file" in result.stderr
+    assert (tmp_path / name).read_text() == "mine"

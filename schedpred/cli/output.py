@@ -20,12 +20,16 @@ def write_result(text: str, path: Path | None = None) -> None:
         discard_output()
 
 
-def refuse_to_replace(output: Path | None, *inputs: str | Path | None) -> None:
+def refuse_to_replace(output: Path | None, *inputs: str | Path | None, writes: str = "") -> None:
+    """`writes` is the suffix of the result, if that is a model's source too."""
     from schedpred.errors import SchedpredError
 
-    files = (each for each in inputs if each and os.path.exists(each))
-    if output and output.exists() and any(map(output.samefile, files)):
+    if not (output and output.exists()):
+        return
+    if any(output.samefile(each) for each in inputs if each and os.path.exists(each)):
         raise SchedpredError(f"-o {output} would replace the model itself")
+    if output.suffix.lower() in {".py", ".td"} - {writes}:
+        raise SchedpredError(f"-o {output} would replace a source file with another kind of text")
 
 
 def discard_output() -> None:

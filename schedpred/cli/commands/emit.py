@@ -62,7 +62,7 @@ def run(
         raise SchedpredError("--check needs the file to compare with: add -o FILE")
     if format != "cpp" and (form or subtarget_class):
         raise SchedpredError(f"--form and --class are for C++ hooks, not for --format {format}")
-    refuse_to_replace(output, model, target, meanings)
+    refuse_to_replace(output, model, target, meanings, writes=f".{format}")
     bound = load_model(model, options.load_options(target, include, meanings, llvm_bin))
     if format == "td":
         from schedpred.emit.tablegen import emit_tablegen

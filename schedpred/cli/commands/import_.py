@@ -30,7 +30,7 @@ def run(
         raise SchedpredError(f"{root} is no .td file or .json snapshot")
     if output.suffix.lower() not in (".json", ".py"):
         raise SchedpredError(f"-o {output}: end it in .json for a snapshot, or .py for a model")
-    refuse_to_replace(output, root)
+    refuse_to_replace(output, root, writes=".py")
     model = load_model(root, options.load_options(None, include, None, llvm_bin))
     if output.suffix.lower() == ".py":
         write_result(as_python(model, cpu or (), root, output.parent), output)
