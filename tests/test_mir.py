@@ -216,6 +216,7 @@ def test_lines_are_those_of_the_file():
         ("NOOP\nKILL $eaxx", "<text>:2: error: unknown register 'eaxx' in X86; did you mean EAX"),
         ("KILL eax", "`eax` is no MIR operand; a register is written $eax"),
         ("KILL $eax $ebx", "`$eax $ebx` is no MIR operand"),
+        ("KILL %0(s32 /* a */, 1)", "is no MIR operand"),
         ("KILL $eax,, 1", "an operand is missing beside a comma"),
         ("1 = KILL", "expected a register left of `=`, not `1`"),
         ("$eax = ", "expected an opcode"),

@@ -58,7 +58,7 @@ _INTEGER = re.compile(r"-?[0-9]+")
 # and what a target's formatter spells with a leading dot.
 _NAMED_IMMEDIATE = re.compile(r"%subreg\.\w+|\$\d+:\[.*\]|\.[\w.]+")
 _VIRTUAL = r"%(?!(?:bb|stack|fixed-stack|const|jump-table|subreg|ir|ir-block)\.)[-\w$]++"
-_CLASS_AND_TYPE = r"(?:\s*:\s*(\w+))?(?:\s*\(tied-def \d+\))?(?:\s*\(([^()]+)\))?"
+_CLASS_AND_TYPE = r"(?:\s*:\s*(\w+))?(?:\s*\(tied-def \d+\))?(?:\s*\(([\w<> \t]+)\))?"
 _REGISTER = re.compile(
     rf"((?:(?:{REGISTER_FLAGS})\s+)*+)(\$\w+|_|{_VIRTUAL})(?:\.(\w+))?{_CLASS_AND_TYPE}"
 )
