@@ -37,6 +37,7 @@ class Resolution(Struct, frozen=True):
     latency: int | None = None
     uops: int | None = None
     reason: str = ""
+    write_latencies: tuple[int, ...] | None = None
 
 
 class Verdict(Struct, frozen=True, eq=False):
@@ -75,6 +76,7 @@ class Evaluator:
         cpu: str | None,
         predicates: Iterable[str] = (),
         schedules: Schedules | None = None,
+        mattr: Sequence[str] = (),
     ) -> None:
         self.model = model
         self.cpu = cpu
@@ -82,6 +84,8 @@ class Evaluator:
             Processor(_NO_SCHED_MODEL, 0, model.lowering) if cpu is None else model.processor(cpu)
         )
         self.features = frozenset() if cpu is None else model.target.features_of(cpu)
+        if model.reads_features:
+            self.features = model.target.switched(self.features, mattr)
         self.predicates = {name: model.predicate(name) for name in (*model.functions, *predicates)}
         self._schedules = schedules or Schedules(model)
         self._panel = Panel([self])
@@ -249,6 +253,7 @@ def resolve(paths: Sequence[Path], inst: Inst) -> Resolution:
         _agreed([cost.latency for cost in costs]),
         _agreed([cost.uops for cost in costs]),
         _depends_on(unknown) or costs[0].reason,
+        _agreed([cost.write_latencies for cost in costs]),
     )
 
 

@@ -66,13 +66,16 @@ class LoadedModel:
             raise SchedpredError(f"name a CPU: {', '.join(self.bound.cpus)}")
         name = name or next(iter(self.bound.cpus), None)
         if name not in self._cpus:
-            self._cpus[name] = Cpu(self, Evaluator(self.bound, name, (), self._schedules))
+            self._cpus[name] = Cpu(self, self._evaluator(name))
         return self._cpus[name]
 
     def panel(self, cpus: Iterable[str] = (), predicates: Sequence[str] = ()) -> Panel:
         """These CPUs side by side, or all of them, with more predicates than the TII ones."""
         names: Sequence[str | None] = self.bound.select_cpus(cpus) or [None]
-        return Panel([Evaluator(self.bound, each, predicates, self._schedules) for each in names])
+        return Panel([self._evaluator(each, predicates) for each in names])
+
+    def _evaluator(self, cpu: str | None, predicates: Sequence[str] = ()) -> Evaluator:
+        return Evaluator(self.bound, cpu, predicates, self._schedules, self._decoding.switches)
 
     def read(
         self,

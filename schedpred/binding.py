@@ -1,6 +1,6 @@
 """A model bound to a target: the one view that the emitter, evaluator and solver's users read."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import chain
 from typing import Any
@@ -74,6 +74,17 @@ class Processor:
     def costs(self) -> Mapping[str, ast.WriteRes]:
         return {each.write.name: each for each in self.declarations(ast.WriteRes)}
 
+    def reach(self, start: Node) -> Iterator[Node]:
+        """All that a node leads to on this model, through calls and aliases."""
+        pending, followed = [start], set()
+        while pending:
+            for node in self._lowering.reach(pending.pop()):
+                yield node
+                name = node.name if isinstance(node, ast.SchedReadWrite) else ""
+                if name in self.aliases and name not in followed:
+                    followed.add(name)
+                    pending.append(self.aliases[name])
+
 
 class BoundModel:
     """Use `validate.bind`, which checks the model first."""
@@ -90,7 +101,9 @@ class BoundModel:
         self.nodes: list[Node] = list(model.nodes())
         self._by_kind: dict[type[Node], list[Any]] = {}
         self.functions = {each.name: each for each in self.all(ast.TIIPredicate)}
-        self.hooks = {each.name: each for each in self.all(ast.STIPredicateDecl)}
+        # Those that get code. `hooks` has all that can be true.
+        self.declared_hooks = {each.name: each for each in self.all(ast.STIPredicateDecl)}
+        self.hooks = _with_inherited(self.declared_hooks)
         self.lowering = Lowering(target, self.meanings, self.functions)
         self._consulted: dict[str, tuple[str, ...]] = {}
         self._clauses: dict[object, tuple[Clause, ...]] = {}
@@ -244,3 +257,13 @@ class BoundModel:
         if index < shape.num_defs:
             member.refuse(f"operand {name!r} of {opcode} is a result, and a mask frees inputs")
         return index - shape.num_defs
+
+
+def _with_inherited(declared: dict[str, ast.STIPredicateDecl]) -> dict[str, ast.STIPredicateDecl]:
+    """In LLVM's base classes, isDependencyBreaking answers as isZeroIdiom does."""
+    stock, zero = ast.IsDepBreakingDecl, declared.get(ast.IsZeroIdiomDecl.name)
+    # Without a mask it has another signature, and overrides nothing.
+    if stock.name in declared or zero is None or not zero.updates_opcode_mask:
+        return declared
+    inherited = ast.replace(stock, delegates=[zero], expand_for_mc=zero.expand_for_mc)
+    return declared | {stock.name: inherited}

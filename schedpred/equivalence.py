@@ -130,7 +130,7 @@ def call_order(model: BoundModel) -> list[ast.TIIPredicate | ast.STIPredicateDec
     """TII predicates and hooks, each after all that it calls, and else as they were declared."""
     declared: list[ast.TIIPredicate | ast.STIPredicateDecl] = [
         *model.functions.values(),
-        *model.hooks.values(),
+        *model.declared_hooks.values(),
     ]
     number = {(type(each), each.name): position for position, each in enumerate(declared)}
     calls = [

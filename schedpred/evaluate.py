@@ -167,4 +167,7 @@ def undecided(expr: Expr, inst: Inst) -> Iterator[str]:
     ):
         yield "the class of a virtual register, which the input does not show"
     else:
-        yield "a register that llvm-mc printed as a number; llvm-mc 22 prints names"
+        yield (
+            "a register that llvm-mc printed as a number; use llvm-mc 22, which prints names, or "
+            "a tree whose CMake files show it to be of llvm-mc's release"
+        )

@@ -155,7 +155,8 @@ def _converter(annotation: Any) -> Callable[[Any], Any]:
         if isinstance(value, kinds) and (bool in kinds or not isinstance(value, bool)):
             return value
         wanted = " or ".join(kind.__name__ for kind in kinds if kind is not Named)
-        raise _WrongTypeError(f"{wanted}, not {type(value).__name__}")
+        found = f"the class {value.__name__}" if isinstance(value, type) else type(value).__name__
+        raise _WrongTypeError(f"{wanted}, not {found}")
 
     return convert
 

@@ -21,6 +21,10 @@ def phrase(expr: Expr) -> str:
     return _phrase(expr, True, None)
 
 
+def costs(write_latencies: Sequence[int], uops: int) -> str:
+    return f"latency {' and '.join(map(str, write_latencies))}, {count(uops, 'micro-op')}"
+
+
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 

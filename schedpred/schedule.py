@@ -38,6 +38,8 @@ class Cost(Struct, frozen=True):
     latency: int | None
     uops: int | None
     reason: str = ""
+    # One for each written operand. `latency` is the longest.
+    write_latencies: tuple[int, ...] | None = None
 
 
 class Path(Struct, frozen=True):
@@ -195,4 +197,5 @@ def cost_of(processor: Processor, route: Route) -> Cost:
     if not latencies:
         return Cost(None, None, "the arm selects no write")
     # A negative latency is LLVM's mark for an unknown one, and it wins.
-    return Cost(next((each for each in latencies if each < 0), max(latencies)), uops)
+    latency = next((each for each in latencies if each < 0), max(latencies))
+    return Cost(latency, uops, write_latencies=tuple(latencies))

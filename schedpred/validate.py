@@ -110,8 +110,8 @@ class FieldChecks:
 
     def _delegates(self, delegates: tuple[Any, ...], node: Node) -> Iterator[str]:
         for name in ast.names_in(delegates):
-            if name not in self._model.hooks:
-                yield unknown_name("hook", name, self._model.hooks)
+            if name not in self._model.declared_hooks:
+                yield unknown_name("hook", name, self._model.declared_hooks)
 
     def _index(self, index: ast.Index, node: Node) -> Iterator[str]:
         what = "operand count" if isinstance(node, ast.CheckNumOperands) else "operand index"
@@ -132,7 +132,14 @@ class FieldChecks:
         if isinstance(value, int) and not -(1 << 63) <= value < 1 << 64:
             yield f"constant {value:#x} does not fit in 64 bits"
 
-    _start = _end = _latency = _uops = _cycles = _value
+    _start = _end = _latency = _cycles = _value
+
+    def _uops(self, figure: int, node: Node) -> Iterator[str]:
+        if figure < 0:
+            yield f"{type(node).__name__} has the negative figure {figure}"
+        yield from self._value(figure, node)
+
+    _repeat = _uops
 
     def _name(self, name: str, node: Node) -> Iterator[str]:
         is_function = isinstance(node, ast.TIIPredicate | ast.STIPredicateDecl)
@@ -308,13 +315,8 @@ def _missing_operand_names(model: BoundModel) -> Iterator[Problem]:
 def _endless_aliases(model: BoundModel) -> Iterator[Problem]:
     for processor in model.processors:
         for alias in processor.declarations(ast.SchedAlias):
-            seen: set[str] = set()
-            pending = [alias.alias]
-            while pending:
-                for node in model.lowering.reach(pending.pop()):
-                    if isinstance(node, ast.SchedReadWrite) and node.name not in seen:
-                        seen.add(node.name)
-                        if node.name in processor.aliases:
-                            pending.append(processor.aliases[node.name])
-            if alias.match.name in seen:
+            reached = processor.reach(alias.alias)
+            if any(
+                isinstance(n, ast.SchedReadWrite) and n.name == alias.match.name for n in reached
+            ):
                 yield Problem(f"the alias of {alias.match.name} leads back to it", alias.location)

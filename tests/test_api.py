@@ -65,7 +65,7 @@ def test_unknown_never_passes_for_false():
     for use in (bool, lambda each: each == False):  # noqa: E712
         with pytest.raises(UnknownAnswerError, match=r"it depends on the C\+\+ `isCheapMC\(MI\)`"):
             use(answer)
-    assert cpu.verdict(XOR).reason == "isZeroIdiom depends on the C++ `isCheapMC(MI)`"
+    assert cpu.verdict(XOR).reason.startswith("isZeroIdiom depends on the C++ `isCheapMC(MI)`")
 
 
 def test_meanings_decide_cpp():
@@ -187,3 +187,54 @@ def test_a_failed_assertion_shows_the_tree(tmp_path):
     run = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
     assert "CheckValidRegOperand(1): true (operand 1 is RBX)" in run.stdout
     assert "CheckValidRegOperand(3): false (operand 3 is noreg)  <- decides" in run.stdout
+
+
+def test_a_zero_idiom_breaks_dependencies_without_that_hook():
+    idiom = ast.DepBreakingClass("XOR32rr", ast.CheckSameRegOperand(1, 2), [1])
+    cpu = cpu_with(ast.IsZeroIdiomFunction([idiom]))
+    assert cpu.is_dependency_breaking(XOR).mask == 2 and not cpu.is_dependency_breaking(MIXED)
+    assert "of its delegate isZeroIdiom" in cpu.is_dependency_breaking(XOR).explanation
+
+
+@pytest.mark.parametrize(
+    ("feature", "mattr", "answer"),
+    [
+        ("avx2", "", True),
+        ("avx2", "-avx", False),
+        ("avx", "-avx2", True),
+        ("avx512f", "", False),
+        ("avx512f", "+avx512bw", True),
+        ("avx512f", "+avx512f,-avx512f", False),
+    ],
+)
+def test_mattr_switches_features_with_their_implications(feature, mattr, answer):
+    has = ast.FeatureSchedPredicate(feature)
+    model = Model("X86", [ast.SchedMachineModel("M", "znver3", [])], [has])
+    assert schedpred.load(model, mattr=mattr).cpu().predicate(has)(XOR) == answer
+    with pytest.raises(SchedpredError, match="unknown feature 'avx3'"):
+        schedpred.load(model, mattr="+avx3").cpu()
+
+
+def test_a_model_gets_its_own_neighbour_and_not_a_loaded_namesake(tmp_path, monkeypatch):
+    for name, predicate in (("a", "TruePred"), ("b", "FalsePred")):
+        (tmp_path / name).mkdir()
+        text = f"from schedpred.ast import *\nP = CheckAll([{predicate}])"
+        (tmp_path / name / "namesake.py").write_text(text)
+    text = "import schedpred\nfrom namesake import P\nmodel = schedpred.Model('X86')"
+    (tmp_path / "b" / "m.py").write_text(text)
+    monkeypatch.syspath_prepend(tmp_path / "a")
+    theirs = __import__("namesake")
+    assert not schedpred.load(tmp_path / "b" / "m.py").cpu().predicate("P")(XOR)
+    assert sys.modules.pop("namesake") is theirs
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        ast.SchedWriteRes("W", uops=-1),
+        ast.WriteSequence("W", [ast.SchedWriteRes("V")], repeat=-(1 << 70)),
+    ],
+)
+def test_a_negative_figure_is_refused(write):
+    with pytest.raises(SchedpredError, match="negative figure"):
+        cpu_with(ast.InstRW(write, "XOR32rr"))

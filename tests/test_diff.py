@@ -1,5 +1,6 @@
 """The diff command, as a user runs it."""
 
+import compileall
 import json
 import re
 import subprocess
@@ -191,14 +192,55 @@ def test_base_reads_a_models_neighbours_from_git_and_leaves_the_tree_alone(cli, 
     assert git("status", "--porcelain", "--ignored") == state[0]
 
 
-def test_base_refuses_a_changed_module_that_python_takes_from_the_work_tree(cli, git, tmp_path):
-    path = write(tmp_path / "models" / "m.py", opcodes="@")
-    path.write_text("from families import ops\n" + path.read_text().replace("'@'", "ops"))
-    (tmp_path / "families.py").write_text("ops = ['XOR32rr']\n")
+def with_opcodes_from(path, preamble):
+    write(path, opcodes="@")
+    path.write_text(f"import sys\n{preamble}\n" + path.read_text().replace("'@'", "ops"))
+    return path
+
+
+@pytest.mark.parametrize("command", ["diff", "check"])
+@pytest.mark.parametrize(
+    ("file", "preamble"),
+    [
+        ("families.py", "from families import ops"),
+        ("lib/families.py", "sys.path.insert(0, 'lib'); from families import ops"),
+        ("families.txt", "exec(open('families.txt').read())"),
+    ],
+)
+def test_base_refuses_a_changed_file_of_the_work_tree(cli, git, tmp_path, command, file, preamble):
+    path = with_opcodes_from(tmp_path / "models" / "m.py", preamble)
+    (tmp_path / "lib").mkdir()
+    (tmp_path / file).write_text("ops = ['XOR32rr']\n")
     commit(git)
-    (tmp_path / "families.py").write_text("ops = ['SUB32rr', 'XOR32rr']\n")
-    result = cli("diff", "-m", path, "--base", "HEAD")
-    assert result.returncode == 2 and "imports families from the work tree" in result.stderr
+    assert cli(command, "-m", path, "--base", "HEAD").returncode == 0
+    (tmp_path / file).write_text("ops = ['SUB32rr', 'XOR32rr']\n")
+    # With bytecode at hand, an import opens no source.
+    compileall.compile_dir(tmp_path, quiet=1)
+    result = cli(command, "-m", path, "--base", "HEAD")
+    assert result.returncode == 2 and f"reads {tmp_path / file} from the work" in result.stderr
+
+
+def test_each_side_imports_its_own_modules(cli, tmp_path):
+    preamble = "sys.path.insert(0, __file__.replace('m.py', 'lib')); from families import ops"
+    for side, opcode in (("a", "XOR32rr"), ("b", "SUB32rr")):
+        with_opcodes_from(tmp_path / side / "m.py", preamble)
+        (tmp_path / side / "lib").mkdir()
+        (tmp_path / side / "lib" / "families.py").write_text(f"ops = {opcode!r}")
+    changes = report(cli, "a/m.py", "b/m.py")["changes"]
+    assert {(*each["opcodes"], each["new"]) for each in changes} == {
+        ("XOR32rr", False),
+        ("SUB32rr", True),
+    }
+
+
+def test_declaring_the_hook_that_llvm_supplies_is_no_change(cli, tmp_path):
+    text = write(tmp_path / "a.py").read_text()
+    (tmp_path / "b.py").write_text(
+        text.replace("[zeroing]", "[zeroing, IsDepBreakingFunction([])]")
+    )
+    assert report(cli, "a.py", "b.py", exit=0)["changes"] == []
+    emitted = ["isDependencyBreaking" in cli("emit", "-m", m).stdout for m in ("a.py", "b.py")]
+    assert emitted == [False, True]
 
 
 TABLEGEN = """
@@ -232,6 +274,11 @@ def test_base_on_tablegen_with_renumbered_processors(cli, git, llvm, tmp_path):
     (tmp_path / "Idioms.td").write_text(IDIOMS.format("SUB, XOR"))
     (change,) = report(cli, "-m", "T.td", "--base", "HEAD")["changes"]
     assert (change["cpus"], change["opcodes"], change["new"]) == (["core"], ["SUB"], True)
+    # A Python model may name its target by a whole path.
+    save(tmp_path / "m.py", f"model = Model({str(tmp_path / 'T.td')!r})")
+    commit(git)
+    (tmp_path / "T.td").write_text(TABLEGEN.replace('"SUB"]', '"SUB", "ADD"]'))
+    assert report(cli, "-m", "m.py", "--base", "HEAD")["only_new"]["opcodes"] == ["ADD"]
     (tmp_path / "Idioms.td").write_text("def Broken : Nothing;\n")
     commit(git)
     result = cli("diff", "-m", "T.td", "--base", "HEAD")
@@ -289,3 +336,50 @@ def test_a_real_target_against_itself(cli, target):
 def test_the_shipped_models_mean_what_llvm_21s_do(cli, model, target):
     found = report(cli, model, root_td(21, target))
     assert found["changes"] == found["undecided"] == found["only_old"]["cpus"] == []
+
+
+def variant_model(path, write_back=3, operand=1):
+    text = f"""
+Zero = CheckImmOperand({operand}, 0)
+Fast, Slow = SchedWriteRes("Fast", latency=4), SchedWriteRes("Slow", latency=5)
+Load = SchedWriteVariant("Load", [SchedVar(Zero, Fast), SchedVar(NoSchedPred, Slow)])
+Plain, Back = SchedWrite("Plain"), SchedWriteRes("Back", latency={write_back})
+rules = [InstRW([Plain, Back], "ENTER"), SchedAlias(Plain, Load)]
+model = Model("X86", [SchedMachineModel("Core", "btver2", rules)])
+"""
+    return save(path, text)
+
+
+def test_a_write_that_is_not_the_slowest_counts(cli, tmp_path):
+    sides = variant_model(tmp_path / "a.py"), variant_model(tmp_path / "b.py", write_back=2)
+    changes = report(cli, *sides)["changes"]
+    assert {tuple(each["new"]["write_latencies"]) for each in changes} == {(4, 2), (5, 2)}
+    assert replay(cli, sides[0], changes[0])["write_latencies"][1] == 3
+    case = "\n  Fast (latency 4 and 3, 2 micro-ops) -> Fast (latency 4 and 2, 2 micro-ops) when"
+    assert case in cli("diff", *sides).stdout
+
+
+def test_a_predicate_behind_an_alias_is_reported_on_its_own_opcodes(cli, tmp_path):
+    sides = variant_model(tmp_path / "a.py"), variant_model(tmp_path / "b.py", operand=0)
+    changes = report(cli, *sides)["changes"]
+    assert {(each["subject"], *each["opcodes"]) for each in changes} == {
+        ("Zero", "ENTER"),
+        ("Load", "ENTER"),
+    }
+
+
+def test_classes_outside_a_model_are_not_dropped(cli, llvm, tmp_path):
+    (tmp_path / "T.td").write_text(TABLEGEN)
+    (tmp_path / "Idioms.td").write_text("\n" + IDIOMS.format("XOR").partition("\n")[2])
+    result = cli("diff", "T.td", "T.td")
+    assert result.returncode == 2
+    assert re.search(r"Idioms.td:2: error: .* has no SchedModel", result.stderr)
+
+
+def test_the_variants_of_a_model_without_a_cpu_go_to_no_other(cli, llvm, tmp_path):
+    (tmp_path / "T.td").write_text(TABLEGEN)
+    variant = "let SchedModel = {0} in def Of{0} : SchedWriteVariant<[SchedVar<NoSchedPred, []>]>;"
+    text = f"def N : SchedMachineModel; {variant.format('M')} {variant.format('N')}"
+    (tmp_path / "Idioms.td").write_text(text)
+    shown = cli("show", "-m", "T.td").stdout
+    assert "OfM" in shown and "OfN" not in shown

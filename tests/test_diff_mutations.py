@@ -42,7 +42,10 @@ def answers(evaluator, inst, names):
 def differ(subject, old, new):
     if subject == "variant":
         # The number of an arm is no part of its meaning.
-        old, new = ((bool(r.variants), selected(r), r.latency, r.uops) for r in (old, new))
+        old, new = (
+            (bool(r.variants), selected(r), r.latency, r.uops, r.write_latencies)
+            for r in (old, new)
+        )
     return old != new
 
 

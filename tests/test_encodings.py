@@ -33,7 +33,7 @@ def test_seeded_encodings_of_every_opcode_under_a_write_variant(llvm, name, cpus
     for inst, said in zip(distinct, llvm.ask(target.name, panel.cpus, distinct), strict=True):
         for cpu, verdict in zip(panel.cpus, panel.verdicts(inst), strict=True):
             found = verdict.resolution
-            cost = (found.latency, found.uops) if found.variants else None
+            cost = (found.latency, found.uops, found.write_latencies) if found.variants else None
             assert cost == said[cpu].cost, (cpu, inst)
             assert verdict.hooks.items() <= said[cpu].hooks.items(), (cpu, inst)
             arms.update(found.variants)

@@ -48,6 +48,7 @@ def test_json(llvm, cli, tmp_path):
         "variants": [{"name": "Zn3WriteZeroIdiom", "arm": 0, "selected": ["Zn3WriteZeroLatency"]}],
         "latency": 0,
         "uops": 1,
+        "write_latencies": [0],
     }
     assert (found[0]["masks"], found[0]["variants"], found[0]["latency"]) == ({}, [], None)
 
@@ -97,11 +98,13 @@ def test_many_cpus_that_agree_share_a_column(cli, tmp_path):
 
 def test_unknown_is_shown_with_its_reason(cli, tmp_path):
     command = ["eval", "-m", save(tmp_path / "m.py", OPAQUE), "-e", XOR]
-    reason = "isZeroIdiom depends on the C++ `cheap(MI)`"
-    assert cli(*command).stdout.splitlines()[2:] == ["  isZeroIdiom  ?", f"  ? {reason}"]
+    hooks = dict.fromkeys(["isZeroIdiom", "isDependencyBreaking"])
+    reason = "; ".join(f"{hook} depends on the C++ `cheap(MI)`" for hook in hooks)
+    rows = [f"  {hook:20}  ?" for hook in hooks]
+    assert cli(*command).stdout.splitlines()[2:] == [*rows, f"  ? {reason}"]
     [line] = lines_of(cli(*command, "--json"))
-    assert (line["hooks"], line["masks"], line["reason"]) == ({"isZeroIdiom": None}, {}, reason)
-    assert "isZeroIdiom: unknown       1" in cli(*command, "--summary").stdout
+    assert (line["hooks"], line["masks"], line["reason"]) == (hooks, {}, reason)
+    assert "isZeroIdiom: unknown 1" in " ".join(cli(*command, "--summary").stdout.split())
     save(tmp_path / "mean.py", "meanings = Meanings(helpers={'cheap': lambda inst: True})")
     assert lines_of(cli(*command, "--json", "--meanings", "mean.py"))[0]["hooks"]["isZeroIdiom"]
 

@@ -182,6 +182,9 @@ def test_latencies_equal_libllvms_or_are_unknown_with_a_reason(target, form):
                 if found.latency is not None:
                     assert found.latency == theirs[0], (evaluator.cpu, inst)
                     assert found.uops == theirs[1] or (found.uops is None and found.reason)
+                    assert found.write_latencies == theirs[2] or (
+                        found.write_latencies is None and found.reason
+                    ), (evaluator.cpu, inst)
                     counts["equal"] += 1
                 elif found.reason:
                     assert theirs == "unresolved", (evaluator.cpu, inst, found)

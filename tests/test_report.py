@@ -130,9 +130,9 @@ def test_it_works_from_the_keyboard(page):
         for key in keys:
             page.keyboard.press(key)
 
-    press("/", "3", "2", "Tab", "Tab", "Tab", "ArrowRight")
+    press("/", "3", "2", "Tab", "Tab", "Tab", "ArrowRight", "ArrowRight")
     assert page.get_by_role("tab", selected=True).inner_text() == "Variants 1"
-    press("ArrowLeft", "Tab")
+    press("ArrowLeft", "ArrowLeft", "Tab")
     assert detail(page).startswith("isZeroIdiom: SUB32rr on AlderModel False")
     press("End", "ArrowLeft", "ArrowDown")
     assert "XOR32rr on SkylakeModel true, freeing" in detail(page)

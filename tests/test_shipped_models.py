@@ -76,7 +76,10 @@ def test_latencies_equal_libllvms(llvm, name, form):
             found = evaluator.verdict(inst).resolution
             writes = [model.variants[each.name] for each in found.variants]
             if any(isinstance(each, ast.SchedWrite) for each in writes):
-                assert (found.latency, found.uops) == by_cpu[cpu].cost, (cpu, inst)
+                assert (found.latency, found.uops, found.write_latencies) == by_cpu[cpu].cost, (
+                    cpu,
+                    inst,
+                )
                 costs.add(by_cpu[cpu].cost)
             else:
                 assert found.latency is found.uops is None

@@ -153,3 +153,8 @@ def test_every_name_of_an_imported_model_has_a_page(target):
     opcodes = list(model.target.opcodes)[::97]
     for name in (*sched_models, *model.hooks, *model.predicates, *model.variants, *opcodes):
         assert name in page(model, name)
+
+
+def test_the_overview_of_a_cpu_has_only_its_variants(cli):
+    shown = cli("show", "-m", "znver", "--cpu", "znver3").stdout
+    assert "Zn3WriteLEA" in shown and "Zn4WriteLEA" not in shown

@@ -93,6 +93,7 @@ def _json_end(verdict: Verdict, more: dict[str, object]) -> bytes:
         "variants": found.variants,
         "latency": found.latency,
         "uops": found.uops,
+        "write_latencies": found.write_latencies,
     }
     reason = {"reason": verdict.reason} if verdict.reason else {}
     return b",%b\n" % json.encode(fields | reason | more)[1:]
@@ -161,6 +162,9 @@ def _rows(panel: Panel, inst: Inst, verdicts: Verdicts, asked: Sequence[str]) ->
         cells = [_figure(getattr(each, title), each.reason) for each in found]
         if set(cells) != {"-"}:
             rows.append((title, cells))
+    by_write = [each.write_latencies or () for each in found]
+    if any(len(each) > 1 for each in by_write):
+        rows.append(("write latencies", [", ".join(map(str, each)) or "-" for each in by_write]))
     return rows
 
 

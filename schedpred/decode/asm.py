@@ -229,7 +229,9 @@ class _Assembly:
         for message, notes, lines in errors:
             entry = min(max(lines[-1] - 1, 0) // 2, len(self._script.entries) - 1)
             place = f", in {quoted(self._script.text_of(entry))}" if entry else ""
-            remedy = "add the feature with --mattr" if "requires" in message else self._mc.remedy
+            # A mode, such as x86's "Not 64-bit mode", is a matter of the triple.
+            lacks_feature = "requires" in message and " mode" not in message
+            remedy = "add the feature with --mattr" if lacks_feature else self._mc.remedy
             line = self._first_lines[entry] if entry else 0
             self._source.report(line, f"{message}{place}; {remedy}", *notes)
         self._source.check()

@@ -101,7 +101,7 @@ class LlvmMc:
             listed = known_features(self.tool, self.triple)
             wanted = ["all"] if "all" in listed else filter(re.compile(pattern).fullmatch, listed)
             features = [f"+{name}" for name in wanted]
-        features += map(self._feature, self.options.mattr.replace(",", " ").split())
+        features += map(self._feature, self.options.switches)
         cpu = self.options.cpu if architecture.needs_cpu else None
         return [f"--mattr={','.join(features)}"] * bool(features) + [f"--mcpu={cpu}"] * bool(cpu)
 

@@ -32,6 +32,10 @@ class DecodeOptions(Struct, frozen=True, kw_only=True):
     cpu: str | None = None
     llvm_bin: str | os.PathLike[str] | None = None
 
+    @property
+    def switches(self) -> list[str]:
+        return self.mattr.replace(",", " ").split()
+
 
 class BadInputError(Exception):
     """A fault in a piece of text whose place the caller knows."""

@@ -104,7 +104,7 @@ class _Differ:
 
     def _hooks(self) -> list[str]:
         old, new = self._models
-        names = dict.fromkeys([*new.hooks, *old.hooks])
+        names = dict.fromkeys([*new.declared_hooks, *old.declared_hooks])
         return [n for n in names if n in STOCK_HOOKS or (n in old.hooks and n in new.hooks)]
 
     def _evaluators(self) -> Iterator[tuple[list[str], Evaluator, Evaluator]]:
@@ -347,9 +347,15 @@ def _name(pair: _Pair, transition: Transition | None) -> str:
 def _uses(model: BoundModel) -> Mapping[int, set[str]]:
     """By the identity of each node, the opcodes on which a hook, switch or variant asks it."""
     uses: dict[int, set[str]] = {}
-    holders = ast.InstructionEquivalenceClass | ast.MCOpcodeSwitchCase | ast.InstRW
-    for holder in model.nodes:
-        if isinstance(holder, holders):
-            for node in model.lowering.reach(holder):
-                uses.setdefault(id(node), set()).update(model.lowering.members(holder.opcodes))
+    holders = [
+        (each.opcodes, model.lowering.reach(each))
+        for each in model.nodes
+        if isinstance(each, ast.InstructionEquivalenceClass | ast.MCOpcodeSwitchCase)
+    ]
+    for processor in model.processors:
+        rules = processor.declarations(ast.InstRW)
+        holders += ((each.opcodes, list(processor.reach(each))) for each in rules)
+    for opcodes, reached in holders:
+        for node in reached:
+            uses.setdefault(id(node), set()).update(model.lowering.members(opcodes))
     return uses

@@ -56,7 +56,7 @@ class Hook(Subject):
         self._evaluator = evaluator
         self._model = evaluator.model
         self._name = name
-        # Where a model lacks a stock hook, LLVM's base class answers false.
+        # A stock hook that a model neither declares nor inherits is false.
         self._declared = name in self._model.hooks
         self._has_mask = self._declared and self._model.hooks[name].updates_opcode_mask
 
@@ -205,7 +205,7 @@ def same_selection(old_side: Variants, new_side: Variants, ports_by_name: bool) 
         before, after = old.answer, new.answer
         assert isinstance(before, Resolution) and isinstance(after, Resolution)
         states = [
-            (bool(each.variants), is_resolved(each.variants), each.latency, each.uops)
+            (bool(each.variants), is_resolved(each.variants), each.write_latencies, each.uops)
             for each in (before, after)
         ]
         return states[0] == states[1] and (

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
 from itertools import product
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from schedpred import logic
 from schedpred.answers import Resolution, VariantAnswer
@@ -136,7 +136,7 @@ def _gist(answer: Answer) -> Answer:
         return answer
     arm = 0 if is_resolved(answer.variants) else None
     variant = VariantAnswer(answer.variants[0].name, arm, tuple(selected(answer)))
-    return Resolution((variant,), answer.latency, answer.uops)
+    return structs.replace(answer, variants=(variant,), reason="")
 
 
 @lru_cache(maxsize=1 << 12)

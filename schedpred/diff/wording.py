@@ -6,7 +6,7 @@ from schedpred import logic
 from schedpred.answers import Resolution
 from schedpred.diff.results import Answer, Change, HookAnswer
 from schedpred.diff.subjects import is_resolved, selected
-from schedpred.phrasing import count, phrase, some
+from schedpred.phrasing import costs, count, phrase, some
 
 # What one opcode is, and what several are, where a stock hook is true.
 _NOUNS = {
@@ -93,4 +93,4 @@ def spell(answer: Answer) -> str:
     names = " + ".join(selected(answer)) or "nothing"
     if answer.latency is None or answer.uops is None:
         return names
-    return f"{names} (latency {answer.latency}, {count(answer.uops, 'micro-op')})"
+    return f"{names} ({costs(answer.write_latencies or [answer.latency], answer.uops)})"

@@ -76,7 +76,7 @@ def emit_cpp(
 
 
 def _emitted(model: BoundModel) -> list[Node]:
-    return [*model.functions.values(), *model.hooks.values(), *model.all(ast.STIPredicate)]
+    return [*model.functions.values(), *model.declared_hooks.values(), *model.all(ast.STIPredicate)]
 
 
 def _hook(target: Target, hook: ast.STIPredicateDecl, cases: Cases, form: Form) -> Function:

@@ -36,4 +36,6 @@ def _narrowed(model: BoundModel, cpus: Sequence[str]) -> Model:
     if wanted == model.cpus:
         return model.model
     # Every hook stays, so that it answers false on these CPUs and not "no such hook".
-    return structs.replace(model.model, sched_models=sched_models, hooks=[*model.hooks.values()])
+    return structs.replace(
+        model.model, sched_models=sched_models, hooks=[*model.declared_hooks.values()]
+    )

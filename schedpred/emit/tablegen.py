@@ -48,7 +48,9 @@ def emit_tablegen(model: BoundModel, cpus: Iterable[str] = ()) -> str:
     shared = spaced(writer.definitions(each for each in model.nodes if _is_shared(each, users)))
     # llvm-tblgen writes a hook only if some model has a definition for it.
     defined = {each.declaration.name for each in model.all(ast.STIPredicate)}
-    undefined = [ast.STIPredicate(h, []) for h in model.hooks.values() if h.name not in defined]
+    undefined = [
+        ast.STIPredicate(h, []) for h in model.declared_hooks.values() if h.name not in defined
+    ]
     sections = []
     for processor in model.processors:
         own = list(walk(processor.declared.declarations))

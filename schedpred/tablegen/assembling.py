@@ -7,7 +7,7 @@ from schedpred.equivalence import group_by
 from schedpred.errors import Location, SchedpredError
 from schedpred.model import Model
 from schedpred.node import Node, walk
-from schedpred.tablegen.bindings import Binder, Schedule, model_of
+from schedpred.tablegen.bindings import ANY_MODEL, Binder, Schedule, model_of
 from schedpred.tablegen.declarations import CONDITION_CLASSES, Declarations, feature_name
 from schedpred.tablegen.instructions import (
     GENERIC_NAMESPACE,
@@ -143,6 +143,8 @@ def _model(
         for each in records.of(base)
         if not is_anonymous(each.name) or "TIIPredicate" in each.classes
     )
+    for each in schedule.of("STIPredicate", ANY_MODEL):
+        each.refuse("it has no SchedModel; move it into a `let SchedModel = ... in`")
     declared: dict[str, list[ast.Declaration]] = {
         key: [
             *built(schedule.of("STIPredicate", key)),
@@ -165,13 +167,13 @@ def _model(
 def _unbound_variants(
     records: Records, nodes: Declarations, declared: Mapping[str, list[ast.Declaration]]
 ) -> Iterator[tuple[str, list[ast.Declaration]]]:
-    """Each goes to its own model. Without one that a CPU uses, it goes to the first real one."""
+    """Each goes to its own model, if a CPU uses that. One of no model goes to the first."""
     bound = {id(each) for each in walk(each for own in declared.values() for each in own)}
     if home := next((key for key in declared if key != NO_MODEL), next(iter(declared), None)):
         homes = group_by(
             (model_of(each) if model_of(each) in declared else home, nodes.node(each.name))
             for each in records.of("SchedVariant")
-            if id(nodes.node(each.name)) not in bound
+            if id(nodes.node(each.name)) not in bound and model_of(each) in (ANY_MODEL, *declared)
         )
         yield from ((key, _as_written(variants)) for key, variants in homes.items())
 

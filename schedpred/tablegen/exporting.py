@@ -27,9 +27,9 @@ def exportable(model: BoundModel, processors: Sequence[Processor]) -> BoundModel
         ast.replace(each.declared, declarations=list(exporter.declarations(each)))
         for each in processors
     ]
-    hooks = list(map(exporter.hook, model.hooks.values()))
+    hooks = list(map(exporter.hook, model.declared_hooks.values()))
     # A named predicate that something uses is written for that use, with fewer guards.
-    used = {id(each) for each in walk([*model.model.sched_models, *model.hooks.values()])}
+    used = {id(each) for each in walk([*model.model.sched_models, *model.declared_hooks.values()])}
     used.update(id(child) for each in model.all(ast.Condition) for child in each.children)
     loose = [each for each in model.model.predicates if id(each) not in used]
     predicates = [

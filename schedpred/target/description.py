@@ -6,6 +6,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from schedpred.errors import SchedpredError, unknown_name
+
 
 class Named:
     """A declaration that a model may use in place of its name."""
@@ -104,6 +106,19 @@ class Target(Struct, frozen=True, dict=True, kw_only=True):
     def features_of(self, cpu: str) -> frozenset[str]:
         """The CPU's features and all that they imply."""
         return self.implied_by(self.processors[cpu].features)
+
+    def switched(self, features: frozenset[str], switches: Iterable[str]) -> frozenset[str]:
+        """As -mattr does: "+a" adds all that it implies, and "-a" takes all that imply it."""
+        for switch in switches:
+            if (name := switch.lstrip("+-")) not in self.features:
+                raise SchedpredError(
+                    unknown_name("feature", name, self.features, f"in {self.name}")
+                )
+            if switch.startswith("-"):
+                features = frozenset(f for f in features if name not in self.implied_by([f]))
+            else:
+                features |= self.implied_by([name])
+        return features
 
     def implied_by(self, features: Iterable[str]) -> frozenset[str]:
         found: set[str] = set()

@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Collection, Iterable, Mapping
 
+from schedpred import ast
 from schedpred.binding import BoundModel
 from schedpred.errors import SchedpredError, unknown_name
+from schedpred.node import walk
 from schedpred.phrasing import count
 from schedpred.view import target_pages
 from schedpred.view.model_pages import ModelPages, title_of
@@ -46,6 +48,8 @@ def _overview(pages: ModelPages) -> list[Entry]:
         for name, hook in model.hooks.items()
     )
     named = sorted(model.predicates.keys() - model.functions.keys())
+    own = walk(each.declared for each in pages.processors)
+    variants = {each.name for each in own if isinstance(each, ast.SchedVariant)}
     return [
         Entry(f"{target.name}{release}: {counts}"),
         *section("CPUs", (Entry(title_of(each), pages.tally(each)) for each in pages.processors)),
@@ -53,5 +57,5 @@ def _overview(pages: ModelPages) -> list[Entry]:
         *section(
             "Predicates", [*listing("TII", sorted(model.functions)), *listing("named", named)]
         ),
-        *section("Variants", filter(None, [", ".join(sorted(model.variants))])),
+        *section("Variants", filter(None, [", ".join(sorted(variants))])),
     ]

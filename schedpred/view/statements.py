@@ -13,7 +13,7 @@ from schedpred.errors import Location
 from schedpred.instruction import FORMS, Form
 from schedpred.logic import FALSE, TRUE, Expr
 from schedpred.node import Node
-from schedpred.phrasing import count, phrase
+from schedpred.phrasing import costs, phrase
 from schedpred.schedule import Cost, Route, Schedules
 from schedpred.simplify import simplify
 
@@ -162,8 +162,8 @@ def _arm(route: Route, cost: Cost, conditions: tuple[str, ...]) -> Case:
     selected = (each for choice in route.choices for each in choice.taken.chosen())
     names = [each.name for each in selected if not isinstance(each, ast.SchedVariant)]
     outcome = ", ".join(names) or "nothing"
-    if cost.latency is not None and cost.uops is not None:
-        outcome += f" (latency {cost.latency}, {count(cost.uops, 'micro-op')})"
+    if cost.write_latencies and cost.uops is not None:
+        outcome += f" ({costs(cost.write_latencies, cost.uops)})"
     elif cost.reason:
         outcome += f" ({cost.reason})"
     tested = [choice.taken for choice in route.choices if not choice.taken.is_default()]

@@ -133,4 +133,8 @@ def cost(evaluator: Evaluator, inst):
     found = evaluator.verdict(inst).resolution
     if not found.variants:
         return None
-    return "unresolved" if found.latency is None else (found.latency, found.uops)
+    return (
+        "unresolved"
+        if found.latency is None
+        else (found.latency, found.uops, found.write_latencies)
+    )

@@ -158,7 +158,10 @@ def _said(line):
 
 
 def parse_cost(latency, uops):
-    return {"-": None, "!": "unresolved"}[uops] if uops in "-!" else (int(latency), int(uops))
+    if uops in "-!":
+        return {"-": None, "!": "unresolved"}[uops]
+    whole, *by_write = map(int, latency.split(","))
+    return whole, int(uops), tuple(by_write)
 
 
 def oracle_line(inst):

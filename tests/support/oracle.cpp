@@ -6,7 +6,8 @@
 // An instruction is an opcode and its operands: r:NAME (r: is no register), v:N or v:N:TYPE for a
 // virtual register, i:VALUE, s for a symbol, f for a frame index, and p:FLAGS for MCInst flags.
 // For each instruction and CPU, one line: the three stock hooks with their masks, then the latency
-// and micro-ops ("-" without a variant, "!" if it does not resolve), then "|" and the plugin's say.
+// with that of each write, and the micro-ops ("-" without a variant, "!" if it does not resolve),
+// then "|" and the plugin's say.
 #include "oracle.h"
 
 template <typename Hook> static void ask(Hook Call) {

@@ -36,10 +36,14 @@ static void learnNames(const MCInstrInfo &MII, const MCRegisterInfo &MRI) {
 }
 
 static void printCost(const MCSubtargetInfo &STI, const MCSchedClassDesc &Class) {
-  if (!Class.isValid() || Class.isVariant())
+  if (!Class.isValid() || Class.isVariant()) {
     outs() << "! !";
-  else
-    outs() << MCSchedModel::computeInstrLatency(STI, Class) << ' ' << Class.NumMicroOps;
+    return;
+  }
+  outs() << MCSchedModel::computeInstrLatency(STI, Class);
+  for (unsigned Write = 0; Write < Class.NumWriteLatencyEntries; ++Write)
+    outs() << ',' << STI.getWriteLatencyEntry(&Class, Write)->Cycles;
+  outs() << ' ' << Class.NumMicroOps;
 }
 
 static bool hasVariant(const MCSchedModel &Model, unsigned Class) {

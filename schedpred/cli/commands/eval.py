@@ -62,7 +62,7 @@ def run(
     ] = None,
     mattr: Annotated[
         list[str] | None,
-        typer.Option(metavar="+A,-B", help="Features for llvm-mc, on top of the default ones."),
+        typer.Option(metavar="+A,-B", help="Features to switch, for llvm-mc and for the CPUs."),
     ] = None,
     syntax: Annotated[
         Syntax | None, typer.Option(help="Of x86 assembly. Default: told from the text.")
