@@ -17,6 +17,11 @@ from schedpred.target.packing import shipped_target
 OPCODES = "XOR32rr INC32m PUSH64i32 REP_PREFIX NOOP KILL BUNDLE CFI_INSTRUCTION INLINEASM"
 
 
+def without_classes(inst):
+    bare = (structs.replace(each, reg_class=None, type=None) for each in inst.operands)
+    return structs.replace(inst, operands=tuple(bare))
+
+
 def fuzz(kind, seeds):
     x86 = shipped_target("X86")
     # With few names, the search for near ones does not take all the time.
@@ -39,7 +44,11 @@ def fuzz(kind, seeds):
         except SchedpredError:
             return
         for inst in insts:
-            assert read(format_inst(inst)) == [inst], inst
+            (again,) = read(format_inst(inst))
+            if len(content.splitlines()) > 1:
+                # Other lines may contradict a register's class or type, and make it unknown.
+                inst, again = without_classes(inst), without_classes(again)
+            assert again == inst, inst
 
     with tempfile.TemporaryDirectory() as corpus:
         for number, seed in enumerate(seeds):

@@ -242,3 +242,15 @@ def test_bad_input(text, message):
 def test_a_function_has_a_limit(monkeypatch):
     monkeypatch.setattr(mir, "MAX_FUNCTION_LINES", 5)
     assert "a function has more than 5 lines" in refusal("NOOP\n" * 6, kind="mir")
+
+
+@pytest.mark.parametrize(
+    "mention", ["%1 :gr32", "%1/* a */:gr32", "%1:gr32 /* %1:gr8 */", "%1:gr32\n# KILL %1:gr8"]
+)
+def test_a_class_holds_for_every_mention_and_comments_do_not_count(mention):
+    (inst,) = insts(f"KILL %1, {mention}", kind="mir")
+    assert [each.reg_class for each in inst.operands] == ["gr32", "gr32"]
+
+
+def test_inline_assembly_without_its_string_gains_no_operand():
+    assert shown("INLINEASM $0:[regdef]", kind="mir") == ["1: INLINEASM $0:[regdef]"]

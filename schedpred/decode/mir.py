@@ -164,7 +164,8 @@ def _virtual_registers(function: _Function) -> VirtualRegisters:
             "\n".join(function.declarations)
         )
     )
-    shown = (annotations(line) for line in function.lines if VIRTUAL_PREFIX in line)
+    mentions = (line.strip() for line in function.lines if VIRTUAL_PREFIX in line)
+    shown = (annotations(line) for line in mentions if not _NO_INSTRUCTION.match(line))
     for name, reg_class, type in chain(declared, chain.from_iterable(shown)):
         if reg_class and classes.setdefault(name, reg_class) != reg_class:
             classes[name] = None

@@ -62,7 +62,10 @@ _CLASS_AND_TYPE = r"(?:\s*:\s*(\w+))?(?:\s*\(tied-def \d+\))?(?:\s*\(([\w<> \t]+
 _REGISTER = re.compile(
     rf"((?:(?:{REGISTER_FLAGS})\s+)*+)(\$\w+|_|{_VIRTUAL})(?:\.(\w+))?{_CLASS_AND_TYPE}"
 )
-_ANNOTATION = re.compile(rf'"[^"\n]*"|(?:;|::).*|({_VIRTUAL})(?:\.\w+)?(?=[:(]){_CLASS_AND_TYPE}')
+_ANNOTATION = re.compile(
+    rf'"[^"\n]*"|(?:;|::).*|({_VIRTUAL})(?:\.\w+)?(?=\s*+[:(]){_CLASS_AND_TYPE}'
+)
+_STRING_OR_COMMENT = re.compile(r'("[^"]*")|/\*.*?(?:\*/|$)')
 _TARGET_FLAGS = re.compile(r"target-flags\(([^()]*)\)\s*")
 _PUNCTUATION = re.compile(r'"[^"]*"|/\*.*?(?:\*/|$)|::|!\{|[,=;()<>\[\]{}"]')
 _HEAD = re.compile(rf"\s*(?:(?:{INSTRUCTION_FLAGS})\s+)*+([A-Za-z_]\w*+)(?:\s+|$)")
@@ -75,7 +78,8 @@ _ASM_BITS |= {"mayload": 8, "maystore": 16, "isconvergent": 32, "unwind": 64}
 
 def annotations(line: str) -> Iterator[tuple[str, str, str]]:
     """Each virtual register that the line shows with a class or a type, and those two."""
-    return (found for found in _ANNOTATION.findall(line) if found[0])
+    code = _STRING_OR_COMMENT.sub(r"\1", line) if "/*" in line else line
+    return (found for found in _ANNOTATION.findall(code) if found[0])
 
 
 class InstructionReader:
@@ -94,7 +98,7 @@ class InstructionReader:
         if opcode == "CFI_INSTRUCTION" and uses:
             operands.append(Operand("cfi", ", ".join(uses)))
         else:
-            if opcode.startswith("INLINEASM") and uses and uses[0].endswith("]"):
+            if opcode.startswith("INLINEASM") and uses and uses[0][:1] + uses[0][-1:] == "&]":
                 uses[:1] = _asm_string_and_bits(uses[0])
             operands += map(self._operand, uses)
         if VIRTUAL_PREFIX in line:
