@@ -29,9 +29,7 @@ def real_assembly(binary, count, path):
             re.split(r" <|\s+(?:# |//)", line)[0].strip() for line in run.stdout if line[0] == " "
         )
         # On AArch64, llvm-objdump shows a target's address where assembly takes its distance.
-        lines = (
-            re.sub(r"^((?:b(?!rk)|cb|tb|adr)\S*\t.*)0x\w+$", r"\1far", line) for line in lines
-        )
+        lines = (re.sub(r"^((?:b(?!rk)|cb|tb|adr)\S*\t.*)0x\w+$", r"\1far", line) for line in lines)
         out.writelines(f"\t{line}\n" for line in islice((x for x in lines if "<" not in x), count))
         run.kill()
     return path

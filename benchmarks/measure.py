@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 SCHEDPRED = str(Path(sys.executable).with_name("schedpred"))
-RUNS = int(os.environ.get("SCHEDPRED_BENCH_RUNS", "3"))
+RUNS = int(os.environ.get("SCHEDPRED_BENCH_RUNS", "5"))
 
 
 class MissingError(Exception):
