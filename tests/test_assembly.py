@@ -267,6 +267,14 @@ def test_an_error_in_an_included_file_shows_both_places(tmp_path):
     assert "nowhere.s: error: cannot read: No such file" in refusal(Path("nowhere.s"))
 
 
+def test_an_endless_include_is_refused_and_a_guarded_one_is_read(tmp_path):
+    (path := tmp_path / "whole.s").write_text('nop\n.include "part.inc"\n')
+    (tmp_path / "part.inc").write_text('.include "whole.s"\n')
+    assert "part.inc includes itself without end" in refusal(path)
+    (tmp_path / "part.inc").write_text('.ifndef n\nn = 1\n.include "whole.s"\n.endif\n')
+    assert len(insts(path)) == 2
+
+
 def test_limits(monkeypatch):
     monkeypatch.setattr(asm, "MAX_EXPANSION", 100)
     assert "expands to more than 100" in refusal(".rept 20\n.rept 20\nnop\n.endr\n.endr")

@@ -6,11 +6,13 @@ from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import chain, compress, repeat
+from pathlib import Path
 
 from msgspec import Struct
 
 from schedpred.decode.asm_script import MARKER, Script
 from schedpred.decode.batch import BATCH_SIZE, Batch, Decoded
+from schedpred.decode.includes import endless_include
 from schedpred.decode.llvm_mc import LlvmMc
 from schedpred.decode.mc_output import Item
 from schedpred.decode.source import BadInputError, DecodeOptions, Source, quoted
@@ -83,6 +85,8 @@ class _Assembly:
             if len(self._entries) > MAX_LINES:
                 self._source.refuse(0, f"more than {MAX_LINES:,} lines of assembly; split the file")
         self._script.clear()
+        if self._script.first_unshared is not None:
+            self._refuse_endless_includes()
         self._assemble()
         first_unshared = self._script.first_unshared or len(self._script.entries)
         shared = bisect_left(self._owners, first_unshared)
@@ -93,6 +97,12 @@ class _Assembly:
             places = [self._first_lines[entry] for entry in self._owners[span]]
             progress = places[-1] / len(self._entries)
             yield Batch(self._source.name, places, self._items[span], progress=progress)
+
+    def _refuse_endless_includes(self) -> None:
+        folders = [Path(), self._source.path.parent] if self._source.path else [Path()]
+        text = "".join(self._script.entries)
+        if ".include" in text and (path := endless_include(text, folders)):
+            self._source.refuse(0, f"{path} includes itself without end")
 
     def _shared_batches(self, count: int) -> Iterator[Batch]:
         """Give each line its entry's instructions, which are among the first `count`."""
