@@ -83,9 +83,11 @@ class Evaluator:
         self.processor = (
             Processor(_NO_SCHED_MODEL, 0, model.lowering) if cpu is None else model.processor(cpu)
         )
-        self.features = frozenset() if cpu is None else model.target.features_of(cpu)
-        if model.reads_features:
-            self.features = model.target.switched(self.features, mattr)
+        if not model.reads_features:
+            # A feature that only llvm-mc knows, being of another release, can change no answer.
+            mattr = [each for each in mattr if each.lstrip("+-") in model.target.features]
+        own = frozenset() if cpu is None else model.target.features_of(cpu)
+        self.features = model.target.switched(own, mattr)
         self.predicates = {name: model.predicate(name) for name in (*model.functions, *predicates)}
         self._schedules = schedules or Schedules(model)
         self._panel = Panel([self])

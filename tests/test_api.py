@@ -65,7 +65,10 @@ def test_unknown_never_passes_for_false():
     for use in (bool, lambda each: each == False):  # noqa: E712
         with pytest.raises(UnknownAnswerError, match=r"it depends on the C\+\+ `isCheapMC\(MI\)`"):
             use(answer)
-    assert cpu.verdict(XOR).reason.startswith("isZeroIdiom depends on the C++ `isCheapMC(MI)`")
+    assert cpu.verdict(XOR).reason == (
+        "isZeroIdiom depends on the C++ `isCheapMC(MI)`; "
+        "isDependencyBreaking depends on the C++ `isCheapMC(MI)`"
+    )
 
 
 def test_meanings_decide_cpp():
@@ -211,6 +214,8 @@ def test_mattr_switches_features_with_their_implications(feature, mattr, answer)
     has = ast.FeatureSchedPredicate(feature)
     model = Model("X86", [ast.SchedMachineModel("M", "znver3", [])], [has])
     assert schedpred.load(model, mattr=mattr).cpu().predicate(has)(XOR) == answer
+    # Also when the model itself reads no feature.
+    assert schedpred.load("znver", mattr=mattr).cpu("znver3").predicate(has)(XOR) == answer
     with pytest.raises(SchedpredError, match="unknown feature 'avx3'"):
         schedpred.load(model, mattr="+avx3").cpu()
 
