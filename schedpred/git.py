@@ -65,6 +65,10 @@ class Revision:
         ignored = _git(self.top, "check-ignore", "--", str(path)) is not None
         return _on_disk(path) if ignored or nearest != self.top else None
 
+    def differs(self, path: Path) -> bool:
+        """Whether a file of the work tree is not as it was at this revision."""
+        return path.is_relative_to(self.top) and self.read(path) != _on_disk(path)
+
     def files_under(self, folder: Path) -> list[Path]:
         listed = _git(self.top, "ls-tree", "-rz", "--name-only", self._commit, "--", str(folder))
         return [self.top / name for name in (listed or "").split("\0") if name]

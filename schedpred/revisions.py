@@ -104,10 +104,7 @@ class _Copy:
         return Path(path).resolve().is_relative_to(self._scratch.resolve())
 
     def has_changed(self, path: Path) -> bool:
-        """Whether a file of the work tree differs from the revision."""
-        if self.holds(path) or not path.is_relative_to(self._past.top):
-            return False
-        return self._past.read(path) != (path.read_bytes() if path.is_file() else None)
+        return not self.holds(path) and self._past.differs(path)
 
     def _add(self, path: Path) -> bytes | None:
         path = Path(os.path.normpath(path))

@@ -69,6 +69,8 @@ class _Assembly:
     def __init__(self, source: Source, mc: LlvmMc, share: bool) -> None:
         self._source = source
         self._mc = mc
+        # llvm-mc looks in these after the current folder.
+        self._include_folders = [source.path.parent] if source.path else []
         self._script = Script(mc.architecture, share)
         # The script's entry for each line.
         self._entries = array("I")
@@ -99,7 +101,7 @@ class _Assembly:
             yield Batch(self._source.name, places, self._items[span], progress=progress)
 
     def _refuse_endless_includes(self) -> None:
-        folders = [Path(), self._source.path.parent] if self._source.path else [Path()]
+        folders = [Path(), *self._include_folders]
         text = "".join(self._script.entries)
         if ".include" in text and (path := endless_include(text, folders)):
             self._source.refuse(0, f"{path} includes itself without end")
@@ -141,8 +143,8 @@ class _Assembly:
 
     def _arguments(self) -> list[str]:
         arguments = ["--show-inst", *self._mc.subtarget(disassembling=False)]
-        if self._source.path:
-            arguments += ["-I", str(self._source.path.parent)]
+        for folder in self._include_folders:
+            arguments += ["-I", str(folder)]
         if self._mc.target.name == "X86" and self._is_intel():
             arguments.append("--x86-asm-syntax=intel")
         return arguments

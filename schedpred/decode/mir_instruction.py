@@ -98,8 +98,9 @@ class InstructionReader:
         if opcode == "CFI_INSTRUCTION" and uses:
             operands.append(Operand("cfi", ", ".join(uses)))
         else:
-            if opcode.startswith("INLINEASM") and uses and uses[0][:1] + uses[0][-1:] == "&]":
-                uses[:1] = _asm_string_and_bits(uses[0])
+            first = uses[0] if uses else ""
+            if opcode.startswith("INLINEASM") and first.startswith("&") and first.endswith("]"):
+                uses[:1] = _asm_string_and_bits(first)
             operands += map(self._operand, uses)
         if VIRTUAL_PREFIX in line:
             operands = [_completed(each, virtual) for each in operands]

@@ -356,6 +356,7 @@ def _uses(model: BoundModel) -> Mapping[int, set[str]]:
         rules = processor.declarations(ast.InstRW)
         holders += ((each.opcodes, list(processor.reach(each))) for each in rules)
     for opcodes, reached in holders:
+        members = model.lowering.members(opcodes)
         for node in reached:
-            uses.setdefault(id(node), set()).update(model.lowering.members(opcodes))
+            uses.setdefault(id(node), set()).update(members)
     return uses

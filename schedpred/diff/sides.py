@@ -2,7 +2,6 @@
 
 import difflib
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -73,6 +72,8 @@ def _both(
 ) -> tuple[BoundModel, BoundModel]:
     if not at_once:
         return old("old"), new("new")
+    from concurrent.futures import ThreadPoolExecutor
+
     with ThreadPoolExecutor(1) as pool:
         later = pool.submit(new, "new")
         try:

@@ -57,11 +57,11 @@ class Hook(Subject):
         self._model = evaluator.model
         self._name = name
         # A stock hook that a model neither declares nor inherits is false.
-        self._declared = name in self._model.hooks
-        self._has_mask = self._declared and self._model.hooks[name].updates_opcode_mask
+        self._in_model = name in self._model.hooks
+        self._has_mask = self._in_model and self._model.hooks[name].updates_opcode_mask
 
     def _clauses(self, opcode: str, form: Form) -> Sequence[Clause]:
-        return self._evaluator.clauses(self._name, opcode, form) if self._declared else ()
+        return self._evaluator.clauses(self._name, opcode, form) if self._in_model else ()
 
     def _answer(self, value: bool | None, mask: int | None) -> HookAnswer:
         return HookAnswer(value, mask if self._has_mask else None)
@@ -78,11 +78,11 @@ class Hook(Subject):
 
     def listed(self) -> Iterable[str]:
         processor = self._evaluator.processor
-        return self._model.hook_opcodes(self._name, processor) if self._declared else ()
+        return self._model.hook_opcodes(self._name, processor) if self._in_model else ()
 
     def for_the_rest(self, form: Form) -> Sequence[Outcome]:
         return self._outcomes(
-            self._model.clauses(self._name, None, None, form) if self._declared else ()
+            self._model.clauses(self._name, None, None, form) if self._in_model else ()
         )
 
 

@@ -135,7 +135,7 @@ class _Body:
     def __init__(self, target: Target, by_pointer: bool) -> None:
         self._target = target
         self._expander = Expander(target.namespace, by_pointer)
-        self._written: dict[tuple[Clauses, int], list[str]] = {}
+        self._clauses = cache(self._write_clauses)
         self._cpus = cache(self._name_cpus)
 
     def function(self, name: str, cases: Cases) -> Function:
@@ -169,11 +169,8 @@ class _Body:
         names = ", ".join(cpu for id in sorted(ids) for cpu in self._target.cpus_by_id[id])
         return f"\n{' ' * column}// ".join(comment_lines(names or "every CPU", WIDTH - 35))
 
-    def _clauses(self, clauses: Clauses, column: int) -> list[str]:
-        if (clauses, column) not in self._written:
-            lines = self._statements(clauses, column)
-            self._written[clauses, column] = [" " * column + line for line in lines]
-        return self._written[clauses, column]
+    def _write_clauses(self, clauses: Clauses, column: int) -> list[str]:
+        return [" " * column + line for line in self._statements(clauses, column)]
 
     def _statements(self, clauses: Clauses, column: int) -> Iterator[str]:
         for position, clause in enumerate(clauses):
