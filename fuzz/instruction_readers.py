@@ -17,8 +17,11 @@ from schedpred.target.packing import shipped_target
 OPCODES = "XOR32rr INC32m PUSH64i32 REP_PREFIX NOOP KILL BUNDLE CFI_INSTRUCTION INLINEASM"
 
 
-def without_classes(inst):
-    bare = (structs.replace(each, reg_class=None, type=None) for each in inst.operands)
+def without_classes(inst, registers):
+    bare = (
+        structs.replace(each, reg_class=None, type=None) if each.value in registers else each
+        for each in inst.operands
+    )
     return structs.replace(inst, operands=tuple(bare))
 
 
@@ -47,7 +50,8 @@ def fuzz(kind, seeds):
             (again,) = read(format_inst(inst))
             if len(content.splitlines()) > 1:
                 # Other lines may contradict a register's class or type, and make it unknown.
-                inst, again = without_classes(inst), without_classes(again)
+                unknown = {x.value for x in inst.operands if None in (x.reg_class, x.type)}
+                inst, again = without_classes(inst, unknown), without_classes(again, unknown)
             assert again == inst, inst
 
     with tempfile.TemporaryDirectory() as corpus:

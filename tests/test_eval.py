@@ -104,7 +104,7 @@ def test_unknown_is_shown_with_its_reason(cli, tmp_path):
     assert cli(*command).stdout.splitlines()[2:] == [*rows, f"  ? {reason}"]
     [line] = lines_of(cli(*command, "--json"))
     assert (line["hooks"], line["masks"], line["reason"]) == (hooks, {}, reason)
-    assert "isZeroIdiom: unknown 1" in " ".join(cli(*command, "--summary").stdout.split())
+    assert "isZeroIdiom: unknown                1" in cli(*command, "--summary").stdout
     save(tmp_path / "mean.py", "meanings = Meanings(helpers={'cheap': lambda inst: True})")
     assert lines_of(cli(*command, "--json", "--meanings", "mean.py"))[0]["hooks"]["isZeroIdiom"]
 
