@@ -2,7 +2,10 @@
 
 import shutil
 import subprocess
+import time
 from pathlib import Path
+
+from test_simplify import large_tree
 
 from benchmarks.measure import (
     SCHEDPRED,
@@ -13,6 +16,7 @@ from benchmarks.measure import (
     root_td,
     tool,
 )
+from schedpred.simplify import simplify
 from support.libllvm import llvm22
 
 LIBRARIES = Path("/usr/lib/x86_64-linux-gnu")
@@ -44,12 +48,23 @@ def hook_rows():
             )
 
 
+def simplifying():
+    times = []
+    for tree in map(large_tree, range(20)):
+        start = time.perf_counter()
+        simplify(tree)
+        times.append(time.perf_counter() - start)
+    job = "Simplifying a random tree of 200 checks: the slowest of 20"
+    return Row(job, Timing(max(times)), note="includes the import of sympy")
+
+
 def rows(scratch):
     def cold(*arguments):
         return measure(
             [SCHEDPRED, *arguments], before=lambda: shutil.rmtree(scratch / "cache", True)
         )
 
+    yield simplifying()
     yield from hook_rows()
     yield Row("`--help`", measure([SCHEDPRED, "--help"], runs=9))
     yield Row("`emit --model exynos_m3`", cold("emit", "--model", "exynos_m3"))

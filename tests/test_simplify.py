@@ -23,6 +23,15 @@ def lowered(predicate, form="mi", opcode="XOR32rr"):
     return MODEL.lowering.lower(predicate, opcode, form)
 
 
+def large_tree(seed):
+    seeded = random.Random(seed)
+    constant = (a.MCTrue, a.MCFalse, a.CheckOpcode, a.CheckPseudo)
+    makers = [
+        maker for kind, maker in leaves(seeded, 12, opaque=False).items() if kind not in constant
+    ]
+    return lowered(random_predicate(seeded, 200, makers))
+
+
 def size(expr):
     return len(list(logic.atoms(expr)))
 
@@ -89,12 +98,7 @@ def test_meaning_and_guards_are_kept_and_nothing_grows(form):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_z3_proves_large_trees_equal_to_their_simplification(seed):
-    seeded = random.Random(seed)
-    constant = (a.MCTrue, a.MCFalse, a.CheckOpcode, a.CheckPseudo)
-    makers = [
-        maker for kind, maker in leaves(seeded, 12, opaque=False).items() if kind not in constant
-    ]
-    expr = lowered(random_predicate(seeded, 200, makers))
+    expr = large_tree(seed)
     simple = simplify(expr)
     differ = logic.any_of(
         [logic.all_of([expr, logic.negate(simple)]), logic.all_of([simple, logic.negate(expr)])]
