@@ -18,7 +18,7 @@ PEER = "llvm-tblgen -gen-subtarget, -gen-instr-info"
 OWN_PEAK = """
 import re, sys
 from schedpred.emit.cpp import emit_cpp
-from schedpred.loading import load_model
+from schedpred.frontend.loading import load_model
 emit_cpp(load_model(sys.argv[1]))
 print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
 """

@@ -10,14 +10,14 @@ from pathlib import Path
 
 import atheris
 
-with atheris.instrument_imports(include=["schedpred.tablegen"]):
-    from schedpred import snapshot
-    from schedpred.errors import Location, SchedpredError
-    from schedpred.tablegen.assembling import assemble, read_dump
-    from schedpred.tablegen.instructions import digest
-    from schedpred.tablegen.records import read_records
-    from schedpred.tools import find_tool
-    from schedpred.validate import bind
+with atheris.instrument_imports(include=["schedpred.frontend.td"]):
+    from schedpred.frontend import snapshot
+    from schedpred.frontend.td.assembling import assemble, read_dump
+    from schedpred.frontend.td.instructions import digest
+    from schedpred.frontend.td.records import read_records
+    from schedpred.sema.validate import bind
+    from schedpred.support.errors import Location, SchedpredError
+    from schedpred.support.llvm_tools import find_tool
 
 TOY = Path(__file__).parents[1] / "tests" / "data" / "toy" / "Toy.td"
 HEAD = b"\n------------- Defs -----------------\n"

@@ -10,13 +10,14 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["schedpred"]):
-    from schedpred import Inst, snapshot
-    from schedpred.answers import Evaluator
+    from schedpred import Inst
     from schedpred.emit.cpp import emit_cpp
     from schedpred.emit.python import emit_python
-    from schedpred.emit.tablegen import emit_tablegen
-    from schedpred.errors import SchedpredError
-    from schedpred.validate import bind
+    from schedpred.emit.td.writer import emit_tablegen
+    from schedpred.frontend import snapshot
+    from schedpred.query.answers import Evaluator
+    from schedpred.sema.validate import bind
+    from schedpred.support.errors import SchedpredError
 
 SAMPLE = (Path(__file__).parents[1] / "tests" / "data" / "toy-format-1.json").read_bytes()
 
@@ -51,7 +52,7 @@ def use(content):
     bound = bind(model, model.target)
     for cpu in bound.cpus[:3]:
         evaluator = Evaluator(bound, cpu)
-        for opcode in bound.processor(cpu).bindings:
+        for opcode in bound.sched_model(cpu).bindings:
             evaluator.verdict(Inst.of(opcode, "R0", "R0", 1))
     compile(emit_python(model, "f.json"), "f.py", "exec")
     emit_cpp(bound)

@@ -11,7 +11,7 @@ with atheris.instrument_imports(include=["schedpred.decode"]):
     from schedpred.decode import decode, format_inst, hexadecimal, mcinst, mir, objects
 
 from schedpred.decode.source import open_source
-from schedpred.errors import SchedpredError
+from schedpred.support.errors import SchedpredError
 from schedpred.target.packing import shipped_target
 
 OPCODES = "XOR32rr INC32m PUSH64i32 REP_PREFIX NOOP KILL BUNDLE CFI_INSTRUCTION INLINEASM"

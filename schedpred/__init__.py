@@ -6,17 +6,17 @@ from typing import TYPE_CHECKING
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from schedpred.api import Cpu as Cpu
-    from schedpred.api import LoadedModel as LoadedModel
-    from schedpred.api import load as load
-    from schedpred.errors import SchedpredError as SchedpredError
-    from schedpred.errors import UnknownAnswerError as UnknownAnswerError
     from schedpred.instruction import Inst as Inst
     from schedpred.instruction import Operand as Operand
     from schedpred.logic import BitField as BitField
-    from schedpred.model import Model as Model
-    from schedpred.questions import Answer as Answer
-    from schedpred.questions import Answers as Answers
+    from schedpred.query.api import Cpu as Cpu
+    from schedpred.query.api import LoadedModel as LoadedModel
+    from schedpred.query.api import load as load
+    from schedpred.query.questions import Answer as Answer
+    from schedpred.query.questions import Answers as Answers
+    from schedpred.sema.model import Model as Model
+    from schedpred.support.errors import SchedpredError as SchedpredError
+    from schedpred.support.errors import UnknownAnswerError as UnknownAnswerError
     from schedpred.target.meanings import Domain as Domain
     from schedpred.target.meanings import FormRule as FormRule
     from schedpred.target.meanings import Meanings as Meanings
@@ -25,22 +25,22 @@ if TYPE_CHECKING:
 
 # Imported on first use, so that a command loads only what it needs.
 _HOMES = {
-    "Answer": "questions",
-    "Answers": "questions",
+    "Answer": "query.questions",
+    "Answers": "query.questions",
     "BitField": "logic",
-    "Cpu": "api",
+    "Cpu": "query.api",
     "Domain": "target.meanings",
     "FormRule": "target.meanings",
     "Inst": "instruction",
-    "LoadedModel": "api",
+    "LoadedModel": "query.api",
     "Meanings": "target.meanings",
-    "Model": "model",
+    "Model": "sema.model",
     "Operand": "instruction",
     "OperandRule": "target.meanings",
-    "SchedpredError": "errors",
+    "SchedpredError": "support.errors",
     "Twin": "target.meanings",
-    "UnknownAnswerError": "errors",
-    "load": "api",
+    "UnknownAnswerError": "support.errors",
+    "load": "query.api",
 }
 __all__ = list(_HOMES)
 

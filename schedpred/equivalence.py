@@ -1,21 +1,19 @@
 """Merges what means the same, and orders functions by their calls."""
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from functools import cache
-from typing import TypeVar
 
 from msgspec import Struct, structs
 
 from schedpred import ast, logic
-from schedpred.binding import BoundModel, Clause, Processor
-from schedpred.errors import Location, Problem, SchedpredError
 from schedpred.instruction import Form
+from schedpred.language.node import Node
 from schedpred.logic import FALSE, TRUE, Expr
-from schedpred.node import Node
+from schedpred.sema.binding import BoundModel, Clause, SchedModel
 from schedpred.simplify import MAX_ATOMS, implies, simplify
+from schedpred.support.errors import Location, Problem, SchedpredError
+from schedpred.support.grouping import group_by
 
-Key = TypeVar("Key", bound=Hashable)
-Item = TypeVar("Item")
 Clauses = tuple[Clause, ...]
 
 
@@ -63,17 +61,10 @@ def _unspelled(expr: Expr) -> Expr:
     return logic.rewrite(expr, by_value)
 
 
-def group_by(pairs: Iterable[tuple[Key, Item]]) -> dict[Key, list[Item]]:
-    groups: dict[Key, list[Item]] = {}
-    for key, item in pairs:
-        groups.setdefault(key, []).append(item)
-    return groups
-
-
 class Rule(Struct, frozen=True):
     """What a hook does with an opcode: on the listed processor numbers, and on all others."""
 
-    by_processors: tuple[tuple[tuple[int, ...], Clauses], ...]
+    by_sched_models: tuple[tuple[tuple[int, ...], Clauses], ...]
     otherwise: Clauses
 
 
@@ -84,19 +75,19 @@ class Cases(Struct):
     default: Clauses
 
 
-def hook_cases(model: BoundModel, hook: str, processors: list[Processor], form: Form) -> Cases:
+def hook_cases(model: BoundModel, hook: str, sched_models: list[SchedModel], form: Form) -> Cases:
     """Group the opcodes that the hook treats alike, with its delegates folded in."""
     merger = Merger()
     consulted = model.consulted(hook)
     merged = cache(merger.clauses)
 
-    def clauses(processor: Processor | None, opcode: str | None) -> Clauses:
-        return merged(model.clauses(hook, processor, opcode, form, "hook"))
+    def clauses(sched_model: SchedModel | None, opcode: str | None) -> Clauses:
+        return merged(model.clauses(hook, sched_model, opcode, form, "hook"))
 
     listing = group_by(
-        (opcode, processor)
-        for processor in sorted(processors, key=lambda processor: processor.id)
-        for opcode in {each for name in consulted for each in processor.classes.get(name, ())}
+        (opcode, sched_model)
+        for sched_model in sorted(sched_models, key=lambda sched_model: sched_model.id)
+        for opcode in {each for name in consulted for each in sched_model.classes.get(name, ())}
     )
 
     def rule(opcode: str) -> Rule:

@@ -11,7 +11,7 @@ from functools import lru_cache
 from itertools import islice, product
 
 from schedpred import logic
-from schedpred.consistency import consistent
+from schedpred.interpret.consistency import consistent
 from schedpred.logic import FALSE, TRUE, All, Any, Const, Expr, Not, negate
 
 # The most atoms in one question to sympy. More find little else and cost much.

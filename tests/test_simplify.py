@@ -5,12 +5,12 @@ import pytest
 from schedpred import ast as a
 from schedpred import logic
 from schedpred.equivalence import hook_cases
-from schedpred.evaluate import compile_test
+from schedpred.frontend.loading import load_model
 from schedpred.instruction import FORMS
-from schedpred.loading import load_model
-from schedpred.model import Model
+from schedpred.interpret.evaluate import compile_test
+from schedpred.sema.model import Model
 from schedpred.simplify import simplify
-from schedpred.solver import Solver
+from schedpred.smt.solver import Solver
 from support.models import bound
 from support.predicates import MEANINGS, leaves, random_predicate, wild_inst
 
@@ -105,7 +105,7 @@ def test_z3_proves_large_trees_equal_to_their_simplification(seed):
     )
     assert size(simple) < size(expr)
     # KILL takes any number of operands of any kind.
-    assert not Solver(MODEL).possible(differ, "KILL", "mi")
+    assert not Solver(MODEL.target, MODEL.meanings).possible(differ, "KILL", "mi")
 
 
 def groups(*classes):
@@ -114,8 +114,8 @@ def groups(*classes):
         for cpu, member in zip(["znver2", "znver3", "znver4"], classes, strict=False)
     ]
     model = load_model(Model("X86", sched_models))
-    (rule,) = hook_cases(model, "isZeroIdiom", model.processors, "mc").groups
-    return [len(ids) for ids, _ in rule.by_processors]
+    (rule,) = hook_cases(model, "isZeroIdiom", model.sched_models, "mc").groups
+    return [len(ids) for ids, _ in rule.by_sched_models]
 
 
 def test_classes_merge_by_meaning_and_mask():

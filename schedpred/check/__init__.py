@@ -2,15 +2,15 @@
 
 from collections.abc import Iterable
 
-from schedpred.binding import BoundModel
 from schedpred.check.faults import Fault, brought_in, by_root_cause
 from schedpred.check.findings import Finding, Report, finding_of, with_examples
 from schedpred.check.rule import Rule
 from schedpred.check.selection import Selection
 from schedpred.check.survey import Survey, Undecided
-from schedpred.errors import Location
-from schedpred.loading import Source
-from schedpred.solver import DEFAULT_TIMEOUT
+from schedpred.frontend.loading import Source
+from schedpred.sema.binding import BoundModel
+from schedpred.smt.solver import DEFAULT_TIMEOUT
+from schedpred.support.errors import Location
 
 __all__ = ["Finding", "Report", "Undecided", "check_model"]
 

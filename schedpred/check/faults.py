@@ -6,16 +6,16 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from schedpred.binding import Processor
 from schedpred.check.rule import SEVERITIES, Rule, Severity
-from schedpred.errors import Location, Problem
 from schedpred.instruction import Form
 from schedpred.logic import Expr
+from schedpred.sema.binding import SchedModel
+from schedpred.support.errors import Location, Problem
 
 
 class Affected(NamedTuple):
     # None for a TII predicate or a hook's default, which belong to no CPU.
-    processor: Processor | None
+    sched_model: SchedModel | None
     opcode: str = ""
     form: Form | None = None
 
@@ -49,8 +49,8 @@ class Fault(Struct, kw_only=True, eq=False):
 
     @property
     def cpus(self) -> list[str]:
-        processors = {each.processor for each in self.affected}
-        return sorted(self.only_cpus or {cpu for p in processors if p for cpu in p.cpus})
+        sched_models = {each.sched_model for each in self.affected}
+        return sorted(self.only_cpus or {cpu for p in sched_models if p for cpu in p.cpus})
 
     @property
     def opcodes(self) -> list[str]:
@@ -89,8 +89,8 @@ def brought_in(
     def facts(rule: Rule, fault: Fault) -> set[Hashable]:
         what = rule.name, severity_of(rule, fault), fault.subject
         return {
-            (what, processor and processor.declared.name, opcode, form)
-            for processor, opcode, form in fault.affected or [Affected(None)]
+            (what, sched_model and sched_model.declared.name, opcode, form)
+            for sched_model, opcode, form in fault.affected or [Affected(None)]
         }
 
     # Counted, so that an old fault does not excuse a copy of itself.

@@ -8,10 +8,10 @@ from msgspec import Struct, structs
 from schedpred.check.faults import Root, severity_of
 from schedpred.check.rule import SEVERITIES, Severity
 from schedpred.check.survey import Survey, Undecided
-from schedpred.errors import Location
-from schedpred.examples import show_examples
+from schedpred.frontend.loading import Source
 from schedpred.instruction import FORMS, Form
-from schedpred.loading import Source
+from schedpred.query.examples import show_examples
+from schedpred.support.errors import Location
 
 
 class Related(Struct, frozen=True):

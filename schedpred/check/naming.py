@@ -4,10 +4,10 @@ import re
 from collections.abc import Hashable, Iterable, Sequence
 
 from schedpred import ast
-from schedpred.errors import Location
 from schedpred.instruction import Form
-from schedpred.node import Node
-from schedpred.phrasing import some
+from schedpred.interpret.phrasing import some
+from schedpred.language.node import Node
+from schedpred.support.errors import Location
 
 READERS: dict[Form, str] = {"mc": "llvm-mca (mc)", "mi": "the compiler (mi)"}
 

@@ -8,11 +8,11 @@ from schedpred.check.faults import Fault, Witness
 from schedpred.check.naming import few, label, names_of, place_of, structure
 from schedpred.check.steps import Step, Visit
 from schedpred.check.survey import Survey
-from schedpred.equivalence import group_by
-from schedpred.errors import Location, Problem
 from schedpred.instruction import Form
+from schedpred.interpret.phrasing import some
 from schedpred.logic import Expr, all_of
-from schedpred.phrasing import some
+from schedpred.support.errors import Location, Problem
+from schedpred.support.grouping import group_by
 from schedpred.target.slots import Slot
 
 KINDS = {"reg": "a register", "imm": "an immediate"}
@@ -109,7 +109,7 @@ def misreads(
     With `always`, such a read is wrong for every instruction of the opcode.
     """
     hits = group_by(
-        ((id(hit.visit.step.owner), index), hit)
+        ((hit.visit.step.owner.identity, index), hit)
         for visit, index in survey.reads
         if (misread := judge(visit, index)) and (hit := _reached(survey, visit, misread))
     )
@@ -155,7 +155,7 @@ def _bindings(visits: Sequence[Visit]) -> list[Problem]:
         (use.binding(each.opcode).location, each.opcode)
         for each in visits
         for use in each.uses
-        if use.processor
+        if use.sched_model
     )
     places = sorted(by_place, key=lambda place: -len(set(by_place[place])))
     return [Problem(f"applied to {few(by_place[place])} here", place) for place in places]

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator
 from schedpred.check.findings import Finding, Report
 from schedpred.check.naming import few
 from schedpred.check.rule import EXAMPLE_IMPORTS, SEVERITIES, Rule
-from schedpred.errors import Location
-from schedpred.phrasing import count
+from schedpred.interpret.phrasing import count
+from schedpred.support.errors import Location
 
 MOST_RELATED = 6
 _COLOURS = {"error": "red", "warning": "yellow", "note": "cyan"}

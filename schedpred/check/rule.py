@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Final, Literal
 from msgspec import Struct
 
 from schedpred.check import rules
-from schedpred.errors import SchedpredError, unknown_name
+from schedpred.support.errors import SchedpredError, unknown_name
 
 if TYPE_CHECKING:
     from schedpred.check.faults import Fault

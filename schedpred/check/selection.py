@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 
-from schedpred.binding import BoundModel
 from schedpred.check.findings import Finding
 from schedpred.check.naming import name_of
 from schedpred.check.rule import Rule, all_rules, rule_named
-from schedpred.errors import SchedpredError, unknown_name
+from schedpred.sema.binding import BoundModel
+from schedpred.support.errors import SchedpredError, unknown_name
 
 
 class Selection:

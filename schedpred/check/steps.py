@@ -9,9 +9,9 @@ from schedpred.check.faults import Affected
 from schedpred.check.naming import label, name_of, unwrapped
 from schedpred.check.uses import Use
 from schedpred.instruction import Form
+from schedpred.language.node import Node
 from schedpred.logic import FALSE, TRUE, Expr, all_of, negate
-from schedpred.lowering import Lowering, OpcodeScope
-from schedpred.node import Node
+from schedpred.sema.lowering import Lowering, OpcodeScope
 
 # These go on to their next part while the parts are false. All others, while they are true.
 _STOP_AT_TRUE = (ast.CheckAny, ast.AnyOfSchedPreds, ast.NoneOfSchedPreds)
@@ -43,7 +43,7 @@ class Step(Struct, frozen=True, eq=False):
     @property
     def site(self) -> Hashable:
         """Tells apart equal checks that are written in different predicates."""
-        return id(self.named), id(self.node)
+        return self.named.identity, self.node.identity
 
     def describe(self) -> str:
         if self.named is self.node or not name_of(self.named):
@@ -60,7 +60,7 @@ class Visit(Struct, frozen=True, eq=False, gc=False):
     uses: Sequence[Use]
 
     def affected(self) -> list[Affected]:
-        return [Affected(use.processor, self.opcode, self.form) for use in self.uses]
+        return [Affected(use.sched_model, self.opcode, self.form) for use in self.uses]
 
 
 class Steps:
@@ -69,7 +69,7 @@ class Steps:
         self._known: dict[tuple[int, str | None, Form], list[Step]] = {}
 
     def of(self, condition: ast.Condition, opcode: str, form: Form) -> list[Step]:
-        key = id(condition), opcode if condition.depends_on_opcode else None, form
+        key = condition.identity, opcode if condition.depends_on_opcode else None, form
         if key not in self._known:
             scope = self._lowering.scope(opcode, form)
             self._known[key] = list(_descend(scope, (condition,), TRUE))

@@ -5,14 +5,14 @@ from functools import cached_property
 from msgspec import Struct
 
 from schedpred import logic
-from schedpred.binding import BoundModel
 from schedpred.check.steps import Steps, Visit
 from schedpred.check.uses import Entry, Use, Uses
-from schedpred.equivalence import group_by
 from schedpred.instruction import Form
+from schedpred.interpret.phrasing import phrase
 from schedpred.logic import Expr
-from schedpred.phrasing import phrase
-from schedpred.solver import Example, Solver, UndecidedError
+from schedpred.sema.binding import BoundModel
+from schedpred.smt.solver import Example, Solver, UndecidedError
+from schedpred.support.grouping import group_by
 
 
 class Undecided(Struct, frozen=True):
@@ -27,7 +27,7 @@ class Undecided(Struct, frozen=True):
 class Survey:
     def __init__(self, model: BoundModel, timeout: float) -> None:
         self.model = model
-        self._solver = Solver(model, timeout)
+        self._solver = Solver(model.target, model.meanings, timeout)
         self.layouts = self._solver.layouts
         self.steps = Steps(model.lowering)
         # The rule that is running, for the record of time-outs.
@@ -37,7 +37,7 @@ class Survey:
     @cached_property
     def entries(self) -> list[Entry]:
         uses = Uses(self.model, self.layouts)
-        return [entry for each in self.model.processors for entry in uses.of_variants(each)]
+        return [entry for each in self.model.sched_models for entry in uses.of_variants(each)]
 
     @cached_property
     def arms(self) -> list[Use]:
@@ -46,7 +46,7 @@ class Survey:
     @cached_property
     def classes(self) -> list[Use]:
         uses = Uses(self.model, self.layouts)
-        return [use for each in self.model.processors for use in uses.of_classes(each)]
+        return [use for each in self.model.sched_models for use in uses.of_classes(each)]
 
     @cached_property
     def uses(self) -> list[Use]:
@@ -55,7 +55,7 @@ class Survey:
     @cached_property
     def visits(self) -> list[Visit]:
         by_condition = group_by(
-            ((id(use.condition), opcode, use.form), use)
+            ((use.condition.identity, opcode, use.form), use)
             for use in self.uses
             if use.reached != logic.FALSE
             for opcode in use.opcodes

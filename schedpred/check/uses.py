@@ -5,13 +5,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from msgspec import Struct
 
 from schedpred import ast
-from schedpred.binding import BoundModel, Processor
 from schedpred.check.faults import Affected
-from schedpred.equivalence import group_by
 from schedpred.instruction import FORMS, Form
+from schedpred.language.node import Node
 from schedpred.logic import TRUE, Expr, all_of, any_of, negate
-from schedpred.node import Node
-from schedpred.schedule import arm_order
+from schedpred.sema.binding import BoundModel, SchedModel
+from schedpred.sema.schedule import arm_order
+from schedpred.support.grouping import group_by
 from schedpred.target.slots import Layouts
 
 
@@ -23,7 +23,7 @@ class Use(Struct, frozen=True, kw_only=True, eq=False):
     holders: tuple[Node, ...]
     # Of a variant's arm, as written and from 0.
     arm: int = 0
-    processor: Processor | None
+    sched_model: SchedModel | None
     opcodes: Sequence[str]
     form: Form
     # When LLVM comes to the variant or hook, when it evaluates the condition, and when it is true.
@@ -41,12 +41,12 @@ class Use(Struct, frozen=True, kw_only=True, eq=False):
         return self.holders[0] if isinstance(self.holders[0], ast.SchedVariant) else None
 
     def affected(self, opcodes: Sequence[str] = ()) -> list[Affected]:
-        return [Affected(self.processor, each, self.form) for each in opcodes or self.opcodes]
+        return [Affected(self.sched_model, each, self.form) for each in opcodes or self.opcodes]
 
     def binding(self, opcode: str) -> Node:
         """The declaration that gives the opcode this condition."""
-        if self.variant is not None and self.processor is not None:
-            return self.processor.bindings[opcode]
+        if self.variant is not None and self.sched_model is not None:
+            return self.sched_model.bindings[opcode]
         return self.holders[-1]
 
 
@@ -58,15 +58,15 @@ class Entry(Struct, frozen=True, eq=False):
     arms: Sequence[Use]
 
 
-def variants_among(processor: Processor, items: Sequence[Node]) -> list[ast.SchedVariant]:
+def variants_among(sched_model: SchedModel, items: Sequence[Node]) -> list[ast.SchedVariant]:
     """The outermost variants that these writes and reads stand for."""
     found: dict[str, ast.SchedVariant] = {}
     for item in items:
         assert isinstance(item, ast.SchedReadWrite)
-        if item.name in processor.aliases:
-            inner = variants_among(processor, [processor.aliases[item.name]])
+        if item.name in sched_model.aliases:
+            inner = variants_among(sched_model, [sched_model.aliases[item.name]])
         elif isinstance(item, ast.WriteSequence):
-            inner = variants_among(processor, item.writes)
+            inner = variants_among(sched_model, item.writes)
         else:
             inner = [item] if isinstance(item, ast.SchedVariant) else []
         found.update((each.name, each) for each in inner)
@@ -99,19 +99,19 @@ class Uses:
             yield Use(
                 condition=condition,
                 holders=(holder,),
-                processor=None,
+                sched_model=None,
                 opcodes=opcodes,
                 form=form,
                 holds=holds,
                 taken=holds,
             )
 
-    def of_classes(self, processor: Processor) -> Iterator[Use]:
-        for hook in processor.declarations(ast.STIPredicate):
+    def of_classes(self, sched_model: SchedModel) -> Iterator[Use]:
+        for hook in sched_model.declarations(ast.STIPredicate):
             forms: Sequence[Form] = FORMS if hook.declaration.expand_for_mc else ["mi"]
             for member in hook.classes:
                 alike = group_by(
-                    ((form, self._steps(processor, hook, opcode, form)), opcode)
+                    ((form, self._steps(sched_model, hook, opcode, form)), opcode)
                     for opcode in self._model.lowering.members(member.opcodes)
                     for form in forms
                     if self._occurs(opcode, form)
@@ -121,7 +121,7 @@ class Uses:
                     yield Use(
                         condition=member.predicate,
                         holders=(hook, member),
-                        processor=processor,
+                        sched_model=sched_model,
                         opcodes=opcodes,
                         form=form,
                         reached=reached,
@@ -130,22 +130,22 @@ class Uses:
                     )
 
     def _steps(
-        self, processor: Processor, hook: ast.STIPredicate, opcode: str, form: Form
+        self, sched_model: SchedModel, hook: ast.STIPredicate, opcode: str, form: Form
     ) -> tuple[Expr, ...]:
-        steps = self._model.steps(hook.declaration.name, processor, opcode)
+        steps = self._model.steps(hook.declaration.name, sched_model, opcode)
         return tuple(self._lower(step.condition, opcode, form) for step in steps)
 
-    def of_variants(self, processor: Processor) -> Iterator[Entry]:
+    def of_variants(self, sched_model: SchedModel) -> Iterator[Entry]:
         """Variants side by side choose independently, so their product is never formed."""
         bound = group_by(
             (variant.name, opcode)
-            for rule in processor.declarations(ast.InstRW)
-            for variant in variants_among(processor, rule.listed())
+            for rule in sched_model.declarations(ast.InstRW)
+            for variant in variants_among(sched_model, rule.listed())
             for opcode in self._model.lowering.members(rule.opcodes)
         )
         for name, opcodes in bound.items():
             variant = self._model.variants[name]
-            guards = list(_guards(processor, variant).values())
+            guards = list(_guards(sched_model, variant).values())
             alike = group_by(
                 ((form, tuple([self._lower(each, opcode, form) for each in guards])), opcode)
                 for opcode in opcodes
@@ -154,23 +154,26 @@ class Uses:
             )
             for (form, lowered), members in alike.items():
                 descent = _Descent(
-                    processor, members, form, dict(zip(map(id, guards), lowered, strict=True))
+                    sched_model,
+                    members,
+                    form,
+                    dict(zip((g.identity for g in guards), lowered, strict=True)),
                 )
                 arms = list(descent.arms(variant, None))
                 yield Entry(variant, descent.resolves(variant), arms)
 
 
-def _guards(processor: Processor, variant: ast.SchedVariant) -> dict[int, ast.Condition]:
+def _guards(sched_model: SchedModel, variant: ast.SchedVariant) -> dict[int, ast.Condition]:
     guards: dict[int, ast.Condition] = {}
     for arm in variant.variants:
-        guards[id(arm.predicate)] = arm.predicate
-        for inner in variants_among(processor, arm.chosen()):
-            guards |= _guards(processor, inner)
+        guards[arm.predicate.identity] = arm.predicate
+        for inner in variants_among(sched_model, arm.chosen()):
+            guards |= _guards(sched_model, inner)
     return guards
 
 
 class _Descent(Struct):
-    processor: Processor
+    sched_model: SchedModel
     opcodes: Sequence[str]
     form: Form
     lowered: Mapping[int, Expr]
@@ -179,8 +182,8 @@ class _Descent(Struct):
         return any_of(map(self._decides, variant.variants))
 
     def _decides(self, arm: ast.SchedVar) -> Expr:
-        inner = variants_among(self.processor, arm.chosen())
-        return all_of([self.lowered[id(arm.predicate)], *map(self.resolves, inner)])
+        inner = variants_among(self.sched_model, arm.chosen())
+        return all_of([self.lowered[arm.predicate.identity], *map(self.resolves, inner)])
 
     def arms(self, variant: ast.SchedVariant, outer: Use | None) -> Iterator[Use]:
         entered = reached = TRUE if outer is None else all_of([outer.reached, outer.holds])
@@ -192,17 +195,17 @@ class _Descent(Struct):
                 condition=arm.predicate,
                 holders=(variant, arm),
                 arm=number,
-                processor=self.processor,
+                sched_model=self.sched_model,
                 opcodes=self.opcodes,
                 form=self.form,
                 entered=entered,
                 reached=reached,
-                holds=self.lowered[id(arm.predicate)],
+                holds=self.lowered[arm.predicate.identity],
                 taken=all_of([reached, decides]),
                 earlier=earlier,
                 outer=outer,
             )
             yield use
-            for inner in variants_among(self.processor, arm.chosen()):
+            for inner in variants_among(self.sched_model, arm.chosen()):
                 yield from self.arms(inner, use)
             reached, earlier = all_of([reached, negate(decides)]), (*earlier, use)

@@ -67,7 +67,7 @@ def main() -> None:
         print(f"{place}error: {error.strerror or error}", file=sys.stderr)
         sys.exit(2)
     except Exception as error:
-        from schedpred.errors import SchedpredError
+        from schedpred.support.errors import SchedpredError
 
         if isinstance(error, SchedpredError):
             print(error, file=sys.stderr)

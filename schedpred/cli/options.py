@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 if TYPE_CHECKING:
-    from schedpred.loading import LoadOptions
+    from schedpred.frontend.loading import LoadOptions
 
 MODEL_HELP = "znver, exynos_m3, a .py model, a target's root .td file or a .json snapshot."
 
@@ -14,7 +14,7 @@ MODEL_HELP = "znver, exynos_m3, a .py model, a target's root .td file or a .json
 def complete_model(incomplete: str) -> list[str]:
     from glob import escape, glob
 
-    from schedpred.loading import SHIPPED
+    from schedpred.frontend.loading import SHIPPED
 
     paths = glob(f"{escape(incomplete)}*")
     folders = [f"{each}/" for each in paths if Path(each).is_dir()]
@@ -63,6 +63,6 @@ TimeoutOption = Annotated[
 def load_options(
     target: str | None, include: list[Path] | None, meanings: Path | None, llvm_bin: Path | None
 ) -> "LoadOptions":
-    from schedpred.loading import LoadOptions
+    from schedpred.frontend.loading import LoadOptions
 
     return LoadOptions(target=target, include=include or (), meanings=meanings, llvm_bin=llvm_bin)

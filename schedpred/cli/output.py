@@ -8,7 +8,7 @@ from pathlib import Path
 def write_result(text: str, path: Path | None = None) -> None:
     """To standard output, or in place of `path`."""
     if path is not None and str(path) != "-":
-        from schedpred.files import replace_file
+        from schedpred.support.files import replace_file
 
         replace_file(path, text.encode())
         return
@@ -22,7 +22,7 @@ def write_result(text: str, path: Path | None = None) -> None:
 
 def refuse_to_replace(output: Path | None, *inputs: str | Path | None, writes: str = "") -> None:
     """`writes` is the suffix of the result, if that is a model's source too."""
-    from schedpred.errors import SchedpredError
+    from schedpred.support.errors import SchedpredError
 
     if not (output and output.exists()):
         return

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from msgspec import json
 
 from schedpred.cli.columns import cpu_table
-from schedpred.phrasing import count
-from schedpred.summary import Summary
+from schedpred.interpret.phrasing import count
+from schedpred.query.summary import Summary
 
 SECTIONS = ("hooks", "predicates", "variants")
 

@@ -7,13 +7,13 @@ from textwrap import indent
 
 from msgspec import json
 
-from schedpred.answers import Panel, Verdict, Verdicts, freed_uses
 from schedpred.cli.columns import Rows, cpu_table
 from schedpred.cli.output import paint
 from schedpred.decode.batch import CACHE_SIZE, Batch, Decoded, Memo
-from schedpred.explain import WORDS, Explainer, describe_uses
 from schedpred.instruction import Inst
-from schedpred.phrasing import some
+from schedpred.interpret.phrasing import some
+from schedpred.query.answers import Panel, Verdict, Verdicts, freed_uses
+from schedpred.query.explain import WORDS, Explainer, describe_uses
 
 # How many lines are joined for one write.
 PIECE_SIZE = 2_000

@@ -14,8 +14,8 @@ from schedpred.decode.batch import Batch as Batch
 from schedpred.decode.batch import Decoded as Decoded
 from schedpred.decode.source import DecodeOptions as DecodeOptions
 from schedpred.decode.source import Source, open_source
-from schedpred.errors import SchedpredError, unknown_name
 from schedpred.instruction import Form, Inst
+from schedpred.support.errors import SchedpredError, unknown_name
 from schedpred.target.description import Target
 
 # Each input kind's module and file extensions. Content is tried in this order.

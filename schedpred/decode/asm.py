@@ -16,8 +16,8 @@ from schedpred.decode.includes import endless_include
 from schedpred.decode.llvm_mc import LlvmMc
 from schedpred.decode.mc_output import Item
 from schedpred.decode.source import BadInputError, DecodeOptions, Source, quoted
-from schedpred.errors import Location, Problem
 from schedpred.instruction import Inst
+from schedpred.support.errors import Location, Problem
 from schedpred.target.described import DescribedTarget
 from schedpred.target.description import Target
 

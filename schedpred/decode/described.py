@@ -7,8 +7,8 @@ from functools import cache, lru_cache
 
 from schedpred.ast import signed
 from schedpred.decode.source import MAX_PROBLEMS, BadInputError, quoted
-from schedpred.errors import Location, Problem, SchedpredError, unknown_name
 from schedpred.instruction import Inst, Operand
+from schedpred.support.errors import Location, Problem, SchedpredError, unknown_name
 from schedpred.target.described import TAIL, DescribedTarget, Hole, Spelling
 from schedpred.target.slots import Layouts, Slot
 

@@ -11,11 +11,11 @@ from schedpred.decode.batch import Decoded
 from schedpred.decode.mc_output import Item, OutputReader
 from schedpred.decode.source import BadInputError, DecodeOptions
 from schedpred.decode.triples import ARCHITECTURES, Architecture, is_big_endian, target_of
-from schedpred.errors import SchedpredError, unknown_name
 from schedpred.instruction import NUMBERED_PREFIX
+from schedpred.support.errors import SchedpredError, unknown_name
+from schedpred.support.llvm_tools import ToolRun, find_tool, tool_version
 from schedpred.target.described import DescribedTarget
 from schedpred.target.description import Target
-from schedpred.tools import ToolRun, find_tool, tool_version
 
 # Stops a runaway `.rept` or `.include`. llvm-mc needs a tenth of it for ten million lines.
 MAX_MEMORY = 4 << 30

@@ -4,9 +4,9 @@ import sys
 from functools import cached_property
 
 from schedpred.decode.source import BadInputError, quoted
-from schedpred.errors import unknown_name
 from schedpred.instruction import NUMBERED_PREFIX, OPERAND_KINDS, VIRTUAL_PREFIX, Operand
 from schedpred.logic import INT64_MAX, INT64_MIN
+from schedpred.support.errors import unknown_name
 from schedpred.target.description import Target
 
 

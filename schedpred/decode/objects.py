@@ -16,9 +16,9 @@ from schedpred.decode.batch import BATCH_SIZE, CACHE_SIZE, Batch, Decoded
 from schedpred.decode.llvm_mc import LlvmMc, architecture_of, known_features
 from schedpred.decode.source import BadInputError, DecodeOptions, Source, quoted
 from schedpred.decode.triples import target_of
-from schedpred.errors import Location, Problem, SchedpredError
+from schedpred.support.errors import Location, Problem, SchedpredError
+from schedpred.support.llvm_tools import ToolRun, find_tool, tool_version
 from schedpred.target.description import Target
-from schedpred.tools import ToolRun, find_tool, tool_version
 
 # ELF, archives, Mach-O and its universal files, PE, COFF for x86 and ARM, and WebAssembly.
 _MAGIC = re.compile(

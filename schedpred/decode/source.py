@@ -13,7 +13,7 @@ from typing import IO, Literal, NoReturn
 from msgspec import Struct
 
 from schedpred.decode.batch import BATCH_SIZE, Batch, Decoded
-from schedpred.errors import Location, Problem, SchedpredError
+from schedpred.support.errors import Location, Problem, SchedpredError
 
 BLOCK_SIZE = 1 << 18
 MAX_LINE = 1 << 22

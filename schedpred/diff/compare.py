@@ -8,8 +8,6 @@ from typing import Literal
 from msgspec import Struct, structs
 
 from schedpred import ast, logic
-from schedpred.answers import Evaluator, Resolution
-from schedpred.binding import BoundModel
 from schedpred.diff.results import Answer, Change, Comparison, HookAnswer, OneSided, Undecided
 from schedpred.diff.subjects import (
     Hook,
@@ -21,11 +19,14 @@ from schedpred.diff.subjects import (
     same_selection,
 )
 from schedpred.diff.transitions import Finding, Transition, TransitionFinder
-from schedpred.equivalence import Merger, group_by
-from schedpred.errors import SchedpredError
+from schedpred.equivalence import Merger
 from schedpred.instruction import FORMS, Form, Inst
-from schedpred.schedule import Schedules
-from schedpred.solver import DEFAULT_TIMEOUT, UndecidedError
+from schedpred.query.answers import Evaluator, Resolution
+from schedpred.sema.binding import BoundModel
+from schedpred.sema.schedule import Schedules
+from schedpred.smt.solver import DEFAULT_TIMEOUT, UndecidedError
+from schedpred.support.errors import SchedpredError
+from schedpred.support.grouping import group_by
 
 STOCK_HOOKS = [
     each.name
@@ -109,7 +110,7 @@ class _Differ:
 
     def _evaluators(self) -> Iterator[tuple[list[str], Evaluator, Evaluator]]:
         def key(model: BoundModel, cpu: str) -> Hashable:
-            return model.processor(cpu).id, _features_read(model, cpu)
+            return model.sched_model(cpu).id, _features_read(model, cpu)
 
         for cpus in self._cpu_groups(key):
             sides = zip(self._models, self._cpus[cpus[0]], self._schedules, strict=True)
@@ -146,7 +147,7 @@ class _Differ:
         ):
             return
         used_on = frozenset(
-            op for model, each in sides for op in self._uses(model).get(id(each), ())
+            op for model, each in sides for op in self._uses(model).get(each.identity, ())
         )
         groups = self._cpu_groups(lambda model, cpu: _features_read(model, cpu) & read)
         for cpus in groups or [[]] * (not read):
@@ -352,11 +353,11 @@ def _uses(model: BoundModel) -> Mapping[int, set[str]]:
         for each in model.nodes
         if isinstance(each, ast.InstructionEquivalenceClass | ast.MCOpcodeSwitchCase)
     ]
-    for processor in model.processors:
-        rules = processor.declarations(ast.InstRW)
-        holders += ((each.opcodes, list(processor.reach(each))) for each in rules)
+    for sched_model in model.sched_models:
+        rules = sched_model.declarations(ast.InstRW)
+        holders += ((each.opcodes, list(sched_model.reach(each))) for each in rules)
     for opcodes, reached in holders:
         members = model.lowering.members(opcodes)
         for node in reached:
-            uses.setdefault(id(node), set()).update(members)
+            uses.setdefault(node.identity, set()).update(members)
     return uses

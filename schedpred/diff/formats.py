@@ -10,9 +10,9 @@ from msgspec import Struct
 from schedpred.diff.impact import Impact, Tally
 from schedpred.diff.results import Answer, Change, Comparison, HookAnswer, OneSided, Undecided
 from schedpred.diff.wording import case, cpu_prefix, headline, opcodes_phrase, spell
-from schedpred.equivalence import group_by
-from schedpred.examples import Shown
-from schedpred.phrasing import count, phrase, some
+from schedpred.interpret.phrasing import count, phrase, some
+from schedpred.query.examples import Shown
+from schedpred.support.grouping import group_by
 
 # A list longer than this is cut in text and Markdown. JSON has it whole.
 MAX_LISTED = 120

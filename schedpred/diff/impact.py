@@ -7,9 +7,9 @@ from functools import lru_cache
 from msgspec import Struct
 
 from schedpred.diff.results import Change
-from schedpred.equivalence import group_by
-from schedpred.evaluate import compile_test
 from schedpred.instruction import Inst
+from schedpred.interpret.evaluate import compile_test
+from schedpred.support.grouping import group_by
 
 
 class Tally(Struct):

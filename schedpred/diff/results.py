@@ -4,9 +4,9 @@ from typing import Literal
 
 from msgspec import Struct
 
-from schedpred.answers import Resolution
 from schedpred.instruction import Form, Inst
 from schedpred.logic import Expr
+from schedpred.query.answers import Resolution
 
 Kind = Literal["hook", "predicate", "variant"]
 

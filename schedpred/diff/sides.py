@@ -7,15 +7,15 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from schedpred.binding import BoundModel
 from schedpred.decode import DecodeOptions, decode
 from schedpred.diff.compare import compare_cpus, compare_models
 from schedpred.diff.formats import Report
 from schedpred.diff.impact import measure_impact
-from schedpred.errors import Problem, SchedpredError
-from schedpred.examples import show_examples
-from schedpred.loading import LoadOptions, load_model
-from schedpred.tools import stop_tools
+from schedpred.frontend.loading import LoadOptions, load_model
+from schedpred.query.examples import show_examples
+from schedpred.sema.binding import BoundModel
+from schedpred.support.errors import Problem, SchedpredError
+from schedpred.support.llvm_tools import stop_tools
 
 
 class Sides(Struct, frozen=True):
@@ -51,7 +51,7 @@ def _load(model: str, revision: str | None, options: LoadOptions, side: str) -> 
     try:
         if revision is None:
             return load_model(model, options)
-        from schedpred.revisions import load_at_revision
+        from schedpred.frontend.revisions import load_at_revision
 
         return load_at_revision(model, revision, options)
     except SchedpredError as error:

@@ -6,14 +6,14 @@ from functools import cached_property
 from msgspec import Struct
 
 from schedpred import ast, logic
-from schedpred.answers import Evaluator, Resolution, VariantAnswer, ask_hook, resolve
-from schedpred.binding import BoundModel, Clause
 from schedpred.diff.results import Answer, HookAnswer, Kind
-from schedpred.evaluate import compile_test
 from schedpred.instruction import Form, Inst
+from schedpred.interpret.evaluate import compile_test
+from schedpred.language.node import walk
 from schedpred.logic import TRUE, Expr
-from schedpred.node import walk
-from schedpred.schedule import Path, figures
+from schedpred.query.answers import Evaluator, Resolution, VariantAnswer, ask_hook, resolve
+from schedpred.sema.binding import BoundModel, Clause
+from schedpred.sema.schedule import Path, figures
 
 
 class Outcome(Struct, frozen=True):
@@ -77,8 +77,8 @@ class Hook(Subject):
         return self._answer(*ask_hook(self._clauses(inst.opcode, inst.form), inst))
 
     def listed(self) -> Iterable[str]:
-        processor = self._evaluator.processor
-        return self._model.hook_opcodes(self._name, processor) if self._in_model else ()
+        sched_model = self._evaluator.sched_model
+        return self._model.hook_opcodes(self._name, sched_model) if self._in_model else ()
 
     def for_the_rest(self, form: Form) -> Sequence[Outcome]:
         return self._outcomes(
@@ -148,19 +148,19 @@ class Variants(Subject):
         return resolve(self._evaluator.paths(inst.opcode, inst.form), inst)
 
     def listed(self) -> Iterable[str]:
-        return self._evaluator.processor.bindings
+        return self._evaluator.sched_model.bindings
 
     def for_the_rest(self, form: Form) -> Sequence[Outcome]:
         return _NO_VARIANT
 
     @cached_property
     def names(self) -> set[str]:
-        nodes = walk([self._evaluator.processor.declared])
+        nodes = walk([self._evaluator.sched_model.declared])
         return {node.name for node in nodes if isinstance(node, ast.SchedReadWrite)}
 
     def figures(self, leaf: ast.SchedReadWrite) -> tuple[object, tuple[tuple[str, int], ...]]:
         """What a write or read costs, and its ports with their cycles as far as they are known."""
-        if (found := figures(self._evaluator.processor, leaf)) is None:
+        if (found := figures(self._evaluator.sched_model, leaf)) is None:
             return leaf.cycles if isinstance(leaf, ast.SchedReadAdvance) else None, ()
         cycles = found.release_at_cycles or [1] * len(found.resources)
         return (found.latency, found.uops), tuple(

@@ -7,15 +7,15 @@ from itertools import product
 from msgspec import Struct, structs
 
 from schedpred import logic
-from schedpred.answers import Resolution, VariantAnswer
-from schedpred.binding import BoundModel
 from schedpred.diff.results import Answer
 from schedpred.diff.subjects import Outcome, Sameness, Subject, is_resolved, selected
-from schedpred.equivalence import group_by
-from schedpred.errors import SchedpredError
 from schedpred.instruction import FORMS, Form
 from schedpred.logic import FALSE, Expr, all_of, any_of, negate
-from schedpred.solver import Solver, UndecidedError
+from schedpred.query.answers import Resolution, VariantAnswer
+from schedpred.sema.binding import BoundModel
+from schedpred.smt.solver import Solver, UndecidedError
+from schedpred.support.errors import SchedpredError
+from schedpred.support.grouping import group_by
 
 
 class Transition(Struct, frozen=True):
@@ -43,7 +43,7 @@ class TransitionFinder:
     def __init__(self, old: BoundModel, new: BoundModel, timeout: float) -> None:
         self._old = old.target.opcodes
         self._new = new.target.opcodes
-        self.solver = Solver(new, timeout)
+        self.solver = Solver(new.target, new.meanings, timeout)
 
     def find(
         self, old: Subject, new: Subject, same: Sameness, used_on: Iterable[str] = ()

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from schedpred import logic
-from schedpred.answers import Resolution
 from schedpred.diff.results import Answer, Change, HookAnswer
 from schedpred.diff.subjects import is_resolved, selected
-from schedpred.phrasing import costs, count, phrase, some
+from schedpred.interpret.phrasing import costs, count, phrase, some
+from schedpred.query.answers import Resolution
 
 # What one opcode is, and what several are, where a stock hook is true.
 _NOUNS = {

@@ -7,15 +7,15 @@ from functools import cache
 from msgspec import Struct
 
 from schedpred import ast
-from schedpred.binding import BoundModel
 from schedpred.emit.layout import comment_lines
 from schedpred.emit.templating import render
 from schedpred.equivalence import Cases, Clauses, Rule, call_order, function_cases, hook_cases
-from schedpred.errors import SchedpredError
 from schedpred.expander import WIDTH, Expander
 from schedpred.instruction import FORMS, Form
+from schedpred.language.node import Node
 from schedpred.logic import FALSE, TRUE
-from schedpred.node import Node
+from schedpred.sema.binding import BoundModel
+from schedpred.support.errors import SchedpredError
 from schedpred.target.description import Target
 
 
@@ -47,8 +47,8 @@ def emit_cpp(
     for unknown in model.lowering.reach(*_emitted(model)):
         if isinstance(unknown, ast.UnknownPredicate):
             unknown.refuse(f"cannot emit {unknown.description}: its meaning is not known")
-    processors = list(
-        {each.id: each for each in map(model.processor, model.select_cpus(cpus))}.values()
+    sched_models = list(
+        {each.id: each for each in map(model.sched_model, model.select_cpus(cpus))}.values()
     )
     order = call_order(model)
     return render(
@@ -58,7 +58,7 @@ def emit_cpp(
         subtarget_class=subtarget_class,
         hooks={
             form: [
-                _hook(target, each, hook_cases(model, each.name, processors, form), form)
+                _hook(target, each, hook_cases(model, each.name, sched_models, form), form)
                 for each in order
                 if isinstance(each, ast.STIPredicateDecl) and (form == "mi" or each.expand_for_mc)
             ]
@@ -142,7 +142,7 @@ class _Body:
         written = [
             Case(
                 list(map(self._enumerator, opcodes)),
-                self._cpus(frozenset(id for ids, _ in rule.by_processors for id in ids), 6),
+                self._cpus(frozenset(id for ids, _ in rule.by_sched_models for id in ids), 6),
                 list(self._rule(rule, cases.default)),
             )
             for rule, opcodes in cases.groups.items()
@@ -155,7 +155,7 @@ class _Body:
         return f"{self._target.opcodes[opcode].namespace or self._target.namespace}::{opcode}"
 
     def _rule(self, rule: Rule, default: Clauses) -> Iterator[str]:
-        for ids, clauses in rule.by_processors:
+        for ids, clauses in rule.by_sched_models:
             for position, id in enumerate(ids):
                 start = "    if (" if position == 0 else "        "
                 end = ") {" if position == len(ids) - 1 else " ||"

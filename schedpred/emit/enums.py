@@ -1,7 +1,7 @@
 """The opcode and register enums of a target that no llvm-tblgen knows."""
 
 from schedpred.emit.templating import render
-from schedpred.errors import SchedpredError
+from schedpred.support.errors import SchedpredError
 from schedpred.target.described import DescribedTarget
 from schedpred.target.description import Target
 

@@ -6,10 +6,11 @@ from pathlib import Path
 
 from msgspec import structs
 
-from schedpred import ast, snapshot
-from schedpred.binding import BoundModel
+from schedpred import ast
 from schedpred.emit.python import emit_python
-from schedpred.model import Model
+from schedpred.frontend import snapshot
+from schedpred.sema.binding import BoundModel
+from schedpred.sema.model import Model
 
 
 def as_snapshot(model: BoundModel, cpus: Sequence[str] = ()) -> str:
@@ -19,7 +20,7 @@ def as_snapshot(model: BoundModel, cpus: Sequence[str] = ()) -> str:
 def as_python(model: BoundModel, cpus: Sequence[str], source: Path, folder: Path) -> str:
     """A file for `folder`. It takes its target from `source`."""
     whole = _narrowed(model, cpus)
-    if len(whole.sched_models) < len(model.processors):
+    if len(whole.sched_models) < len(model.sched_models):
         # Named predicates that these CPUs use are still reached through their declarations.
         whole = structs.replace(whole, predicates=list(model.functions.values()))
     path = Path(os.path.relpath(source.parent.resolve() / source.name, folder.resolve()))
@@ -30,8 +31,8 @@ def _narrowed(model: BoundModel, cpus: Sequence[str]) -> Model:
     wanted = model.select_cpus(cpus)
     sched_models = [
         ast.replace(each.declared, cpus=own)
-        for each in model.processors
-        if (own := [cpu for cpu in wanted if model.processor(cpu) is each])
+        for each in model.sched_models
+        if (own := [cpu for cpu in wanted if model.sched_model(cpu) is each])
     ]
     if wanted == model.cpus:
         return model.model

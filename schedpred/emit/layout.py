@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
-from schedpred.node import Node
+from schedpred.language.node import Node
 
 
 class Group(Struct, frozen=True):

@@ -5,9 +5,9 @@ import keyword
 from schedpred import ast
 from schedpred.emit.layout import Group, Names, Style, Text, lay_out, prefixed, spaced
 from schedpred.emit.templating import render
-from schedpred.model import Model
-from schedpred.node import Node, fields_of, walk
-from schedpred.tablegen.vocabulary import STOCK
+from schedpred.language.node import Node, fields_of, walk
+from schedpred.language.vocabulary import STOCK
+from schedpred.sema.model import Model
 
 _STYLE = Style(width=100, indent=4, last_comma=",")
 
@@ -44,7 +44,7 @@ class _Writer:
         if not node.record or _is_stock(node):
             return
         text = self._call(node)
-        variable = self._variables[id(node)] = self._names.give(node.record, node)
+        variable = self._variables[node.identity] = self._names.give(node.record, node)
         renamed = variable != node.record and not isinstance(node, ast.SchedReadWrite)
         closing = text.closing + f".named({_string(node.record)})" * renamed
         line = lay_out(Group(f"{variable} = {text.opening}", text.items, closing), _STYLE)
@@ -58,7 +58,7 @@ class _Writer:
         if _is_stock(value):
             self.imports.add(value.record)
             return value.record
-        return self._variables.get(id(value)) or self._call(value)
+        return self._variables.get(value.identity) or self._call(value)
 
     def _call(self, node: Node) -> Group:
         self.imports.add(type(node).__name__)

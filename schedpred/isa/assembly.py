@@ -7,7 +7,7 @@ from schedpred.isa import declarations
 from schedpred.isa.flattening import Flat, Flattener
 from schedpred.isa.operands import Compound
 from schedpred.isa.shapes import Signature, no_such_operand, select
-from schedpred.node import Node
+from schedpred.language.node import Node
 from schedpred.target.described import TAIL, Hole, Spelling
 from schedpred.target.description import Alias
 

@@ -6,13 +6,13 @@ from graphlib import CycleError, TopologicalSorter
 from msgspec import structs
 
 from schedpred.ast import NodeT, names_in
-from schedpred.errors import Location, SchedpredError
 from schedpred.isa import declarations
 from schedpred.isa.assembly import Speller
 from schedpred.isa.declarations import Declaration, Problems
 from schedpred.isa.flattening import Flattener
 from schedpred.isa.shapes import Shaper
-from schedpred.node import Node
+from schedpred.language.node import Node
+from schedpred.support.errors import Location, SchedpredError
 from schedpred.target.described import DescribedTarget, Origin
 from schedpred.target.description import Feature, Processor, Register, Shape
 from schedpred.target.meanings import Meanings
@@ -44,7 +44,7 @@ def build(isa: declarations.Isa, declared: Sequence[Node]) -> DescribedTarget:
     registers = _registers(own_registers, problems)
     classes = _classes(own_classes, registers, problems)
     features = _features(problems.by_name("feature", every(declarations.Feature)), problems)
-    cpus = problems.by_name("processor", every(declarations.Processor))
+    cpus = problems.by_name("processor", every(declarations.ProcessorDeclaration))
     processors = _processors(cpus, features, problems)
 
     flattener = Flattener(registers, classes, problems)
@@ -183,12 +183,12 @@ def _features(
 
 
 def _processors(
-    declared: Mapping[str, declarations.Processor],
+    declared: Mapping[str, declarations.ProcessorDeclaration],
     features: Mapping[str, Feature],
     problems: Problems,
 ) -> dict[str, Processor]:
     """Numbered as llvm-tblgen would: each model at its first use, with the CPUs sorted by name."""
-    numbers: dict[str | declarations.Processor, int] = {NO_MODEL: 0}
+    numbers: dict[str | declarations.ProcessorDeclaration, int] = {NO_MODEL: 0}
     return {
         name: Processor(
             numbers.setdefault(each.model or each, len(numbers)),

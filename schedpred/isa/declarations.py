@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeVar
 
-from schedpred.errors import Problem, unknown_name
 from schedpred.isa import operands
-from schedpred.node import Node
+from schedpred.language.node import Node
+from schedpred.support.errors import Problem, unknown_name
 from schedpred.target.description import Named
 
 Name = str | Named
@@ -45,7 +45,7 @@ class Feature(Declaration, frozen=True):
     implies: Names
 
 
-class Processor(Declaration, frozen=True):
+class ProcessorDeclaration(Declaration, frozen=True):
     features: Names
     model: str
 

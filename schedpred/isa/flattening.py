@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping
 
 from msgspec import Struct, structs
 
-from schedpred.errors import unknown_name
 from schedpred.instruction import FORMS, NO_REGISTER
 from schedpred.isa.declarations import Problems
 from schedpred.isa.operands import (
@@ -20,8 +19,9 @@ from schedpred.isa.operands import (
     TypeVar,
     TypeWithRole,
 )
+from schedpred.language.node import Node
 from schedpred.logic import INT64_MAX, INT64_MIN
-from schedpred.node import Node
+from schedpred.support.errors import unknown_name
 from schedpred.target.description import OperandInfo, Register
 from schedpred.target.meanings import Domain, OperandRule
 

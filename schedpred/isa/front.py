@@ -4,11 +4,11 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from schedpred import ast
-from schedpred.errors import Problem, SchedpredError
 from schedpred.isa import declarations, operands
 from schedpred.isa.building import build
 from schedpred.isa.declarations import Name, Names
-from schedpred.node import Node, caller
+from schedpred.language.node import Node, caller
+from schedpred.support.errors import Problem, SchedpredError
 from schedpred.target.described import DescribedTarget
 from schedpred.target.description import Named
 
@@ -72,7 +72,7 @@ class Isa:
 
     def processor(self, name: str, features: Names = (), *, model: str = "") -> Handle:
         """CPUs that name one scheduling `model` share a processor number."""
-        return self._handle(declarations.Processor(name, features, model))
+        return self._handle(declarations.ProcessorDeclaration(name, features, model))
 
     def group(self, name: str, **attributes: bool) -> "Group":
         """A group of instructions, each of which has these attributes unless it clears them."""

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 
 from msgspec import structs
 
+from schedpred.language.node import Node
 from schedpred.logic import INT64_MAX, INT64_MIN
-from schedpred.node import Node
 from schedpred.target.description import Named
 
 ROLES = ("memory", "optional_def", "pcrel", "predicate")

@@ -1,1 +1,1 @@
-"""The parts of `solver`: the encoding, the connection to z3, and examples."""
+"""`logic` for z3: the solver, its encoding and its examples."""

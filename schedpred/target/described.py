@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from msgspec import Struct
 
-from schedpred.errors import Location
+from schedpred.support.errors import Location
 from schedpred.target.description import Target
 from schedpred.target.meanings import Meanings
 

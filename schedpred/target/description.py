@@ -6,7 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from schedpred.errors import SchedpredError, unknown_name
+from schedpred.support.errors import SchedpredError, unknown_name
 
 
 class Named:

@@ -9,7 +9,7 @@ from typing import Annotated
 import msgspec
 from msgspec import Struct
 
-from schedpred.errors import SchedpredError, unknown_name
+from schedpred.support.errors import SchedpredError, unknown_name
 from schedpred.target.description import (
     Alias,
     Feature,

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
 
-from schedpred.binding import BoundModel, Processor
+from schedpred.sema.binding import BoundModel, SchedModel
 from schedpred.view.statements import Statement, Statements
 
 VARIANTS = "Variants"
@@ -28,22 +28,22 @@ class Matrix(Struct, frozen=True):
     default: Statement | None = None
 
 
-def matrices(model: BoundModel, processors: Sequence[Processor]) -> list[Matrix]:
+def matrices(model: BoundModel, sched_models: Sequence[SchedModel]) -> list[Matrix]:
     statements = Statements(model)
-    opcodes = {opcode for each in processors for opcode in each.bindings}
-    cells = {o: [statements.variants(each, o) for each in processors] for o in opcodes}
+    opcodes = {opcode for each in sched_models for opcode in each.bindings}
+    cells = {o: [statements.variants(each, o) for each in sched_models] for o in opcodes}
     filled = {opcode: row for opcode, row in cells.items() if any(row)}
-    hooks = (_hook_matrix(statements, hook, processors) for hook in model.hooks)
-    return [*hooks, _matrix(VARIANTS, filled, len(processors))]
+    hooks = (_hook_matrix(statements, hook, sched_models) for hook in model.hooks)
+    return [*hooks, _matrix(VARIANTS, filled, len(sched_models))]
 
 
-def _hook_matrix(statements: Statements, hook: str, processors: Sequence[Processor]) -> Matrix:
+def _hook_matrix(statements: Statements, hook: str, sched_models: Sequence[SchedModel]) -> Matrix:
     default = statements.hook(hook, None, None)
-    cells: dict[str, list[Statement | None]] = defaultdict(lambda: [default] * len(processors))
-    for column, processor in enumerate(processors):
-        for opcode in statements.model.hook_opcodes(hook, processor):
-            cells[opcode][column] = statements.hook(hook, processor, opcode)
-    return _matrix(hook, cells, len(processors), default)
+    cells: dict[str, list[Statement | None]] = defaultdict(lambda: [default] * len(sched_models))
+    for column, sched_model in enumerate(sched_models):
+        for opcode in statements.model.hook_opcodes(hook, sched_model):
+            cells[opcode][column] = statements.hook(hook, sched_model, opcode)
+    return _matrix(hook, cells, len(sched_models), default)
 
 
 def _matrix(

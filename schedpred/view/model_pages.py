@@ -5,13 +5,13 @@ from functools import cache
 from itertools import chain
 
 from schedpred import ast
-from schedpred.binding import BoundModel, Processor
-from schedpred.equivalence import group_by
-from schedpred.errors import SchedpredError
-from schedpred.node import Node
-from schedpred.phrasing import count, some
-from schedpred.schedule import arm_order
+from schedpred.interpret.phrasing import count, some
+from schedpred.language.node import Node
+from schedpred.sema.binding import BoundModel, SchedModel
+from schedpred.sema.schedule import arm_order
 from schedpred.simplify import simplify
+from schedpred.support.errors import SchedpredError
+from schedpred.support.grouping import group_by
 from schedpred.view import target_pages
 from schedpred.view.outline import Entry, listing, section
 from schedpred.view.statements import Statement, Statements, in_words, place, spelled
@@ -20,12 +20,12 @@ OTHER_OPCODES = "any other opcode"
 MOST_CPUS = 3
 
 
-def title_of(processor: Processor) -> str:
-    return f"{processor.declared.name}: {', '.join(processor.cpus)}"
+def title_of(sched_model: SchedModel) -> str:
+    return f"{sched_model.declared.name}: {', '.join(sched_model.cpus)}"
 
 
-def _short_title(processors: Sequence[Processor]) -> str:
-    return ", ".join(f"{p.declared.name} ({some(p.cpus, MOST_CPUS)})" for p in processors)
+def _short_title(sched_models: Sequence[SchedModel]) -> str:
+    return ", ".join(f"{p.declared.name} ({some(p.cpus, MOST_CPUS)})" for p in sched_models)
 
 
 def _heading(text: str, node: Node) -> str:
@@ -46,13 +46,13 @@ def _cases(statement: Statement) -> tuple[Entry, ...]:
 class ModelPages:
     def __init__(self, model: BoundModel, cpus: Iterable[str]) -> None:
         self.model = model
-        self.processors = list(dict.fromkeys(map(model.processor, model.select_cpus(cpus))))
+        self.sched_models = list(dict.fromkeys(map(model.sched_model, model.select_cpus(cpus))))
         self._statements = Statements(model)
         self._by_variants = cache(self._group_by_variants)
 
-    def tally(self, processor: Processor) -> list[Entry]:
-        sizes = {hook: len(processor.classes.get(hook, ())) for hook in self.model.hooks}
-        sizes["variants"] = sum(map(len, self._by_variants(processor).values()))
+    def tally(self, sched_model: SchedModel) -> list[Entry]:
+        sizes = {hook: len(sched_model.classes.get(hook, ())) for hook in self.model.hooks}
+        sizes["variants"] = sum(map(len, self._by_variants(sched_model).values()))
         counts = (f"{subject} {size:,}" for subject, size in sizes.items() if size)
         return listing("opcodes", counts) or [Entry("no idioms and no variants")]
 
@@ -60,34 +60,34 @@ class ModelPages:
         features = listing("features", sorted(self.model.target.features_of(name)))
         if not self.model.describes(name):
             return Entry(f"CPU {name}", [Entry("the model says nothing of it"), *features])
-        processor = self.model.processor(name)
-        return Entry(f"CPU {name}", [*self._declared_by(processor), *features])
+        sched_model = self.model.sched_model(name)
+        return Entry(f"CPU {name}", [*self._declared_by(sched_model), *features])
 
     def sched_model(self, name: str) -> Entry:
-        processor = next(each for each in self.model.processors if each.declared.name == name)
-        return Entry(f"scheduling model {name}", self._declared_by(processor))
+        sched_model = next(each for each in self.model.sched_models if each.declared.name == name)
+        return Entry(f"scheduling model {name}", self._declared_by(sched_model))
 
-    def _declared_by(self, processor: Processor) -> list[Entry]:
-        cpus = ", ".join(self.model.target.cpus_by_id[processor.id])
-        own = f"{processor.declared.name}, processor number {processor.id}"
-        entries = [Entry(_heading(own, processor.declared)), Entry(f"CPUs: {cpus}")]
+    def _declared_by(self, sched_model: SchedModel) -> list[Entry]:
+        cpus = ", ".join(self.model.target.cpus_by_id[sched_model.id])
+        own = f"{sched_model.declared.name}, processor number {sched_model.id}"
+        entries = [Entry(_heading(own, sched_model.declared)), Entry(f"CPUs: {cpus}")]
         for hook in self.model.hooks:
-            entries += section(hook, self._idioms(hook, processor)) or [Entry(f"{hook}: never")]
-        variants = self._by_variants(processor).items()
+            entries += section(hook, self._idioms(hook, sched_model)) or [Entry(f"{hook}: never")]
+        variants = self._by_variants(sched_model).items()
         bound = (f"{' + '.join(names)}: {', '.join(opcodes)}" for names, opcodes in variants)
         return entries + section("variants", bound)
 
-    def _group_by_variants(self, processor: Processor) -> dict[tuple[str, ...], list[str]]:
+    def _group_by_variants(self, sched_model: SchedModel) -> dict[tuple[str, ...], list[str]]:
         names = self._statements.variant_names
-        groups = group_by((names(processor, each), each) for each in sorted(processor.bindings))
+        groups = group_by((names(sched_model, each), each) for each in sorted(sched_model.bindings))
         return {variants: opcodes for variants, opcodes in sorted(groups.items()) if variants}
 
-    def _idioms(self, hook: str, processor: Processor) -> Iterator[Entry]:
+    def _idioms(self, hook: str, sched_model: SchedModel) -> Iterator[Entry]:
         def said(opcode: str | None) -> tuple[Entry, ...]:
-            statement = self._statements.hook(hook, processor, opcode)
+            statement = self._statements.hook(hook, sched_model, opcode)
             return () if statement is None else _cases(statement)
 
-        opcodes = sorted(self.model.hook_opcodes(hook, processor))
+        opcodes = sorted(self.model.hook_opcodes(hook, sched_model))
         groups = group_by((said(opcode), opcode) for opcode in opcodes)
         if default := said(None):
             groups[default] = [*groups.pop(default, []), OTHER_OPCODES]
@@ -98,22 +98,22 @@ class ModelPages:
     def hook(self, name: str) -> Entry:
         declaration = self.model.hooks[name]
         entries = [Entry(declaration.spell())]
-        groups = group_by((tuple(self._idioms(name, each)), each) for each in self.processors)
+        groups = group_by((tuple(self._idioms(name, each)), each) for each in self.sched_models)
         silent = groups.pop((), [])
         entries += [Entry(_short_title(alike), idioms) for idioms, alike in groups.items()]
         entries += listing("never true on", [_short_title(silent)])
         return Entry(_heading(f"hook {name}", declaration), entries)
 
     def opcode(self, name: str) -> Entry:
-        def said(processor: Processor) -> Iterator[Entry]:
+        def said(sched_model: SchedModel) -> Iterator[Entry]:
             for hook in self.model.hooks:
-                if statement := self._statements.hook(hook, processor, name):
+                if statement := self._statements.hook(hook, sched_model, name):
                     yield Entry(hook, _cases(statement))
-            if statement := self._statements.variants(processor, name):
+            if statement := self._statements.variants(sched_model, name):
                 yield Entry(" + ".join(statement.variants), _cases(statement))
 
         page = target_pages.opcode(self.model.target, self.model.meanings, name)
-        groups = group_by((tuple(said(each)), each) for each in self.processors)
+        groups = group_by((tuple(said(each)), each) for each in self.sched_models)
         silent = groups.pop((), [])
         entries = [Entry(_short_title(alike), entries) for entries, alike in groups.items()]
         entries += listing("no idiom and no variant on", [_short_title(silent)])
@@ -128,22 +128,22 @@ class ModelPages:
             for number, arm in enumerate(variant.variants)
         )
         uses: list[Entry] = []
-        for processor in self.processors:
+        for sched_model in self.sched_models:
             statements = (
                 (_cases(statement), opcode)
-                for opcode in self._bound_to(name, processor)
-                if (statement := self._statements.variants(processor, opcode))
+                for opcode in self._bound_to(name, sched_model)
+                if (statement := self._statements.variants(sched_model, opcode))
             )
             groups = group_by(statements).items()
             entries = (Entry(", ".join(opcodes), cases) for cases, opcodes in groups)
-            uses += section(_short_title([processor]), entries)
+            uses += section(_short_title([sched_model]), entries)
         unused = [Entry("it applies to no opcode on these CPUs")]
         return Entry(
             _heading(f"variant {name}", variant), [*section("arms", arms), *(uses or unused)]
         )
 
-    def _bound_to(self, variant: str, processor: Processor) -> list[str]:
-        groups = self._by_variants(processor).items()
+    def _bound_to(self, variant: str, sched_model: SchedModel) -> list[str]:
+        groups = self._by_variants(sched_model).items()
         return sorted(opcode for names, opcodes in groups if variant in names for opcode in opcodes)
 
     def predicate(self, name: str) -> Entry:
@@ -185,23 +185,23 @@ class ModelPages:
         def uses(*roots: Node) -> bool:
             return any(node is predicate for node in self.model.lowering.reach(*roots))
 
-        def on(processor: Processor, opcodes: Sequence[str]) -> str:
-            return f"on {_short_title([processor])}, {count(len(opcodes), 'opcode')}"
+        def on(sched_model: SchedModel, opcodes: Sequence[str]) -> str:
+            return f"on {_short_title([sched_model])}, {count(len(opcodes), 'opcode')}"
 
-        others = {id(each): name for name, each in self.model.predicates.items()}
+        others = {each.identity: name for name, each in self.model.predicates.items()}
         for name in others.values():
             if (other := self.model.predicates[name]) is not predicate and uses(other):
                 yield f"predicate {name}", ()
         for name, hook in self.model.hooks.items():
             if uses(hook.default):
                 yield f"the default of {name}", ()
-            for processor in self.processors:
-                classes = processor.classes.get(name, {})
+            for sched_model in self.sched_models:
+                classes = sched_model.classes.get(name, {})
                 using = {member for member in set(classes.values()) if uses(member.predicate)}
                 if opcodes := [opcode for opcode, member in classes.items() if member in using]:
-                    yield f"hook {name} {on(processor, opcodes)}", opcodes
+                    yield f"hook {name} {on(sched_model, opcodes)}", opcodes
         for name, variant in self.model.variants.items():
             if uses(*(arm.predicate for arm in variant.variants)):
-                bound = [(each, self._bound_to(name, each)) for each in self.processors]
+                bound = [(each, self._bound_to(name, each)) for each in self.sched_models]
                 places = [on(*pair) for pair in bound if pair[1]] or ["on no opcode"]
                 yield f"variant {name} {'; '.join(places)}", chain(*(pair[1] for pair in bound))

@@ -7,11 +7,11 @@ from itertools import accumulate
 
 from msgspec import Struct
 
-from schedpred.binding import BoundModel, Processor
 from schedpred.check import Finding, Report
 from schedpred.emit.templating import render
-from schedpred.errors import Location
-from schedpred.phrasing import count, some
+from schedpred.interpret.phrasing import count, some
+from schedpred.sema.binding import BoundModel, SchedModel
+from schedpred.support.errors import Location
 from schedpred.view.matrices import VARIANTS, Matrix, Row, matrices
 from schedpred.view.statements import Kind, Statement, place
 
@@ -59,7 +59,7 @@ class Table(Struct, frozen=True):
 
 def report(model: BoundModel, name: str, checked: Report, with_sources: bool = True) -> str:
     """Without `with_sources`, places are named and their files are not read."""
-    processors = sorted(model.processors, key=lambda each: each.declared.name.casefold())
+    sched_models = sorted(model.sched_models, key=lambda each: each.declared.name.casefold())
     statements: dict[Statement, int] = {}
 
     def number(statement: Statement | None) -> int | None:
@@ -78,7 +78,7 @@ def report(model: BoundModel, name: str, checked: Report, with_sources: bool = T
             "No variant applies." if matrix.title == VARIANTS else "False: no class lists it.",
             number(matrix.default),
         )
-        for matrix in matrices(model, processors)
+        for matrix in matrices(model, sched_models)
     ]
     locations = dict.fromkeys(case.location for each in statements for case in each.cases)
     sources = {at: _declaration_at(at) for at in locations if with_sources and at and at.line}
@@ -86,7 +86,7 @@ def report(model: BoundModel, name: str, checked: Report, with_sources: bool = T
         "report.html.j2",
         name=name,
         target=model.target,
-        columns=[_column(model, each) for each in processors],
+        columns=[_column(model, each) for each in sched_models],
         tables=tables,
         statements=statements,
         marks=[*MARKS.values(), GAP],
@@ -102,11 +102,11 @@ def report(model: BoundModel, name: str, checked: Report, with_sources: bool = T
     return page.encode(errors="replace").decode()
 
 
-def _column(model: BoundModel, processor: Processor) -> Column:
-    name = processor.declared.name
-    cpus = model.target.cpus_by_id[processor.id]
+def _column(model: BoundModel, sched_model: SchedModel) -> Column:
+    name = sched_model.declared.name
+    cpus = model.target.cpus_by_id[sched_model.id]
     return Column(
-        name.removesuffix("Model") or name, name, cpus, place(processor.declared.location)
+        name.removesuffix("Model") or name, name, cpus, place(sched_model.declared.location)
     )
 
 

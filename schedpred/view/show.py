@@ -3,10 +3,10 @@
 from collections.abc import Callable, Collection, Iterable, Mapping
 
 from schedpred import ast
-from schedpred.binding import BoundModel
-from schedpred.errors import SchedpredError, unknown_name
-from schedpred.node import walk
-from schedpred.phrasing import count
+from schedpred.interpret.phrasing import count
+from schedpred.language.node import walk
+from schedpred.sema.binding import BoundModel
+from schedpred.support.errors import SchedpredError, unknown_name
 from schedpred.view import target_pages
 from schedpred.view.model_pages import ModelPages, title_of
 from schedpred.view.outline import Entry, listing, section
@@ -22,7 +22,7 @@ def show(model: BoundModel, name: str | None = None, cpus: Iterable[str] = ()) -
     target = model.target
     kinds: Mapping[Page, Collection[str]] = {
         pages.cpu: target.processors,
-        pages.sched_model: [each.declared.name for each in model.processors],
+        pages.sched_model: [each.declared.name for each in model.sched_models],
         pages.hook: model.hooks,
         pages.predicate: model.predicates,
         pages.variant: model.variants,
@@ -48,11 +48,11 @@ def _overview(pages: ModelPages) -> list[Entry]:
         for name, hook in model.hooks.items()
     )
     named = sorted(model.predicates.keys() - model.functions.keys())
-    own = walk(each.declared for each in pages.processors)
+    own = walk(each.declared for each in pages.sched_models)
     variants = {each.name for each in own if isinstance(each, ast.SchedVariant)}
     return [
         Entry(f"{target.name}{release}: {counts}"),
-        *section("CPUs", (Entry(title_of(each), pages.tally(each)) for each in pages.processors)),
+        *section("CPUs", (Entry(title_of(each), pages.tally(each)) for each in pages.sched_models)),
         *section("Hooks", hooks),
         *section(
             "Predicates", [*listing("TII", sorted(model.functions)), *listing("named", named)]

@@ -8,14 +8,14 @@ from typing import Literal
 from msgspec import Struct
 
 from schedpred import ast, logic
-from schedpred.binding import BoundModel, Processor, Step
-from schedpred.errors import Location
 from schedpred.instruction import FORMS, Form
+from schedpred.interpret.phrasing import costs, phrase
+from schedpred.language.node import Node
 from schedpred.logic import FALSE, TRUE, Expr
-from schedpred.node import Node
-from schedpred.phrasing import costs, phrase
-from schedpred.schedule import Cost, Route, Schedules
+from schedpred.sema.binding import BoundModel, SchedModel, Step
+from schedpred.sema.schedule import Cost, Route, Schedules
 from schedpred.simplify import simplify
+from schedpred.support.errors import Location
 
 # "opaque" rests on C++ whose meaning is not known.
 Kind = Literal["always", "conditional", "opaque", "never"]
@@ -53,9 +53,11 @@ class Statements:
     ) -> ByForm:
         return {form: self.model.lowering.lower(condition, opcode, form) for form in forms}
 
-    def hook(self, hook: str, processor: Processor | None, opcode: str | None) -> Statement | None:
+    def hook(
+        self, hook: str, sched_model: SchedModel | None, opcode: str | None
+    ) -> Statement | None:
         """None where no class lists the opcode and every default is false."""
-        steps = self.model.steps(hook, processor, opcode)
+        steps = self.model.steps(hook, sched_model, opcode)
         # Most opcodes of a class get the same words. A mask's words name the opcode's operands.
         own = any(
             s.depends_on_opcode() or (s.member is not None and s.member.operands) for s in steps
@@ -92,11 +94,11 @@ class Statements:
         names = (f"operand {each}" if isinstance(each, int) else each for each in freed)
         return f"{text}, freeing {', '.join(names) or 'all explicit inputs'}"
 
-    def variants(self, processor: Processor, opcode: str) -> Statement | None:
+    def variants(self, sched_model: SchedModel, opcode: str) -> Statement | None:
         """None where no variant applies to the opcode."""
-        if not (routes := self.schedules.routes(processor, opcode)):
+        if not (routes := self.schedules.routes(sched_model, opcode)):
             return None
-        paths = [self.schedules.paths(processor, opcode, form) for form in FORMS]
+        paths = [self.schedules.paths(sched_model, opcode, form) for form in FORMS]
         guards = tuple(tuple(path.condition for path in each) for each in zip(*paths, strict=True))
         key = id(routes), guards
         if key not in self._known:
@@ -107,11 +109,11 @@ class Statements:
                 for position, ((route, cost), condition) in enumerate(taken)
             )
             kind = _kind([condition for _, condition in taken], first_decides=True)
-            self._known[key] = Statement(kind, cases, self.variant_names(processor, opcode))
+            self._known[key] = Statement(kind, cases, self.variant_names(sched_model, opcode))
         return self._known[key]
 
-    def variant_names(self, processor: Processor, opcode: str) -> tuple[str, ...]:
-        routes = self.schedules.routes(processor, opcode)
+    def variant_names(self, sched_model: SchedModel, opcode: str) -> tuple[str, ...]:
+        routes = self.schedules.routes(sched_model, opcode)
         names = (choice.variant.name for route, _ in routes for choice in route.choices)
         return tuple(dict.fromkeys(names))
 

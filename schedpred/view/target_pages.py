@@ -1,6 +1,6 @@
 """What `show` says of the parts of a target."""
 
-from schedpred.phrasing import some
+from schedpred.interpret.phrasing import some
 from schedpred.target.described import DescribedTarget
 from schedpred.target.description import OperandInfo, Target
 from schedpred.target.meanings import Domain, Meanings

@@ -5,9 +5,9 @@ from contextlib import suppress
 from msgspec import structs
 
 from schedpred import ast as a
-from schedpred.errors import SchedpredError
-from schedpred.node import Node
-from schedpred.validate import bind
+from schedpred.language.node import Node
+from schedpred.sema.validate import bind
+from schedpred.support.errors import SchedpredError
 
 
 def substitute(model, old, new):

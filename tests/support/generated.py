@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from schedpred import Meanings
-from schedpred.answers import Evaluator
-from schedpred.loading import LoadOptions, load_model
+from schedpred.frontend.loading import LoadOptions, load_model
+from schedpred.query.answers import Evaluator
 from support import predicates
 from support.libllvm import HERE, oracle_line, oracle_source, parse_cost
 from support.plugin import _questions, subjects

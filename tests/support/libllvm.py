@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import pytest
 
-from schedpred.files import replace_file
+from schedpred.support.files import replace_file
 
 HERE = Path(__file__).parent
 TRIPLES = {

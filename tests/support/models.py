@@ -3,7 +3,7 @@
 import textwrap
 
 from schedpred import Model, ast
-from schedpred.loading import load_model
+from schedpred.frontend.loading import load_model
 
 HEADER = "from schedpred import *\nfrom schedpred.ast import *\n"
 

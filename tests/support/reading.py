@@ -7,7 +7,7 @@ from functools import cache
 import pytest
 
 from schedpred.decode import DecodeOptions, decode
-from schedpred.errors import SchedpredError
+from schedpred.support.errors import SchedpredError
 from schedpred.target.description import Register, Shape, Target
 from schedpred.target.packing import shipped_target
 from support.libllvm import HERE, TRIPLES, llvm22, tool

@@ -5,9 +5,9 @@ import re
 from msgspec import structs
 
 from schedpred import ast
-from schedpred.node import Node, walk
-from schedpred.schedule import Schedules
-from schedpred.validate import bind
+from schedpred.language.node import Node, walk
+from schedpred.sema.schedule import Schedules
+from schedpred.sema.validate import bind
 
 # Where the assembler or the compiler is known to put a symbol or a frame index.
 STAND_INS = r"\w*mem\.[03]|uimm12s\d+|simm12|GPRMem|addrmode_imm12\.0"
@@ -50,9 +50,9 @@ class Seeds:
         schedules = Schedules(model)
         self.variants = {
             choice.variant.name: choice.variant
-            for processor in model.processors
-            for opcode in processor.bindings
-            for route, _ in schedules.routes(processor, opcode)
+            for sched_model in model.sched_models
+            for opcode in sched_model.bindings
+            for route, _ in schedules.routes(sched_model, opcode)
             for choice in route.choices
         }.values()
         self.classes = model.all(ast.InstructionEquivalenceClass)
@@ -78,8 +78,10 @@ class Seeds:
         arms = variant.variants
         return self._with_arms(variant, [*arms[:position], arm, *arms[position:]])
 
-    def _declaring(self, processor, declarations):
-        return [(processor.declared, ast.replace(processor.declared, declarations=declarations))]
+    def _declaring(self, sched_model, declarations):
+        return [
+            (sched_model.declared, ast.replace(sched_model.declared, declarations=declarations))
+        ]
 
     def _without(self, member, opcode):
         rest = [each for each in member.opcodes if each != opcode]
@@ -114,18 +116,18 @@ class Seeds:
             yield self._in_place(check, ast.CheckImmOperandSimple(index))
 
     def read_of_a_stand_in(self):
-        for processor in self.model.processors[:3]:
-            for opcode in sorted(self.model.target.opcodes.keys() - processor.bindings)[::37]:
+        for sched_model in self.model.sched_models[:3]:
+            for opcode in sorted(self.model.target.opcodes.keys() - sched_model.bindings)[::37]:
                 shape = self.model.target.opcodes[opcode]
                 for index, info in enumerate(shape.operands):
                     if re.fullmatch(STAND_INS, info.type):
-                        yield self._reading(processor, opcode, index, info.kind)
+                        yield self._reading(sched_model, opcode, index, info.kind)
 
-    def _reading(self, processor, opcode, index, kind):
+    def _reading(self, sched_model, opcode, index, kind):
         check = ast.CheckValidRegOperand if kind == "reg" else ast.CheckZeroOperand
         arms = [ast.SchedVar(check(index), PLAIN), ast.SchedVar(ast.NoSchedPred, PLAIN)]
         rule = ast.InstRW(ast.SchedWriteVariant("Seeded", arms), opcode)
-        return self._declaring(processor, [*processor.declared.declarations, rule])
+        return self._declaring(sched_model, [*sched_model.declared.declarations, rule])
 
     def repeated_arm(self):
         for variant, number, arm in self.arms:
@@ -171,7 +173,7 @@ class Seeds:
         }
         owners = [
             each
-            for each in self.model.processors
+            for each in self.model.sched_models
             if not plain.keys().isdisjoint(map(id, each.declared.declarations))
         ]
         if len(owners) == 1:
@@ -179,9 +181,9 @@ class Seeds:
             yield self._declaring(owners[0], [*kept, variant])
 
     def idiom_left_out(self):
-        for processor in self.model.processors:
-            for opcode, member in processor.classes.get("isZeroIdiom", {}).items():
-                if opcode in processor.bindings and len(member.opcodes) > 1:
+        for sched_model in self.model.sched_models:
+            for opcode, member in sched_model.classes.get("isZeroIdiom", {}).items():
+                if opcode in sched_model.bindings and len(member.opcodes) > 1:
                     yield self._without(member, opcode)
 
     def twin_left_out(self):
@@ -196,8 +198,8 @@ class Seeds:
             yield [(check, ast.CheckAll([check, ast.CheckNonPortable("isSeeded(MI)")]))]
 
     def all_idioms_left_out(self):
-        for processor in self.model.processors:
-            if "isZeroIdiom" in processor.classes:
-                declared = processor.declared.declarations
+        for sched_model in self.model.sched_models:
+            if "isZeroIdiom" in sched_model.classes:
+                declared = sched_model.declared.declarations
                 rest = [each for each in declared if not isinstance(each, ast.STIPredicate)]
-                yield self._declaring(processor, rest)
+                yield self._declaring(sched_model, rest)

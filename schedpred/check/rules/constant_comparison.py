@@ -15,8 +15,8 @@ from schedpred.check.operands import (
 from schedpred.check.rule import Rule
 from schedpred.check.steps import Visit
 from schedpred.check.survey import Survey
-from schedpred.equivalence import group_by
 from schedpred.logic import IsKind, all_of, negate
+from schedpred.support.grouping import group_by
 
 # A check of an operand's kind or presence is a guard, and one too many does no harm.
 _COMPARISONS = ast.ImmediateCheck | ast.CheckRegOperand | ast.CheckSameRegOperand

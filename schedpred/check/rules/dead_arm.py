@@ -8,13 +8,13 @@ from schedpred.check.operands import decided, operand_fact
 from schedpred.check.rule import Rule
 from schedpred.check.survey import Survey
 from schedpred.check.uses import Use
-from schedpred.equivalence import group_by
-from schedpred.errors import Problem
 from schedpred.instruction import FORMS
+from schedpred.interpret.phrasing import count
+from schedpred.language.node import walk
 from schedpred.logic import FALSE, Const, Expr, all_of, negate
-from schedpred.node import walk
-from schedpred.phrasing import count
-from schedpred.schedule import arm_order
+from schedpred.sema.schedule import arm_order
+from schedpred.support.errors import Problem
+from schedpred.support.grouping import group_by
 
 # One arm or class, on one opcode in one form.
 Case = tuple[Use, str]
@@ -143,7 +143,7 @@ def _fault(survey: Survey, cases: Sequence[Case], lives: bool) -> Fault:
     cause: Hashable = "dead", family(root), is_default, by_opcode
     if reason.shadows:
         notes = [Problem(f"arm {c.arm} is here", place_of(c.holders)) for c in culprits(first)]
-        cause = cause if is_default else ("shadowed", id(first.holders[0]))
+        cause = cause if is_default else ("shadowed", first.holders[0].identity)
     elif by_opcode:
         notes = [Problem("its opcodes are listed here", first.binding(first_opcode).location)]
     else:
@@ -156,7 +156,7 @@ def _fault(survey: Survey, cases: Sequence[Case], lives: bool) -> Fault:
         place=place,
         subject=" ".join([*names_of(first.holders), label(first.condition)]),
         records=names_of([*first.holders, unwrapped(first.condition), *blamed]),
-        affected=[Affected(use.processor, opcode, use.form) for use, opcode in cases],
+        affected=[Affected(use.sched_model, opcode, use.form) for use, opcode in cases],
         causes=[cause],
         suspects=[decided(step, opcode) for step, opcode in steps],
         notes=[note for note in notes if note.location != place],
@@ -169,7 +169,8 @@ def _fault(survey: Survey, cases: Sequence[Case], lives: bool) -> Fault:
 
 def _arms(survey: Survey) -> Iterator[Fault]:
     by_arm = group_by(
-        ((*map(id, use.holders), use.arm), use) for use in (*survey.arms, *survey.classes)
+        ((*(each.identity for each in use.holders), use.arm), use)
+        for use in (*survey.arms, *survey.classes)
     )
     for uses in by_arm.values():
         if not _is_switched_off(uses[0].condition):
@@ -198,7 +199,7 @@ def _replaced_defaults(survey: Survey) -> Iterator[Fault]:
 def _cases(survey: Survey) -> Iterator[Fault]:
     """A switch inside another's case, or its default, sees only the opcodes that come there."""
     arriving = group_by(
-        (id(visit.step.node), visit.opcode)
+        (visit.step.node.identity, visit.opcode)
         for visit in survey.visits
         if isinstance(visit.step.node, ast.MCOpcodeSwitchStatement)
     )
@@ -208,7 +209,7 @@ def _cases(survey: Survey) -> Iterator[Fault]:
                 continue
             for case in switch.cases:
                 opcodes = survey.model.lowering.members(case.opcodes)
-                if opcodes.keys().isdisjoint(arriving.get(id(switch), ())):
+                if opcodes.keys().isdisjoint(arriving.get(switch.identity, ())):
                     yield Fault(
                         message=f"the case for {few(opcodes)} in {label(function)} is never "
                         "reached: the switch around it sends these opcodes elsewhere",
@@ -216,7 +217,7 @@ def _cases(survey: Survey) -> Iterator[Fault]:
                         subject=function.name,
                         records=names_of([case, switch, function]),
                         affected=[Affected(None, opcode) for opcode in opcodes],
-                        causes=[("case", id(switch))],
+                        causes=[("case", switch.identity)],
                     )
 
 

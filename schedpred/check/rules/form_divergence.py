@@ -7,8 +7,8 @@ from schedpred.check.operands import differ, physical, place_of_check, records_o
 from schedpred.check.rule import Rule
 from schedpred.check.steps import Visit
 from schedpred.check.survey import Survey
-from schedpred.equivalence import group_by
 from schedpred.logic import Expr, all_of
+from schedpred.support.grouping import group_by
 
 
 def _both_forms(survey: Survey, condition: ast.Condition, opcode: str) -> tuple[Expr, Expr]:
@@ -76,7 +76,7 @@ def find(survey: Survey) -> Iterator[Fault]:
             records=records_of(visits),
             affected=[each for visit in visits for each in visit.affected()],
             # A model that is written in C++ predicates is one matter, and so is one that counts.
-            causes=[("only C++" if is_cpp else "counts", first.uses[0].processor)]
+            causes=[("only C++" if is_cpp else "counts", first.uses[0].sched_model)]
             if is_cpp or isinstance(node, ast.CheckNumOperands)
             else [],
             witness=None if is_cpp else Witness(condition, first.opcode, "mi"),

@@ -1,36 +1,38 @@
 from collections.abc import Iterator
 
 from schedpred import ast, logic
-from schedpred.binding import Processor
 from schedpred.check.faults import Affected, Fault, Witness
 from schedpred.check.naming import few, label, names_of, unwrapped
 from schedpred.check.operands import decided
 from schedpred.check.rule import Rule
 from schedpred.check.survey import Survey
 from schedpred.check.uses import Use
-from schedpred.equivalence import group_by
-from schedpred.errors import Problem
 from schedpred.logic import Expr, all_of, any_of, negate
-from schedpred.schedule import figures
+from schedpred.sema.binding import SchedModel
+from schedpred.sema.schedule import figures
+from schedpred.support.errors import Problem
+from schedpred.support.grouping import group_by
 
 _HOOKS = (ast.IsZeroIdiomDecl.name, ast.IsDepBreakingDecl.name)
 
 
-def _is_free(processor: Processor, arm: ast.SchedVar) -> bool:
-    costs = [figures(processor, processor.aliases.get(each.name, each)) for each in arm.chosen()]
+def _is_free(sched_model: SchedModel, arm: ast.SchedVar) -> bool:
+    costs = [
+        figures(sched_model, sched_model.aliases.get(each.name, each)) for each in arm.chosen()
+    ]
     return bool(costs) and all(cost is not None and cost.latency == 0 for cost in costs)
 
 
 def _is_idiom_arm(survey: Survey, use: Use, idiom_predicates: set[ast.Condition]) -> bool:
     """It asks for one register twice, and costs nothing or has the predicate of a hook's class."""
-    if not (isinstance(use.variant, ast.SchedWriteVariant) and use.processor):
+    if not (isinstance(use.variant, ast.SchedWriteVariant) and use.sched_model):
         return False
     pairs = [atom for atom in logic.atoms(use.holds) if isinstance(atom, logic.SameReg)]
     first_input = survey.model.target.opcodes[use.opcodes[0]].num_defs
     same_inputs = any_of(pair for pair in pairs if pair.index >= first_input)
     if same_inputs == logic.FALSE:
         return False
-    free = _is_free(use.processor, use.variant.variants[use.arm])
+    free = _is_free(use.sched_model, use.variant.variants[use.arm])
     return (free or unwrapped(use.condition) in idiom_predicates) and survey.never(
         all_of([use.holds, negate(same_inputs)]), use.opcodes[0], use.form
     )
@@ -42,7 +44,7 @@ def _unlisted(survey: Survey, use: Use, opcode: str) -> Expr:
         clause.condition
         for hook in _HOOKS
         if hook in model.hooks
-        for clause in model.clauses(hook, use.processor, opcode, use.form)
+        for clause in model.clauses(hook, use.sched_model, opcode, use.form)
     )
     return all_of([use.taken, negate(any_of(said))])
 
@@ -57,24 +59,24 @@ def find(survey: Survey) -> Iterator[Fault]:
         return  # The target does not use the hooks.
     predicates = {use.condition for use in idioms}
     misses = group_by(
-        ((use.processor, id(use.holders[0])), (use, opcode))
+        ((use.sched_model, use.holders[0].identity), (use, opcode))
         for use in survey.arms
         if _is_idiom_arm(survey, use, predicates)
         for opcode in use.opcodes
         if survey.happens(_unlisted(survey, use, opcode), opcode, use.form)
     )
-    for (processor, _), found in misses.items():
+    for (sched_model, _), found in misses.items():
         use, opcode = found[0]
         opcodes = sorted({opcode for _, opcode in found})
-        own = [each for each in idioms if each.processor is processor]
+        own = [each for each in idioms if each.sched_model is sched_model]
         yield Fault(
             message=f"{label(use.holders[0])} treats {few(opcodes)} as a zero idiom, but neither "
             f"{' nor '.join(_HOOKS)} does",
             place=use.binding(opcode).location,
             subject="",
             records=names_of([*use.holders, unwrapped(use.condition)]),
-            affected=[Affected(processor, opcode, use.form) for use, opcode in found],
-            causes=[("unlisted", processor, opcode) for opcode in opcodes],
+            affected=[Affected(sched_model, opcode, use.form) for use, opcode in found],
+            causes=[("unlisted", sched_model, opcode) for opcode in opcodes],
             suspects=[
                 decided(step, opcode)
                 for each in own

@@ -11,27 +11,27 @@ _HOOKS = (ast.IsZeroIdiomDecl.name, ast.IsDepBreakingDecl.name)
 
 def find(survey: Survey) -> Iterator[Fault]:
     listed = {
-        processor: {opcode for hook in _HOOKS for opcode in processor.classes.get(hook, ())}
-        for processor in survey.model.processors
+        sched_model: {opcode for hook in _HOOKS for opcode in sched_model.classes.get(hook, ())}
+        for sched_model in survey.model.sched_models
     }
-    for processor, own in listed.items():
-        siblings = [each for each in listed if each is not processor and listed[each]]
+    for sched_model, own in listed.items():
+        siblings = [each for each in listed if each is not sched_model and listed[each]]
         if not siblings:
             continue
         # What all of them agree on is no trait of one design, nor of an extension.
         missing = sorted(set.intersection(*(listed[each] for each in siblings)) - own)
         if missing:
-            name = processor.declared.name
+            name = sched_model.declared.name
             lacks = f"lacks the idioms {few(missing)}" if own else "has no idiom at all"
             others = few(each.declared.name for each in siblings)
             yield Fault(
                 message=f"{name} {lacks}, while each of {others} lists "
                 + ("them" if own else few(missing)),
-                place=processor.declared.location,
+                place=sched_model.declared.location,
                 subject="",
                 records=[name],
-                affected=[Affected(processor, opcode) for opcode in missing],
-                suspects=[("unlisted", processor, opcode) for opcode in missing],
+                affected=[Affected(sched_model, opcode) for opcode in missing],
+                suspects=[("unlisted", sched_model, opcode) for opcode in missing],
             )
 
 

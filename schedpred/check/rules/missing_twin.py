@@ -4,13 +4,13 @@ from functools import cache
 from typing import NamedTuple
 
 from schedpred import ast
-from schedpred.binding import BoundModel, Processor
 from schedpred.check.faults import Affected, Fault, Witness
 from schedpred.check.naming import few, names_of, place_of
 from schedpred.check.rule import Rule
 from schedpred.check.survey import Survey
 from schedpred.check.uses import Use
-from schedpred.equivalence import group_by
+from schedpred.sema.binding import BoundModel, SchedModel
+from schedpred.support.grouping import group_by
 from schedpred.target.meanings import Twin
 
 
@@ -32,11 +32,11 @@ def _twins(model: BoundModel, opcode: str) -> dict[str, Twin]:
     return found
 
 
-def _covered(model: BoundModel, processor: Processor, use: Use) -> tuple[str, Collection[str]]:
+def _covered(model: BoundModel, sched_model: SchedModel, use: Use) -> tuple[str, Collection[str]]:
     """What lists opcodes, and all that it or its like lists."""
     if not isinstance(hook := use.holders[0], ast.STIPredicate):
-        return "a variant", processor.bindings
-    return hook.declaration.name, model.hook_opcodes(hook.declaration.name, processor)
+        return "a variant", sched_model.bindings
+    return hook.declaration.name, model.hook_opcodes(hook.declaration.name, sched_model)
 
 
 def find(survey: Survey) -> Iterator[Fault]:
@@ -45,21 +45,21 @@ def find(survey: Survey) -> Iterator[Fault]:
         return
     twins = cache(lambda opcode: _twins(model, opcode))
     features = cache(model.target.features_of)
-    gaps: list[tuple[tuple[Processor, str, str, str, bool], _Gap]] = []
+    gaps: list[tuple[tuple[SchedModel, str, str, str, bool], _Gap]] = []
     for use in (*survey.classes, *survey.arms):
-        if use.form == "mc" and use.processor and not use.earlier:
-            what, covered = _covered(model, use.processor, use)
+        if use.form == "mc" and use.sched_model and not use.earlier:
+            what, covered = _covered(model, use.sched_model, use)
             gaps += (
                 (
-                    (use.processor, what, twin.encoding, twin.feature, twin.automatic),
+                    (use.sched_model, what, twin.encoding, twin.feature, twin.automatic),
                     _Gap(use, opcode, name),
                 )
                 for opcode in use.opcodes
                 for name, twin in twins(opcode).items()
                 if name not in covered
             )
-    for (processor, what, encoding, feature, automatic), found in group_by(gaps).items():
-        cpus = [cpu for cpu in processor.cpus if not feature or feature in features(cpu)]
+    for (sched_model, what, encoding, feature, automatic), found in group_by(gaps).items():
+        cpus = [cpu for cpu in sched_model.cpus if not feature or feature in features(cpu)]
         if not cpus:
             continue
         use, listed, missing = min(found, key=lambda gap: gap.missing)
@@ -67,13 +67,15 @@ def find(survey: Survey) -> Iterator[Fault]:
         others = f", and likewise {few(names[1:])}" if names[1:] else ""
         picked = "; the assembler picks that encoding by itself" * automatic
         yield Fault(
-            message=f"{processor.declared.name} has {listed} in {what} and leaves out its "
+            message=f"{sched_model.declared.name} has {listed} in {what} and leaves out its "
             f"{encoding} encoding {missing}{others}{picked}",
             place=place_of(use.holders) if use.variant is None else use.binding(listed).location,
             subject=what,
-            records=names_of([processor.declared, *(n for gap in found for n in gap.use.holders)]),
-            affected=[Affected(processor, name) for name in names],
-            causes=[("twin", processor, encoding, automatic)],
+            records=names_of(
+                [sched_model.declared, *(n for gap in found for n in gap.use.holders)]
+            ),
+            affected=[Affected(sched_model, name) for name in names],
+            causes=[("twin", sched_model, encoding, automatic)],
             witness=Witness(model.lowering.lower(use.condition, missing, "mc"), missing, "mc"),
             severity=None if automatic else "note",
             only_cpus=cpus,

@@ -8,7 +8,7 @@ from schedpred.check.operands import Misread, misreads
 from schedpred.check.rule import Rule
 from schedpred.check.steps import Visit
 from schedpred.check.survey import Survey
-from schedpred.phrasing import count
+from schedpred.interpret.phrasing import count
 
 
 def _past_the_end(survey: Survey, visit: Visit, index: int) -> Misread | None:
@@ -26,8 +26,8 @@ def _past_the_end(survey: Survey, visit: Visit, index: int) -> Misread | None:
 
 def _mask_bits(survey: Survey) -> Iterator[Fault]:
     target = survey.model.target
-    for processor in survey.model.processors:
-        for hook in processor.declarations(ast.STIPredicate):
+    for sched_model in survey.model.sched_models:
+        for hook in sched_model.declarations(ast.STIPredicate):
             for member in hook.classes if hook.declaration.updates_opcode_mask else ():
                 bit = max((each for each in member.operands if isinstance(each, int)), default=-1)
                 short = [
@@ -44,8 +44,8 @@ def _mask_bits(survey: Survey) -> Iterator[Fault]:
                         place=place_of([hook, member]),
                         subject=f"bit {bit} of {hook.declaration.name}",
                         records=names_of([member, hook]),
-                        affected=[Affected(processor, opcode) for opcode in short],
-                        causes=[("mask", id(member))],
+                        affected=[Affected(sched_model, opcode) for opcode in short],
+                        causes=[("mask", member.identity)],
                         fix="Number the bits by input, from 0: results do not count.",
                     )
 

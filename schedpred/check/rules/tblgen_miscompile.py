@@ -1,20 +1,20 @@
 from collections.abc import Iterator
 
 from schedpred import ast
-from schedpred.binding import Processor
 from schedpred.check.faults import Affected, Fault, Witness
 from schedpred.check.naming import few, label, names_of, place_of, structure
 from schedpred.check.operands import differ
 from schedpred.check.rule import Rule
 from schedpred.check.survey import Survey
 from schedpred.check.uses import Use, variants_among
-from schedpred.equivalence import group_by
 from schedpred.instruction import FORMS
+from schedpred.language.node import Node
 from schedpred.logic import Opaque, all_of
-from schedpred.node import Node
-from schedpred.schedule import Path, Schedules
-from schedpred.tablegen.miscompiles import Miscompile, as_built, expanded_in, miscompiles
-from schedpred.tablegen.transitions import reorderings
+from schedpred.sema.binding import SchedModel
+from schedpred.sema.miscompiles import Miscompile, as_built, expanded_in, miscompiles
+from schedpred.sema.schedule import Path, Schedules
+from schedpred.sema.tblgen_order import reorderings
+from schedpred.support.grouping import group_by
 
 
 def _trail(holder: Node, node: Node) -> list[Node]:
@@ -40,9 +40,9 @@ def _witness(survey: Survey, holder: Node, uses: list[Use]) -> Witness | None:
 
 def _declaration(survey: Survey, found: list[Miscompile]) -> Fault:
     first = found[0]
-    holders = {id(each.holder) for each in found}
+    holders = {each.holder.identity for each in found}
     forms = {form for each in found for form in each.forms}
-    uses = [use for use in survey.uses if id(use.holders[-1]) in holders and use.form in forms]
+    uses = [use for use in survey.uses if use.holders[-1].identity in holders and use.form in forms]
     own = [use for use in uses if use.holders[-1] is first.holder]
     trail = [*(own[0].holders[:-1] if own else ()), *_trail(first.holder, first.node)]
     nodes = [node for each in found for node in reversed(_trail(each.holder, each.node))]
@@ -63,15 +63,15 @@ def _arms(path: Path | None) -> str:
     return " with ".join(f"arm {each.arm} of {each.variant.name}" for each in choices) or "no arm"
 
 
-def _products(survey: Survey, schedules: Schedules, processor: Processor) -> Iterator[Fault]:
+def _products(survey: Survey, schedules: Schedules, sched_model: SchedModel) -> Iterator[Fault]:
     model, lower = survey.model, survey.model.lowering.lower
-    for rule in processor.declarations(ast.InstRW):
-        variants = variants_among(processor, rule.listed())
+    for rule in sched_model.declarations(ast.InstRW):
+        variants = variants_among(sched_model, rule.listed())
         opcodes = model.lowering.members(rule.opcodes)
-        routes = schedules.routes(processor, next(iter(opcodes)))
+        routes = schedules.routes(sched_model, next(iter(opcodes)))
         if all(len(route.choices) < 2 for route, _ in routes):
             continue
-        guards = {id(c.taken): c.taken.predicate for route, _ in routes for c in route.choices}
+        guards = {c.taken.identity: c.taken.predicate for route, _ in routes for c in route.choices}
         alike = group_by(
             (
                 (form, tuple(lower(each, opcode, form) for each in guards.values())),
@@ -85,7 +85,7 @@ def _products(survey: Survey, schedules: Schedules, processor: Processor) -> Ite
             for (form, lowered), members in alike.items()
             # Nothing is sure of a product with C++ in it, and such products are the largest.
             if not any(isinstance(each, Opaque) for each in lowered)
-            for reordering in reorderings(model, schedules, processor, members[0], form)
+            for reordering in reorderings(model, schedules, sched_model, members[0], form)
             for opcode in members
             if survey.happens(reordering.condition, opcode, form)
         ]
@@ -98,7 +98,7 @@ def _products(survey: Survey, schedules: Schedules, processor: Processor) -> Ite
                 place=rule.location,
                 subject="product",
                 records=names_of(variants),
-                affected=[Affected(processor, each.opcode, each.form) for each, _ in wrong],
+                affected=[Affected(sched_model, each.opcode, each.form) for each, _ in wrong],
                 causes=[("product", *names_of(variants))],
                 witness=witness,
                 fix="Make the predicates of each variant exclude each other, or nest one variant "
@@ -107,11 +107,13 @@ def _products(survey: Survey, schedules: Schedules, processor: Processor) -> Ite
 
 
 def find(survey: Survey) -> Iterator[Fault]:
-    by_node = group_by(((id(each.node), each.effect), each) for each in miscompiles(survey.model))
+    by_node = group_by(
+        ((each.node.identity, each.effect), each) for each in miscompiles(survey.model)
+    )
     yield from (_declaration(survey, found) for found in by_node.values())
     schedules = Schedules(survey.model)
-    for processor in survey.model.processors:
-        yield from _products(survey, schedules, processor)
+    for sched_model in survey.model.sched_models:
+        yield from _products(survey, schedules, sched_model)
 
 
 rule = Rule(

@@ -5,8 +5,8 @@ from schedpred.check.faults import Affected, Fault
 from schedpred.check.naming import few
 from schedpred.check.rule import Rule
 from schedpred.check.survey import Survey
-from schedpred.errors import Problem
-from schedpred.node import walk
+from schedpred.language.node import walk
+from schedpred.support.errors import Problem
 
 
 def find(survey: Survey) -> Iterator[Fault]:
@@ -15,26 +15,29 @@ def find(survey: Survey) -> Iterator[Fault]:
     unused = [variant for name, variant in model.variants.items() if name not in used]
     if not unused:
         return
-    owners = {each: {id(node) for node in walk([each.declared])} for each in model.processors}
+    owners = {
+        each: {node.identity for node in walk([each.declared])} for each in model.sched_models
+    }
     overridden = [
-        (each, set(map(id, walk([each.loser])))) for each in model.all(ast.OverriddenInstRW)
+        (each, {node.identity for node in walk([each.loser])})
+        for each in model.all(ast.OverriddenInstRW)
     ]
     # The outer ones first, for those inside them are unused for the same reason.
     for variant in sorted(unused, key=lambda each: -each.depth):
-        lost = [each for each, inside in overridden if id(variant) in inside]
+        lost = [each for each, inside in overridden if variant.identity in inside]
         opcodes = [opcode for each in lost for opcode in ast.names_in(each.loser.opcodes)]
         reason = f": another InstRW wins {few(opcodes)}" if lost else ""
-        processors = [each for each, nodes in owners.items() if id(variant) in nodes]
+        sched_models = [each for each, nodes in owners.items() if variant.identity in nodes]
         inner = (each for each in walk([variant]) if isinstance(each, ast.SchedVariant))
         yield Fault(
             message=f"{variant.name} applies to no opcode{reason}",
             place=variant.location,
             subject=variant.name,
             records=[variant.name],
-            affected=[Affected(p, opcode) for p in processors for opcode in opcodes or [""]],
+            affected=[Affected(p, opcode) for p in sched_models for opcode in opcodes or [""]],
             causes=[
                 *(("unused", each.name) for each in inner if each.name not in used),
-                *(("lost", id(each)) for each in lost),
+                *(("lost", each.identity) for each in lost),
             ],
             notes=[
                 Problem(f"this InstRW {outcome}", rule.location)

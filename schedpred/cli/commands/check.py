@@ -70,7 +70,7 @@ def run(
     from schedpred.check.render import render_text
     from schedpred.check.sarif import to_sarif
     from schedpred.check.selection import Selection
-    from schedpred.loading import load_model
+    from schedpred.frontend.loading import load_model
 
     # A mistyped rule should not wait for llvm-tblgen.
     Selection(select or (), ignore or ())
@@ -78,7 +78,7 @@ def run(
     load_options = options.load_options(target, include, meanings, llvm_bin)
     bound, earlier = load_model(model, load_options), None
     if base is not None:
-        from schedpred.revisions import load_at_revision
+        from schedpred.frontend.revisions import load_at_revision
 
         earlier = load_at_revision(model, base, load_options)
     report = check_model(bound, select or (), ignore or (), earlier, timeout, llvm_bin)

@@ -53,10 +53,10 @@ def run(
     llvm_bin: options.LlvmBinOption = None,
 ) -> None:
     """Write a model's hooks and TII predicates as C++, or the model as TableGen."""
-    from schedpred.errors import SchedpredError
-    from schedpred.files import holds
+    from schedpred.frontend.loading import load_model
     from schedpred.instruction import FORMS
-    from schedpred.loading import load_model
+    from schedpred.support.errors import SchedpredError
+    from schedpred.support.files import holds
 
     if check and output is None:
         raise SchedpredError("--check needs the file to compare with: add -o FILE")
@@ -65,7 +65,7 @@ def run(
     refuse_to_replace(output, model, target, meanings, writes=f".{format}")
     bound = load_model(model, options.load_options(target, include, meanings, llvm_bin))
     if format == "td":
-        from schedpred.emit.tablegen import emit_tablegen
+        from schedpred.emit.td.writer import emit_tablegen
 
         text = emit_tablegen(bound, cpu or ())
     elif format == "enums":

@@ -13,9 +13,9 @@ from schedpred.cli.output import discard_output
 if TYPE_CHECKING:
     from collections.abc import Generator, Sequence
 
-    from schedpred.api import LoadedModel
     from schedpred.cli.progress import Progress
     from schedpred.decode import Batch
+    from schedpred.query.api import LoadedModel
 
 
 class Syntax(StrEnum):
@@ -75,10 +75,10 @@ def run(
     """Evaluate a model's hooks, predicates and variants on instructions."""
     from contextlib import closing
 
-    from schedpred.api import load
     from schedpred.cli import verdicts
     from schedpred.cli.progress import Progress
-    from schedpred.errors import SchedpredError
+    from schedpred.query.api import load
+    from schedpred.support.errors import SchedpredError
 
     if explain and summary:
         raise SchedpredError("--explain shows single instructions and --summary counts; choose one")
@@ -103,7 +103,7 @@ def run(
     ):
         if summary:
             from schedpred.cli.summaries import summary_json, summary_text
-            from schedpred.summary import summarise
+            from schedpred.query.summary import summarise
 
             pieces = (summary_json if json else summary_text)(summarise(panel, batches))
             progress.finish()

@@ -23,8 +23,8 @@ def run(
 ) -> None:
     """Save a TableGen target as a snapshot, or its CPUs as a Python model."""
     from schedpred.emit.imported import as_python, as_snapshot
-    from schedpred.errors import SchedpredError
-    from schedpred.loading import load_model
+    from schedpred.frontend.loading import load_model
+    from schedpred.support.errors import SchedpredError
 
     if root.suffix.lower() not in (".td", ".json"):
         raise SchedpredError(f"{root} is no .td file or .json snapshot")

@@ -22,7 +22,7 @@ def run(
 ) -> None:
     """Write one HTML page of opcodes against CPUs, with the findings of check."""
     from schedpred.check import check_model
-    from schedpred.loading import load_model
+    from schedpred.frontend.loading import load_model
     from schedpred.view.report import report
 
     source = Path(model)

@@ -23,7 +23,7 @@ def run(
     llvm_bin: options.LlvmBinOption = None,
 ) -> None:
     """List what a model holds, or explain one name."""
-    from schedpred.loading import load_model
+    from schedpred.frontend.loading import load_model
     from schedpred.view.outline import lay_out
     from schedpred.view.show import show
 

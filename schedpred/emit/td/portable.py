@@ -1,0 +1,290 @@
+"""Rewrites conditions into the forms that llvm-tblgen builds as they are meant.
+
+Its C++ reads operands without looking at them first, so a read gets the guards that the opcodes
+around it do not make needless. Operand names become indices, and opcode sets become lists.
+"""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from msgspec import Struct, structs
+
+from schedpred import ast
+from schedpred.expander import Expander
+from schedpred.language.node import Node, walk
+from schedpred.language.vocabulary import KINDS, longhand
+from schedpred.logic import FALSE
+from schedpred.sema.binding import BoundModel
+from schedpred.sema.miscompiles import (
+    by_namespace,
+    fits_32_bits,
+    loses_negation,
+    needs_parentheses,
+)
+from schedpred.support.grouping import group_by
+
+_KIND_CHECKS = {"reg": ast.CheckIsRegOperand, "imm": ast.CheckIsImmOperand}
+# A frame index can stand where such an instruction declares a register.
+_TOUCHES_FRAME = frozenset(("mayLoad", "mayStore", "isPseudo"))
+
+
+class Context(Struct, frozen=True, cache_hash=True):
+    """What is known where a condition stands."""
+
+    # None stands for any opcode.
+    opcodes: frozenset[str] | None
+    by_pointer: bool = True
+    kinds: frozenset[tuple[int, str]] = frozenset()
+
+    def among(self, opcodes: Iterable[str]) -> "Context":
+        left = frozenset(opcodes) if self.opcodes is None else self.opcodes.intersection(opcodes)
+        return structs.replace(self, opcodes=left)
+
+
+class Rewriter:
+    def __init__(self, model: BoundModel) -> None:
+        self._model = model
+        self._target = model.target
+        self._done: dict[tuple[int, Context], tuple[Node, Any]] = {}
+
+    def opcodes(self, node: Any) -> list[str]:
+        return list(self._model.lowering.members(node.opcodes))
+
+    def guard(self, node: ast.Guard, context: Context) -> ast.SchedPredicateBase:
+        if isinstance(node, ast.SchedPredicateBase):
+            rewritten: ast.SchedPredicateBase = self.rewrite(node, context)
+            return rewritten
+        if isinstance(node, ast.MCTrue):
+            return ast.NoSchedPred
+        return ast.MCSchedPredicate(self.rewrite(node, context))
+
+    def rewrite(self, node: ast.Condition, context: Context) -> Any:
+        """The result has the node's name and place."""
+        if isinstance(node, ast.TIIPredicate):
+            context = Context(None, by_pointer=False)
+        elif node.record:
+            # So that a named predicate comes out the same wherever it can.
+            context = structs.replace(context, kinds=frozenset())
+        if (key := (node.identity, context)) not in self._done:
+            rewritten = self._rewrite(node, context)
+            if rewritten is not node:
+                rewritten = rewritten.named(node.record).mark(node.record, node.location)
+            self._done[key] = node, rewritten
+        return self._done[key][1]
+
+    def _rewrite(self, node: ast.Condition, context: Context) -> ast.Condition:
+        match node:
+            case ast.OperandCheck():
+                return self._operand_check(node, context)
+            case ast.CheckAll():
+                return ast.CheckAll(list(self._conjuncts(node, context)))
+            case ast.CheckAny():
+                return ast.CheckAny([self.rewrite(each, context) for each in node.predicates])
+            case ast.CheckNot():
+                return _negation(self.rewrite(node.predicate, context))
+            case ast.CheckOpcode():
+                return self._one_of(self.opcodes(node), type(node))
+            case ast.CheckNonPortable() | ast.SchedPredicate():
+                # A comment at the end would swallow llvm-tblgen's closing parenthesis.
+                return type(node)(node.code + "\n" * ("//" in node.code.rpartition("\n")[2]))
+            case ast.CheckFunctionPredicate():
+                return self._call(node)
+            case ast.BoundInstruction():
+                return self._typed(node, context)
+            case ast.TIIPredicate():
+                return ast.TIIPredicate(node.name, self._statement(node.body, context))
+            case ast.MCOpcodeSwitchStatement():
+                return self._switch(node, context)
+            case ast.MCReturnStatement() | ast.MCSchedPredicate():
+                return type(node)(self.rewrite(node.predicate, context))
+            case ast.SchedPredicateCombiner():
+                return self._combiner(node, context)
+        if type(node).__name__ not in KINDS:
+            node.refuse(f"TableGen has no class for {node!r}")
+        return node
+
+    def _one_of(
+        self, opcodes: list[str], kind: type[ast.CheckOpcode] = ast.CheckOpcode
+    ) -> ast.MCInstPredicate:
+        return _either(map(kind, by_namespace(self._target, opcodes)))
+
+    def _conjuncts(self, node: ast.CheckAll, context: Context) -> Iterator[ast.MCInstPredicate]:
+        for each in node.predicates:
+            rewritten = self.rewrite(each, context)
+            guarded = isinstance(each, ast.OperandCheck) and isinstance(rewritten, ast.CheckAll)
+            yield from rewritten.predicates if guarded and not each.record else [rewritten]
+            context = _after(rewritten, context)
+
+    def _statement(self, body: ast.Body, context: Context) -> ast.MCStatement:
+        rewritten: ast.Body = self.rewrite(body, context)
+        if isinstance(rewritten, ast.MCStatement):
+            return rewritten
+        return ast.MCReturnStatement(rewritten)
+
+    def _switch(self, node: ast.MCOpcodeSwitchStatement, context: Context) -> ast.Condition:
+        cases = []
+        for case in node.cases:
+            statement = self._statement(case.statement, context.among(self.opcodes(case)))
+            cases.append(ast.replace(case, opcodes=self.opcodes(case), statement=statement))
+        if context.opcodes is not None:
+            context = context.among(context.opcodes.difference(*map(self.opcodes, cases)))
+        return ast.MCOpcodeSwitchStatement(cases, self._statement(node.default, context))
+
+    def _combiner(self, node: ast.SchedPredicateCombiner, context: Context) -> ast.Condition:
+        parts = [self.guard(each, context) for each in node.children]  # type: ignore[arg-type]
+        if not isinstance(node, ast.NotSchedPred):
+            return type(node)(parts)
+        if isinstance(parts[0], ast.MCSchedPredicate):
+            return ast.MCSchedPredicate(_negation(parts[0].predicate))
+        return ast.NotSchedPred(parts[0])
+
+    def _call(self, node: ast.CheckFunctionPredicate) -> ast.Condition:
+        """We find a TII predicate by its bare name anywhere. C++ needs its scope."""
+
+        def scoped(name: str, scope: str) -> str:
+            function = self._model.lowering.function(name)
+            return name if function is None else f"{self._target.name}{scope}::{function.name}"
+
+        return ast.CheckFunctionPredicate(
+            scoped(node.mc_function, "_MC"), scoped(node.mi_function, "InstrInfo")
+        )
+
+    def _typed(self, node: ast.BoundInstruction, context: Context) -> ast.Condition:
+        expander = Expander(self._target.namespace, context.by_pointer)
+        tests = ((self._model.lowering.lower(node, op, "mi"), op) for op in self.opcodes(node))
+        return _either(
+            _both(
+                [
+                    self._one_of(opcodes, ast.CheckPseudo),
+                    ast.CheckNonPortable(expander.expand(test, 6)),
+                ]
+            )
+            for test, opcodes in group_by(tests).items()
+            if test != FALSE
+        )
+
+    def _operand_check(self, node: ast.OperandCheck, context: Context) -> ast.MCInstPredicate:
+        if all(isinstance(each, int) for each in node.operands()):
+            return self._guarded(node, context)
+        opcodes = sorted(self._target.opcodes if context.opcodes is None else context.opcodes)
+        groups = group_by((self.indices(node.operands(), each), each) for each in opcodes)
+        options = []
+        for indices, members in groups.items():
+            # Where a name is missing, validation has shown that the answer does not matter.
+            if None not in indices:
+                fields = dict(zip(node.__struct_fields__, indices, strict=False))
+                check = self._guarded(ast.replace(node, **fields).named(""), context.among(members))
+                options.append(_both([*[self._one_of(members)] * (len(groups) > 1), check]))
+        return _either(options)
+
+    def indices(self, operands: Iterable[ast.Index], opcode: str) -> tuple[int | None, ...]:
+        return tuple(map(self._model.lowering.scope(opcode, "mi").index, operands))
+
+    def _guarded(self, node: ast.OperandCheck, context: Context) -> ast.MCInstPredicate:
+        indices = [int(each) for each in node.operands()]
+        guards: list[ast.MCInstPredicate] = []
+        if (count := self._least_operands(context)) <= max(indices):
+            # TableGen can only ask whether the number of operands is equal to something.
+            too_few = map(ast.CheckNumOperands, range(count, max(indices) + 1))
+            guards.append(ast.CheckNot(_either(too_few)))
+        guards += [
+            _KIND_CHECKS[node.assumes](index)
+            for index in dict.fromkeys(indices)
+            if node.assumes and not self._surely_is(index, node.assumes, context)
+        ]
+        read = self._read(node, context)
+        return (
+            _both([*(each for each in guards if each != read), read.named("")]) if guards else read
+        )
+
+    def _least_operands(self, context: Context) -> int:
+        declared = (len(self._target.opcodes[each].operands) for each in context.opcodes or ())
+        return max([min(declared, default=0), *(index + 1 for index, _ in context.kinds)])
+
+    def _surely_is(self, index: int, kind: str, context: Context) -> bool:
+        def holds(opcode: str) -> bool:
+            shape = self._target.opcodes[opcode]
+            if index >= len(shape.operands):
+                return False
+            info = shape.operands[index]
+            domain = self._model.meanings.domain(opcode, index, info.type)
+            if (domain.kind or info.kind) != kind or domain.symbol or domain.frame_index:
+                return False
+            if kind == "imm":
+                return domain.values is not None
+            registers_only = all(each.kind == "reg" and not each.flags for each in shape.operands)
+            no_address = registers_only and _TOUCHES_FRAME.isdisjoint(shape.attributes)
+            return index < shape.num_defs or no_address
+
+        known = (index, kind) in context.kinds
+        return known or (context.opcodes is not None and all(map(holds, context.opcodes)))
+
+    def _read(self, node: ast.OperandCheck, context: Context) -> ast.MCInstPredicate:
+        """The check itself, on an operand that is there and of the right kind."""
+        match node:
+            case ast.CheckIsVRegOperand(index):
+                inst = "MI->" if context.by_pointer else "MI."
+                return ast.CheckNonPortable(f"{inst}getOperand({index}).getReg().isVirtual()")
+            case ast.CheckIsNotVRegOperand(index):
+                return _negation(self._read(ast.CheckIsVRegOperand(index), context))
+            case ast.CheckInvalidRegOperand(index) if node.mapper:
+                return ast.CheckNot(ast.CheckRegOperandSimple(index, mapper=node.mapper))
+            case ast.CheckImmOperandSimple(index, mapper=""):
+                return ast.CheckIsImmOperand(index)
+            case ast.CheckImmOperand_s(index) if not node.value.strip():
+                return self._read(ast.CheckImmOperandSimple(index, mapper=node.mapper), context)
+            case ast.CheckImmOperand_s(index, value) if needs_parentheses(value):
+                return ast.CheckImmOperand_s(index, f"({value.strip()})", mapper=node.mapper)
+            case ast.ImmediateCheck():
+                return _comparison(node)
+        return node
+
+
+def _comparison(node: ast.ImmediateCheck) -> ast.MCInstPredicate:
+    numbers = {k: ast.signed(v) for k, v in structs.asdict(node).items() if isinstance(v, int)}
+    if node.mapper and min(numbers.values()) < 0 and not node.mapper.startswith("("):
+        # A mapper may return an unsigned, which would turn a negative constant into a huge one.
+        node = ast.replace(node, mapper=f"(int64_t){node.mapper}")
+    node = ast.replace(node, **numbers)
+    if isinstance(node, ast.CheckImmOperand) and not fits_32_bits(node.value):
+        spelling = "INT64_MIN" if node.value == -(1 << 63) else str(node.value)
+        return ast.CheckImmOperand_s(node.index, spelling, mapper=node.mapper)
+    if not node.mapper or isinstance(node, ast.CheckZeroOperand):
+        return node
+    # These have no field for a mapper, but what they stand for has.
+    long = longhand(node)
+    if isinstance(long, ast.CheckAll):
+        long = ast.CheckAll([longhand(each) for each in long.predicates])  # type: ignore[misc]
+    assert isinstance(long, ast.MCInstPredicate)
+    for each in walk([long]):
+        each.mark("", node.location)
+    return long
+
+
+def _after(passed: ast.MCInstPredicate, context: Context) -> Context:
+    if isinstance(passed, ast.CheckAll):
+        for each in passed.predicates:
+            context = _after(each, context)
+    options = passed.predicates if isinstance(passed, ast.CheckAny) else [passed]
+    lists = [ast.names_in(each.opcodes) for each in options if isinstance(each, ast.CheckOpcode)]
+    if len(lists) == len(options):
+        return context.among(opcode for each in lists for opcode in each)
+    if isinstance(passed, ast.CheckIsRegOperand | ast.CheckIsImmOperand):
+        kind = "reg" if isinstance(passed, ast.CheckIsRegOperand) else "imm"
+        return structs.replace(context, kinds=context.kinds | {(int(passed.index), kind)})
+    return context
+
+
+def _negation(predicate: ast.MCInstPredicate) -> ast.MCInstPredicate:
+    if loses_negation(predicate):
+        predicate = ast.CheckAll([predicate, ast.TruePred])
+    return ast.CheckNot(predicate)
+
+
+def _both(parts: list[ast.MCInstPredicate]) -> ast.MCInstPredicate:
+    return parts[0] if len(parts) == 1 else ast.CheckAll(parts)
+
+
+def _either(options: Iterable[ast.MCInstPredicate]) -> ast.MCInstPredicate:
+    parts = list(options) or [ast.MCFalse()]
+    return parts[0] if len(parts) == 1 else ast.CheckAny(parts)

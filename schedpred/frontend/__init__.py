@@ -1,0 +1,1 @@
+"""Models in: Python, TableGen, snapshots and git revisions."""

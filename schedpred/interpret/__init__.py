@@ -1,0 +1,1 @@
+"""`logic` as Python and as English."""

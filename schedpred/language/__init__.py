@@ -1,0 +1,1 @@
+"""The declarations that `schedpred.ast` offers, and the machinery under them."""

@@ -1,0 +1,1 @@
+"""Answers for one instruction, and the public API."""

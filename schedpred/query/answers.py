@@ -1,0 +1,281 @@
+"""What the CPUs of a model say about decoded instructions."""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
+from typing import TypeVar
+
+from msgspec import Struct
+
+from schedpred import ast, logic
+from schedpred.instruction import Form, Inst
+from schedpred.interpret.evaluate import compile_test, undecided
+from schedpred.logic import Const, Expr
+from schedpred.sema.binding import BoundModel, Clause, SchedModel
+from schedpred.sema.schedule import Path, Schedules
+from schedpred.support.errors import SchedpredError, unknown_name
+from schedpred.target.description import Target
+
+T = TypeVar("T")
+_NO_SCHED_MODEL = ast.SchedMachineModel("NoSchedModel", [])
+
+
+class VariantAnswer(Struct, frozen=True):
+    """`arm` counts as written, from 0. It is None if it is unknown or no arm is taken."""
+
+    name: str
+    arm: int | None
+    selected: tuple[str, ...] | None
+
+    def __str__(self) -> str:
+        return "?" if self.selected is None else f"arm {self.arm} -> {', '.join(self.selected)}"
+
+
+class Resolution(Struct, frozen=True):
+    """`reason` says why something is None although a variant applies."""
+
+    variants: tuple[VariantAnswer, ...] = ()
+    latency: int | None = None
+    uops: int | None = None
+    reason: str = ""
+    write_latencies: tuple[int, ...] | None = None
+
+
+class Verdict(Struct, frozen=True, eq=False):
+    """All that a CPU says of an instruction. Instructions of one opcode share equal verdicts."""
+
+    hooks: dict[str, bool | None]
+    # For each hook that has a mask and is true.
+    masks: dict[str, int | None]
+    predicates: dict[str, bool | None]
+    resolution: Resolution
+    # Why anything above is None although it applies.
+    reason: str = ""
+
+
+Verdicts = tuple[Verdict, ...]
+
+
+class Asked(Struct, frozen=True):
+    """All that a CPU asks about one opcode in one form."""
+
+    hooks: dict[str, tuple[Clause, ...]]
+    predicates: dict[str, Expr]
+    paths: list[Path]
+
+    def conditions(self) -> list[Expr]:
+        clauses = [clause.condition for each in self.hooks.values() for clause in each]
+        return [*clauses, *self.predicates.values(), *(path.condition for path in self.paths)]
+
+
+class Evaluator:
+    """Without a CPU, hooks give their defaults, no variant applies and features are unknown."""
+
+    def __init__(
+        self,
+        model: BoundModel,
+        cpu: str | None,
+        predicates: Iterable[str] = (),
+        schedules: Schedules | None = None,
+        mattr: Sequence[str] = (),
+    ) -> None:
+        self.model = model
+        self.cpu = cpu
+        self.sched_model = (
+            SchedModel(_NO_SCHED_MODEL, 0, model.lowering)
+            if cpu is None
+            else model.sched_model(cpu)
+        )
+        if not model.reads_features:
+            # A feature that only llvm-mc knows, being of another release, can change no answer.
+            mattr = [each for each in mattr if each.lstrip("+-") in model.target.features]
+        own = frozenset() if cpu is None else model.target.features_of(cpu)
+        self.features = model.target.switched(own, mattr)
+        self.predicates = {name: model.predicate(name) for name in (*model.functions, *predicates)}
+        self._schedules = schedules or Schedules(model)
+        self._panel = Panel([self])
+
+    def check_opcode(self, opcode: str) -> None:
+        target = self.model.target
+        if opcode not in target.opcodes:
+            raise SchedpredError(
+                unknown_name("opcode", opcode, target.opcodes, f"in {target.name}")
+            )
+
+    def on_this_cpu(self, expr: Expr) -> Expr:
+        if self.cpu is None or isinstance(expr, Const):
+            return expr
+        return logic.with_features(expr, self.features)
+
+    def condition(self, condition: ast.Condition, opcode: str, form: Form) -> Expr:
+        return self.on_this_cpu(self.model.lowering.lower(condition, opcode, form))
+
+    def clauses(self, hook: str, opcode: str, form: Form) -> tuple[Clause, ...]:
+        return self.model.clauses(hook, self.sched_model, opcode, form)
+
+    def paths(self, opcode: str, form: Form) -> list[Path]:
+        paths = self._schedules.paths(self.sched_model, opcode, form)
+        if not self.model.reads_features:
+            return paths
+        return [Path(path.route, self.on_this_cpu(path.condition), path.cost) for path in paths]
+
+    def verdict(self, inst: Inst) -> Verdict:
+        return self._panel.verdicts(inst)[0]
+
+    def asked(self, opcode: str, form: Form) -> Asked:
+        return Asked(
+            {hook: self.clauses(hook, opcode, form) for hook in self.model.hooks},
+            {name: self.condition(each, opcode, form) for name, each in self.predicates.items()},
+            self.paths(opcode, form),
+        )
+
+    def decide(self, asked: Asked, inst: Inst) -> Verdict:
+        said = {hook: ask_hook(clauses, inst) for hook, clauses in asked.hooks.items()}
+        predicates = {name: compile_test(expr)(inst) for name, expr in asked.predicates.items()}
+        masks = {
+            hook: mask
+            for hook, (answer, mask) in said.items()
+            if answer and self.model.hooks[hook].updates_opcode_mask
+        }
+        resolution = resolve(asked.paths, inst)
+        open_hooks = [
+            hook
+            for hook, (answer, _) in said.items()
+            if answer is None or masks.get(hook, 0) is None
+        ]
+        unknown = [(hook, each.condition) for hook in open_hooks for each in asked.hooks[hook]]
+        unknown += [
+            (name, asked.predicates[name]) for name in predicates if predicates[name] is None
+        ]
+        reasons = [f"{name} {why}" for name, expr in unknown if (why := why_unknown(expr, inst))]
+        reasons += [f"the schedule: {resolution.reason}"] if resolution.reason else []
+        hooks = {hook: answer for hook, (answer, _) in said.items()}
+        return Verdict(hooks, masks, predicates, resolution, "; ".join(dict.fromkeys(reasons)))
+
+
+class Panel:
+    """Several CPUs of one model side by side. A check that they share is made once."""
+
+    def __init__(self, evaluators: Sequence[Evaluator]) -> None:
+        self.evaluators = evaluators
+        self.cpus = [each.cpu for each in evaluators]
+        self._judges: dict[Form, dict[str, Callable[[Inst], Verdicts]]] = {"mc": {}, "mi": {}}
+
+    def verdicts(self, inst: Inst) -> Verdicts:
+        """One for each CPU. Instructions of one opcode that fare alike get the same tuple."""
+        judges = self._judges[inst.form]
+        if (judge := judges.get(inst.opcode)) is None:
+            judge = judges[inst.opcode] = self._judge(inst.opcode, inst.form)
+        return judge(inst)
+
+    @cached_property
+    def representatives(self) -> list[Evaluator]:
+        """For each CPU, the first that must give the same answers."""
+        first: dict[object, Evaluator] = {}
+        return [
+            first.setdefault(
+                (each.sched_model, each.features & each.model.features_read, *each.predicates), each
+            )
+            for each in self.evaluators
+        ]
+
+    def _judge(self, opcode: str, form: Form) -> Callable[[Inst], Verdicts]:
+        self.evaluators[0].check_opcode(opcode)
+        asked = {each: each.asked(opcode, form) for each in dict.fromkeys(self.representatives)}
+        conditions = dict.fromkeys(expr for each in asked.values() for expr in each.conditions())
+        varying = [each for each in conditions if not isinstance(each, Const)]
+        tests = [compile_test(each) for each in varying]
+        known: dict[tuple[object, ...], Verdicts] = {}
+
+        def judge(inst: Inst) -> Verdicts:
+            key: tuple[object, ...] = tuple([test(inst) for test in tests])
+            if None in key:
+                # The reason for an unknown depends on more than the answers.
+                key += tuple([why_unknown(each, inst) for each in varying])
+            if (verdicts := known.get(key)) is None:
+                said = {each: each.decide(questions, inst) for each, questions in asked.items()}
+                verdicts = known[key] = tuple([said[each] for each in self.representatives])
+            return verdicts
+
+        if tests:
+            return judge
+        fixed = judge(Inst(opcode, (), form))
+        return lambda inst: fixed
+
+
+def freed_uses(target: Target, inst: Inst, mask: int) -> list[int | str]:
+    """The registers that a mask frees: operands by index, and implicit uses by name."""
+    first = target.opcodes[inst.opcode].num_defs
+    explicit = [
+        index
+        for index, each in enumerate(inst.operands)
+        if index >= first
+        and each.kind == "reg"
+        and each.value
+        and not (each.implicit or each.is_def)
+    ]
+    if not mask:
+        return list(explicit)
+    chosen = (each for bit, each in enumerate(target.inputs(inst.opcode)) if mask >> bit & 1)
+    return [each for each in chosen if isinstance(each, str) or each in explicit]
+
+
+def why_unknown(expr: Expr, inst: Inst) -> str:
+    """Empty if the answer is known."""
+    return _depends_on(list(undecided(expr, inst)))
+
+
+def ask_hook(clauses: Sequence[Clause], inst: Inst) -> tuple[bool | None, int | None]:
+    """The answer, and the mask if the answer is true and the mask is known."""
+    possible_masks = []
+    for clause in clauses:
+        if (answer := compile_test(clause.condition)(inst)) is not False:
+            possible_masks.append(clause.mask or 0)
+        if answer:
+            return True, _agreed(possible_masks)
+    return None if possible_masks else False, None
+
+
+def resolve(paths: Sequence[Path], inst: Inst) -> Resolution:
+    """Take the first path that holds. Behind an unknown, keep what all candidates agree on."""
+    if not paths:
+        return Resolution()
+    candidates: list[Path] = []
+    unknown: list[str] = []
+    for path in paths:
+        if (answer := compile_test(path.condition)(inst)) is not False:
+            candidates.append(path)
+            unknown += undecided(path.condition, inst)
+        if answer:
+            break
+    else:
+        # LLVM may find no arm at all, so nothing is sure.
+        variants = _variants(candidates or paths, taken=False)
+        return Resolution(variants, reason=_depends_on(unknown) or "no arm takes the instruction")
+    costs = [path.cost for path in candidates]
+    return Resolution(
+        _variants(candidates, taken=True),
+        _agreed([cost.latency for cost in costs]),
+        _agreed([cost.uops for cost in costs]),
+        _depends_on(unknown) or costs[0].reason,
+        _agreed([cost.write_latencies for cost in costs]),
+    )
+
+
+def _variants(paths: Sequence[Path], taken: bool) -> tuple[VariantAnswer, ...]:
+    """The variants that lie on all of these paths."""
+    arms = [{each.variant.name: each for each in path.route.choices} for path in paths]
+    answers = []
+    for name, choice in arms[0].items():
+        if all(name in each for each in arms):
+            arm = _agreed([each[name].arm for each in arms]) if taken else None
+            selected = None if arm is None else tuple(each.name for each in choice.taken.chosen())
+            answers.append(VariantAnswer(name, arm, selected))
+    return tuple(answers)
+
+
+def _agreed(values: Sequence[T]) -> T | None:
+    return values[0] if len(set(values)) == 1 else None
+
+
+def _depends_on(unknown: list[str]) -> str:
+    return f"depends on {', '.join(dict.fromkeys(unknown))}" if unknown else ""

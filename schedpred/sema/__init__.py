@@ -1,0 +1,1 @@
+"""What a model means: validation, lowering, hooks and scheduling classes."""

@@ -1,0 +1,208 @@
+"""From declarations to `logic`, for one opcode, form and reader at a time."""
+
+import re
+from collections.abc import Iterable, Mapping
+from typing import Literal
+
+from schedpred import ast, logic
+from schedpred.instruction import Form
+from schedpred.language.node import Node, walk
+from schedpred.logic import Expr, Mapper
+from schedpred.support.errors import Problem, SchedpredError, unknown_name
+from schedpred.target.description import Shape, Target
+from schedpred.target.meanings import Declarative, Meanings, PerOpcode
+
+# Analyses see through the C++ that has a meaning. The emitter keeps it, in a hook or a function.
+Reader = Literal["analysis", "hook", "function"]
+# How exported TableGen asks this: llvm-tblgen's own CheckIsVRegOperand does not compile on MCInst.
+_IS_VIRTUAL = re.compile(r"MI\.getOperand\(([0-9]{1,4})\)\.getReg\(\)\.isVirtual\(\)")
+
+
+class Lowering:
+    """Lowers the conditions of one model, and remembers the results."""
+
+    def __init__(
+        self, target: Target, meanings: Meanings, functions: Mapping[str, ast.TIIPredicate]
+    ) -> None:
+        self.target = target
+        self.meanings = meanings
+        self.functions = functions
+        self.helpers = {_plain(code): helper for code, helper in meanings.helpers.items()}
+        # Keyed by identity, which is quicker than by value. Each entry keeps its key alive.
+        self.results: dict[tuple[int, str | None, Form, Reader], tuple[Node, Expr]] = {}
+        self._members: dict[int, tuple[object, dict[str, None]]] = {}
+
+    def scope(self, opcode: str | None, form: Form, reader: Reader = "analysis") -> "OpcodeScope":
+        """`opcode` None stands for any opcode that the condition does not mention."""
+        return OpcodeScope(self, opcode, form, reader)
+
+    def lower(
+        self, condition: ast.Condition, opcode: str | None, form: Form, reader: Reader = "analysis"
+    ) -> Expr:
+        expr = self.scope(opcode, form, reader).lower(condition)
+        if condition.depends_on_opcode:
+            for atom in logic.atoms(expr):
+                if isinstance(atom, logic.MissingName):
+                    raise SchedpredError(self._missing_name(condition, atom.name, opcode))
+        return expr
+
+    def _missing_name(self, condition: ast.Condition, name: str, opcode: str | None) -> Problem:
+        checks = (each for each in self.reach(condition) if isinstance(each, ast.Condition))
+        place = next(each for each in checks if name in each.operands()).location
+        return Problem(self.no_such_operand(name, opcode), place)
+
+    def no_such_operand(self, name: str, opcode: str | None) -> str:
+        if opcode is None:
+            return f"operand {name!r} is read on any opcode; guard it with CheckOpcode or a switch"
+        operands = self.target.opcodes[opcode].operands
+        if names := [operand.names[0] for operand in operands if operand.names]:
+            return f"{opcode} has no operand {name!r}; it has {', '.join(names)}"
+        if operands and self.target.shipped:
+            return (
+                f"{opcode} has no operand {name!r}: libLLVM, the source of the shipped "
+                f"{self.target.name} description, names none. Use an index, or give your tree's "
+                f"{self.target.name}.td as the model's target"
+            )
+        return f"{opcode} has no operand {name!r}; it has no named operands"
+
+    def function(self, cpp_name: str) -> ast.TIIPredicate | None:
+        scope, _, name = cpp_name.removeprefix("llvm::").rpartition("::")
+        own = scope in ("", f"{self.target.name}_MC", f"{self.target.name}InstrInfo")
+        return self.functions.get(name) if own else None
+
+    def callees(self, node: Node) -> list[ast.TIIPredicate]:
+        """The TII predicates that this one node calls by name."""
+        if not isinstance(node, ast.CheckFunctionPredicate):
+            return []
+        found = map(self.function, (node.mc_function, node.mi_function))
+        return [function for function in found if function is not None]
+
+    def reach(self, *roots: Node) -> list[Node]:
+        """All nodes under `roots`, also through calls by name."""
+        found: dict[int, Node] = {}
+        pending = list(roots)
+        while pending:
+            fresh = [node for node in walk(pending) if node.identity not in found]
+            found.update((node.identity, node) for node in fresh)
+            pending = [callee for node in fresh for callee in self.callees(node)]
+        return list(found.values())
+
+    def mentioned(self, condition: ast.Condition) -> list[str]:
+        """The opcodes that the condition tells apart from the rest."""
+        lists = (getattr(node, "opcodes", None) for node in self.reach(condition))
+        return sorted({opcode for each in lists if each for opcode in self.members(each)})
+
+    def members(self, opcodes: ast.Opcodes) -> Mapping[str, None]:
+        """The opcodes of a node's list, in order, with sets expanded."""
+        if (known := self._members.get(id(opcodes))) is None:
+            assert isinstance(opcodes, tuple)
+            members: dict[str, None] = {}
+            for each in opcodes:
+                members.update(dict.fromkeys([each] if isinstance(each, str) else self.find(each)))
+            known = self._members[id(opcodes)] = opcodes, members
+        return known[1]
+
+    def find(self, wanted: ast.OpcodeSet) -> list[str]:
+        opcodes = self.target.opcodes
+        found: Iterable[str] = opcodes
+        if wanted.pattern:
+            try:
+                found = filter(re.compile(wanted.pattern).fullmatch, found)
+            except re.error as error:
+                wanted.refuse(f"bad pattern {wanted.pattern!r}: {error}")
+        if wanted.group:
+            groups = {shape.group for shape in opcodes.values()} - {""}
+            if wanted.group not in groups:
+                wanted.refuse(unknown_name("group", wanted.group, groups))
+            found = (name for name in found if opcodes[name].group == wanted.group)
+        if wanted.attribute:
+            attributes = {each for shape in opcodes.values() for each in shape.attributes}
+            if wanted.attribute not in attributes:
+                wanted.refuse(unknown_name("attribute", wanted.attribute, attributes))
+            found = (name for name in found if wanted.attribute in opcodes[name].attributes)
+        return sorted(found) or wanted.refuse(f"{wanted!r} matches no opcode")
+
+
+class OpcodeScope:
+    """The `ast.Scope` of one opcode, form and reader."""
+
+    def __init__(self, lowering: Lowering, opcode: str | None, form: Form, reader: Reader) -> None:
+        self._lowering = lowering
+        self._reader = reader
+        self.opcode = opcode
+        self.form = form
+        self.inst = "*MI" if (form, reader) == ("mi", "hook") else "MI"
+
+    @property
+    def shape(self) -> Shape | None:
+        return None if self.opcode is None else self._lowering.target.opcodes[self.opcode]
+
+    def lower(self, condition: ast.Condition) -> Expr:
+        opcode = self.opcode if condition.depends_on_opcode else None
+        key = condition.identity, opcode, self.form, self._reader
+        if (known := self._lowering.results.get(key)) is None:
+            known = self._lowering.results[key] = condition, condition.lower(self)
+        return known[1]
+
+    def is_one_of(self, opcodes: ast.Opcodes) -> bool:
+        return self.opcode in self._lowering.members(opcodes)
+
+    def index(self, operand: ast.Index) -> int | None:
+        if isinstance(operand, int):
+            return operand
+        return self.shape.index_of(operand) if self.shape else None
+
+    def mapper(self, name: str) -> Mapper | None:
+        # Exported TableGen spells out the cast that our own C++ always makes.
+        name = name.removeprefix("(int64_t)")
+        return Mapper(name, self._lowering.meanings.mappers.get(name)) if name else None
+
+    def constant(self, spelling: str) -> int | None:
+        """The value of integers and known enumerators joined by `|`."""
+        value = 0
+        inner = spelling[1:-1] if spelling[0] + spelling[-1] == "()" else spelling
+        for term in map(str.strip, inner.split("|")):
+            if re.fullmatch(r"-?(0|[1-9][0-9]{0,17})|0[xX][0-9a-fA-F]{1,15}", term):
+                value |= int(term, 0)
+            elif (known := self._lowering.meanings.enums.get(term)) is not None:
+                value |= known
+            else:
+                return None
+        return value
+
+    def cpp(self, code: str, key: str = "") -> Expr:
+        helper = self._lowering.helpers.get(key or _plain(code))
+        if isinstance(helper, Expr):
+            return helper
+        if self._reader != "analysis":
+            return logic.Opaque(code.strip())
+        if virtual := _IS_VIRTUAL.fullmatch(_plain(code)):
+            return logic.IsVirtual(int(virtual[1]))
+        opaque = logic.Opaque(_plain(code))
+        if isinstance(helper, PerOpcode):
+            shape = self.shape
+            built = helper.build(self._lowering.target, shape, self.form) if shape else None
+            return opaque if built is None else built
+        if isinstance(helper, Declarative):
+            return helper.lower(self)
+        return logic.Opaque(opaque.code, helper)
+
+    def function(self, name: str) -> ast.TIIPredicate | None:
+        return self._lowering.function(name)
+
+    def call(self, function: ast.TIIPredicate) -> Expr:
+        if self._reader == "analysis":
+            return self.lower(function.body)
+        body = self._lowering.scope(self.opcode, self.form, "function").lower(function.body)
+        if self._reader == "function" or not logic.opaque_parts(body):
+            return body
+        # Its C++ is written for the function's own scope and `MI`, so it cannot move into a hook.
+        owner = self._lowering.target.name + ("_MC" if self.form == "mc" else "InstrInfo")
+        return logic.Opaque(f"{owner}::{function.name}({self.inst})")
+
+
+def _plain(code: str) -> str:
+    """One spelling for C++ that differs in layout, or in whether `MI` is a pointer."""
+    if "//" not in code and '"' not in code:
+        code = " ".join(code.split())
+    return re.sub(r"\bMI->", "MI.", re.sub(r"\*MI\b", "MI", code))

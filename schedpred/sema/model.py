@@ -1,0 +1,52 @@
+"""A model as it is declared, before it meets a target."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from msgspec import Struct, structs
+
+from schedpred import ast
+from schedpred.language.node import Node, caller, walk
+from schedpred.support.errors import Location
+from schedpred.target.description import Target
+from schedpred.target.meanings import Meanings
+
+
+class Model(Struct, frozen=True, dict=True):
+    """What a model file assigns to its variable `model`."""
+
+    # "X86" or "AArch64", a description, or a root .td file or snapshot beside the model file.
+    target: str | Target
+    sched_models: Sequence[ast.SchedMachineModel] = ()
+    # TII predicates and named predicates that nothing above refers to.
+    predicates: Sequence[ast.Condition] = ()
+    # Hooks that no scheduling model gives a class.
+    hooks: Sequence[ast.STIPredicateDecl] = ()
+    meanings: Meanings = Meanings()
+
+    def __post_init__(self) -> None:
+        vars(self)["_location"] = caller()
+
+    @property
+    def location(self) -> Location | None:
+        location: Location | None = vars(self).get("_location")
+        return location
+
+    def replaced(self, **fields: object) -> "Model":
+        """A copy that keeps the place of this one."""
+        copy = structs.replace(self, **fields)
+        vars(copy).update(vars(self))
+        return copy
+
+    def nodes(self) -> Iterator[Node]:
+        return walk([*self.predicates, *self.hooks, *self.sched_models])
+
+
+def name_nodes(variables: Mapping[str, object]) -> list[ast.Condition]:
+    """Name each node after the first public variable that holds it. Returns the predicates."""
+    predicates: list[ast.Condition] = []
+    for variable, value in variables.items():
+        if isinstance(value, Node) and value.location and not variable.startswith("_"):
+            value.mark(value.record or variable, value.location)
+            if isinstance(value, ast.MCInstPredicate | ast.SchedPredicateBase):
+                predicates.append(value)
+    return predicates

@@ -1,0 +1,1 @@
+"""Plumbing: errors, files, git and LLVM's programs."""

@@ -1,1 +1,0 @@
-"""Models in, through the user's llvm-tblgen."""
