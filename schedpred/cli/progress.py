@@ -1,59 +1,47 @@
-"""A line on the terminal that shows that a long run is alive."""
+"""A progress bar on the terminal, for runs that take more than a moment."""
 
-import shutil
 import sys
-import time
-from threading import Event, Lock, Thread
-from typing import Self
+from collections.abc import Iterator
+from contextlib import contextmanager
+from threading import Event, Thread
 
-INTERVAL = 0.5
-_ERASE = "\r\x1b[K"
+DELAY = 0.5
 
 
 class Progress:
-    """A thread draws it, since the main one may be waiting for LLVM."""
+    """Set these as the work goes on. What is printed to `sys.stderr` appears above the bar."""
 
-    def __init__(self, beside_output: bool) -> None:
-        """`beside_output`: results are printed meanwhile, and on a terminal they show progress."""
-        self._wanted = sys.stderr.isatty() and not (beside_output and sys.stdout.isatty())
-        self._name = ""
-        self._count = 0
-        self._share: float | None = None
-        self._drawn = False
-        self._finished = Event()
-        self._lock = Lock()
+    text = ""
+    fraction_done: float | None = None
 
-    def __enter__(self) -> Self:
-        if self._wanted:
-            Thread(target=self._draw, daemon=True).start()
-        return self
 
-    def __exit__(self, *_: object) -> None:
-        self.finish()
+@contextmanager
+def show_progress(prints_results: bool = False) -> Iterator[Progress]:
+    """If the caller `prints_results` as it goes, on a terminal they take the place of the bar."""
+    progress, finished = Progress(), Event()
+    # The main thread may be waiting for an LLVM tool.
+    thread = Thread(target=_draw, args=(progress, finished), daemon=True)
+    if sys.stderr.isatty() and not (prints_results and sys.stdout.isatty()):
+        thread.start()
+    try:
+        yield progress
+    finally:
+        finished.set()
+        if thread.is_alive():
+            thread.join()
 
-    def start(self, name: str) -> None:
-        self._name, self._count, self._share = name, 0, None
 
-    def advance(self, count: int, share: float | None) -> None:
-        self._count, self._share = count, share
+def _draw(progress: Progress, finished: Event) -> None:
+    if finished.wait(DELAY):
+        return
+    from rich import progress as bars
+    from rich.console import Console
 
-    def note(self, text: str) -> None:
-        self._write(f"{text}\n")
-
-    def finish(self) -> None:
-        self._finished.set()
-        self._write("")
-
-    def _write(self, text: str, transient: bool = False) -> None:
-        with self._lock:
-            if not (transient and self._finished.is_set()):
-                print(_ERASE * self._drawn + text, end="", file=sys.stderr, flush=True)
-                self._drawn = transient
-
-    def _draw(self) -> None:
-        started = time.monotonic()
-        while not self._finished.wait(INTERVAL):
-            state = f"{self._count:,} instructions" if self._count else "reading"
-            share = "" if self._share is None else f", {self._share:.0%}"
-            text = f"{self._name}: {state}{share}, {time.monotonic() - started:.0f} s"
-            self._write(text[1 - shutil.get_terminal_size().columns :], transient=True)
+    text = bars.TextColumn("{task.description}", markup=False)
+    columns = text, bars.BarColumn(), bars.TaskProgressColumn(), bars.TimeElapsedColumn()
+    console = Console(stderr=True, soft_wrap=True)
+    with bars.Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task(progress.text, total=None)
+        while not finished.wait(0.1):
+            done = progress.fraction_done
+            bar.update(task, description=progress.text, completed=done, total=done and 1)

@@ -1,4 +1,4 @@
-"""Instructions in: assembly, bytes, binaries, MCInst dumps and MIR.
+"""Reads instructions from assembly, bytes, binaries, MCInst dumps and MIR.
 
 A format is one module with `recognises(source, target)` and `read(source, target, options)`, and
 its line in `FORMATS`.
@@ -52,8 +52,7 @@ def decode(
 
 def format_inst(inst: Inst) -> str:
     """One line that the reader `KIND_OF_FORM[inst.form]` reads back as `inst`."""
-    text: str = _reader(KIND_OF_FORM[inst.form]).format_inst(inst)
-    return text
+    return str(_reader(KIND_OF_FORM[inst.form]).format_inst(inst))
 
 
 def _reader(kind: str) -> ModuleType:

@@ -97,8 +97,8 @@ class _Assembly:
         for start in range(shared, len(self._items), BATCH_SIZE):
             span = slice(start, start + BATCH_SIZE)
             places = [self._first_lines[entry] for entry in self._owners[span]]
-            progress = places[-1] / len(self._entries)
-            yield Batch(self._source.name, places, self._items[span], progress=progress)
+            fraction = places[-1] / len(self._entries)
+            yield Batch(self._source.name, places, self._items[span], fraction_read=fraction)
 
     def _refuse_endless_includes(self) -> None:
         folders = [Path(), *self._include_folders]
@@ -131,7 +131,7 @@ class _Assembly:
                 places = list(chain.from_iterable(map(repeat, places, map(len, groups))))
                 items = list(chain.from_iterable(groups))
             if items:
-                yield Batch(self._source.name, places, items, progress=lines[-1] / total)
+                yield Batch(self._source.name, places, items, fraction_read=lines[-1] / total)
 
     @cached_property
     def _first_lines(self) -> Sequence[int]:
@@ -156,7 +156,7 @@ class _Assembly:
         return not _ATT.search(text) and bool(_INTEL.search(text))
 
     def _assemble(self) -> None:
-        # What is no instruction yet, by its place among the items.
+        # Errors and `.inst` words that are still to be decoded, by their index in the items.
         pending: dict[int, BadInputError | _Word] = {}
         with self._mc.run(self._script.entries, *self._arguments()) as run:
             self._collect(self._mc.scan(run, self._script.first_unshared is not None), pending)
@@ -165,19 +165,14 @@ class _Assembly:
                 raise run.failure()
         words = self._disassemble({each for each in pending.values() if isinstance(each, _Word)})
         for index, waiting in pending.items():
-            if isinstance(
-                item := words[waiting] if isinstance(waiting, _Word) else waiting, Decoded
-            ):
+            item = words[waiting] if isinstance(waiting, _Word) else waiting
+            if isinstance(item, Decoded):
                 self._items[index] = item
             else:
                 self._source.report(self._first_lines[self._owners[index]], str(item))
         self._source.check()
 
-    def _collect(
-        self,
-        output: Iterable[Item],
-        pending: dict[int, BadInputError | _Word],
-    ) -> None:
+    def _collect(self, output: Iterable[Item], pending: dict[int, BadInputError | _Word]) -> None:
         """The markers of the file's own lines come in order, and a `.rept` repeats them.
 
         Any other comes from a macro's body, whose instructions count for the line that calls it.
@@ -218,7 +213,7 @@ class _Assembly:
         return found
 
     def _report_diagnostics(self, text: str) -> None:
-        """Raises if llvm-mc has named any fault of the input."""
+        """Raises if llvm-mc has named any error in the input."""
         # For each error: its message, where it lies outside the script, and the script's line.
         errors: list[tuple[str, list[Problem], list[int]]] = []
         includer = 0

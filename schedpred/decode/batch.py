@@ -1,4 +1,4 @@
-"""What readers yield."""
+"""The decoded instructions that every input format yields."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
@@ -52,10 +52,10 @@ class Batch(Struct, frozen=True):
     items: Sequence[Decoded]
     symbol: str | None = None
     symbol_address: int = 0
-    # Bytes amid these instructions that are no instruction.
+    # Bytes amid these instructions that are data.
     data_bytes: int = 0
-    # The share of the input that has been read, if its size is known.
-    progress: float | None = None
+    # None if the input's size is not known.
+    fraction_read: float | None = None
 
     def source(self, place: int) -> str:
         if self.symbol is None:

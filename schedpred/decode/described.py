@@ -81,7 +81,7 @@ def _assembler(target: DescribedTarget) -> "_Assembler":
 
 @cache
 def _pattern(pieces: tuple[str | Hole, ...]) -> re.Pattern[str]:
-    """One group for each hole. Blanks are free, except that they part words."""
+    """One group for each hole. Blanks are free, except that they separate words."""
     tokens: list[str | Hole] = []
     for piece in pieces:
         tokens += [piece] if isinstance(piece, Hole) else re.findall(r"\w+|\s*,\s*|\s+|.", piece)
@@ -172,7 +172,7 @@ class _Assembler:
         if value is None:
             if "expr" in slot.kinds and not registers and _SYMBOL.fullmatch(text):
                 return Operand("expr", "".join(text.split()))
-            raise BadInputError(f"{text} is no immediate")
+            raise BadInputError(f"{text} is not an immediate")
         if not any(low <= value <= high for low, high in slot.values):
             low, high = slot.values[0][0], slot.values[-1][1]
             step = f" in steps of {slot.values[1][0] - low}" if len(slot.values) > 1 else ""

@@ -65,7 +65,7 @@ def _read_bytes(source: Source, mc: LlvmMc) -> tuple[list[int], list[bytes]]:
 def _instructions(
     source: Source, mc: LlvmMc, numbers: list[int], lines: list[bytes]
 ) -> Iterator[tuple[int, Decoded]]:
-    result = mc.disassemble(lines, apart=False, encodings=len(lines) > 1)
+    result = mc.disassemble(lines, atomic=False, encodings=len(lines) > 1)
     starts = [0, *accumulate(map(len, lines))]
     code = b"".join(lines)
     for line, byte in result.failures[:1]:

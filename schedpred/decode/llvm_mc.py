@@ -68,10 +68,8 @@ class LlvmMc:
 
     @property
     def remedy(self) -> str:
-        others = (
-            "--triple, --mattr or --syntax" if self.target.name == "X86" else "--triple or --mattr"
-        )
-        return f"correct it, or set {others} (read as {self.triple})"
+        others = ", --mattr or --syntax" if self.target.name == "X86" else " or --mattr"
+        return f"correct it, or set --triple{others} (read as {self.triple})"
 
     def in_mode(self, thumb: bool) -> "LlvmMc":
         """On ARM, the one for Thumb or for ARM code."""
@@ -103,7 +101,8 @@ class LlvmMc:
             features = [f"+{name}" for name in wanted]
         features += map(self._feature, self.options.switches)
         cpu = self.options.cpu if architecture.needs_cpu else None
-        return [f"--mattr={','.join(features)}"] * bool(features) + [f"--mcpu={cpu}"] * bool(cpu)
+        values = {"--mattr": ",".join(features), "--mcpu": cpu}
+        return [f"{option}={value}" for option, value in values.items() if value]
 
     def _feature(self, spelling: str) -> str:
         # llvm-mc only warns of a feature that it does not know.
@@ -119,15 +118,16 @@ class LlvmMc:
         return chain.from_iterable(self._reader.read(run.output(), repeats))
 
     def disassemble(
-        self, lines: Sequence[bytes], apart: bool, encodings: bool = False
+        self, lines: Sequence[bytes], atomic: bool, encodings: bool = False
     ) -> Disassembly:
-        """If `apart`, no instruction runs on from one line into the next."""
+        """If `atomic`, each line is one of llvm-mc's atomic blocks: no instruction spans two."""
         spelled = ("0x" + line.hex(" ").replace(" ", " 0x") for line in lines)
-        text = "[" + ("]\n[" if apart else "\n ").join(spelled) + "]\n"
+        text = "[" + ("]\n[" if atomic else "\n ").join(spelled) + "]\n"
         arguments = ["--disassemble", "--show-inst", *self.subtarget(disassembling=True)]
+        arguments += ["--show-encoding"] if encodings else []
         result = Disassembly([], [], [])
-        with self.run([text], *arguments, *["--show-encoding"] * encodings) as run:
-            for item in self.scan(run, repeats=not apart):
+        with self.run([text], *arguments) as run:
+            for item in self.scan(run, repeats=not atomic):
                 if not isinstance(item, str):
                     result.items.append(item)
                 elif encodings and (found := _ENCODING.search(item)):
@@ -140,10 +140,10 @@ class LlvmMc:
                 raise run.failure()
         return result
 
-    def disassemble_each(self, spellings: Sequence[str]) -> list[Decoded | BadInputError | None]:
-        """One instruction for each spelling of llvm-objdump's; None where there is none."""
-        codes = [self._in_memory_order(spelling) for spelling in spellings]
-        result = self.disassemble(codes, apart=True) if codes else Disassembly([], [], [])
+    def disassemble_each(self, encodings: Sequence[str]) -> list[Decoded | BadInputError | None]:
+        """One instruction for each encoding as llvm-objdump prints it; None where there is none."""
+        codes = [self._in_memory_order(spelling) for spelling in encodings]
+        result = self.disassemble(codes, atomic=True) if codes else Disassembly([], [], [])
         failed = {line for line, byte in result.failures if byte == 0}
         if len(result.items) == len(codes) - len(result.failures) == len(codes) - len(failed):
             items = iter(result.items)
@@ -152,7 +152,7 @@ class LlvmMc:
         if len(codes) == 1:
             return [None]
         half = len(codes) // 2
-        return self.disassemble_each(spellings[:half]) + self.disassemble_each(spellings[half:])
+        return self.disassemble_each(encodings[:half]) + self.disassemble_each(encodings[half:])
 
     def _in_memory_order(self, spelling: str) -> bytes:
         if spelling[2:3] == " " or is_big_endian(self.triple):

@@ -26,7 +26,7 @@ class OutputReader:
         self._operands = Memo[str, Operand](lambda text: parse_operand(text.rstrip(">"), register))
 
     def read(self, blocks: Iterable[str], repeats: bool) -> Iterator[list[Item]]:
-        """Instructions, faults and all other lines, in order. If `repeats`, those are shared."""
+        """Instructions, errors and all other lines, in order. If `repeats`, those are shared."""
         opcodes, operand = self._opcodes, self._operands.__getitem__
         known: dict[str, Decoded] = {}
         earlier = ""

@@ -129,7 +129,7 @@ class InstructionReader:
             raise BadInputError("an operand is missing beside a comma")
         hint = f"; a register is written ${text.lower().lstrip('%')}"
         is_register = self._names.find_register(text.lower().lstrip("%"))
-        raise BadInputError(f"{quoted(text)} is no MIR operand{hint if is_register else ''}")
+        raise BadInputError(f"{quoted(text)} is not a MIR operand{hint if is_register else ''}")
 
     def _register(
         self, flags: str, name: str, sub: str | None, reg_class: str | None, type: str | None

@@ -24,9 +24,8 @@ class Names:
         target = self.target
         release = f" of LLVM {target.llvm_version}" if target.llvm_version else ""
         message = unknown_name("opcode", name[:200], target.opcodes, f"in {target.name}{release}")
-        if not release:
-            return message
-        return f"{message} (the model and the input must be of one target and release)"
+        hint = " (the model and the input must be of one target and release)" if release else ""
+        return message + hint
 
     @cached_property
     def _registers(self) -> dict[str, str]:
@@ -44,24 +43,22 @@ class Names:
     def register(self, spelling: str, exact: bool = False) -> str:
         name = self.find_register(spelling)
         if name is None or (exact and name != spelling):
-            where = f"in {self.target.name}"
-            raise BadInputError(
-                unknown_name("register", spelling[:200], self.target.registers, where)
-            )
+            known, where = self.target.registers, f"in {self.target.name}"
+            raise BadInputError(unknown_name("register", spelling[:200], known, where))
         return name
 
     def check_operand(self, operand: Operand) -> None:
         value = operand.value
         if operand.kind == "reg":
             if not isinstance(value, str):
-                raise BadInputError(f"a register goes by its name, not by {value!r}")
+                raise BadInputError(f"a register is given by its name, not by {value!r}")
             if value and not value.startswith((VIRTUAL_PREFIX, NUMBERED_PREFIX)):
                 self.register(value, exact=True)
             elif value.startswith(VIRTUAL_PREFIX) and self.find_register(value[1:]):
                 raise BadInputError(f"{value} is a virtual register; write {value[1:].upper()}")
         elif operand.kind == "imm":
             if isinstance(value, int) and not INT64_MIN <= value <= INT64_MAX:
-                raise BadInputError(f"{value} is no signed 64-bit integer")
+                raise BadInputError(f"{value} is not a signed 64-bit integer")
         elif operand.kind not in OPERAND_KINDS:
             raise BadInputError(unknown_name("operand kind", operand.kind, OPERAND_KINDS))
 
@@ -71,7 +68,7 @@ def immediate(text: str) -> int:
     try:
         value = int(text, 16 if "x" in text else 10)
     except ValueError:
-        raise BadInputError(f"{quoted(text)} is no 64-bit integer") from None
+        raise BadInputError(f"{quoted(text)} is not a 64-bit integer") from None
     if not INT64_MIN <= value < 1 << 64:
         raise BadInputError(f"{quoted(text)} does not fit in 64 bits")
     return value - (1 << 64) if value > INT64_MAX else value

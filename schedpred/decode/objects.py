@@ -1,6 +1,5 @@
 """Object files, libraries and executables. llvm-objdump finds instructions; llvm-mc reads them."""
 
-import mmap
 import os
 import re
 import shutil
@@ -12,6 +11,7 @@ from tempfile import NamedTemporaryFile, TemporaryDirectory
 
 from msgspec import Struct, structs
 
+from schedpred.decode import elf
 from schedpred.decode.batch import BATCH_SIZE, CACHE_SIZE, Batch, Decoded
 from schedpred.decode.llvm_mc import LlvmMc, architecture_of, known_features
 from schedpred.decode.source import BadInputError, DecodeOptions, Source, quoted
@@ -34,26 +34,23 @@ _DATA = re.compile(r" *[0-9a-f]+:((?: [0-9a-f]{2}){1,8}) {2,}")
 _OTHER = re.compile(
     r"$|Disassembly of section |start address: |\t\t\.\.\.|In archive |\s+(?:#|//|@)"
 )
-# Build attributes, which llvm-objdump obeys and llvm-mc never sees.
-_ARM_M_PROFILE = re.compile(rb"aeabi\0\x01.{4,60}?\x06.\x07M", re.DOTALL)
-_RISCV_ATTRIBUTE = re.compile(rb"\x05rv(?:32|64)([ie]\d+p\d+\w*)\0")
 # These look at the next bytes to tell which prefix they are.
 _X86_PREFIXES = frozenset(["f2", "f3"])
-# From this release on, llvm-objdump prints ARM words and Thumb halfwords, which tells them apart.
+# From this release on, llvm-objdump prints ARM words and Thumb halfwords, which tells them atomic.
 _ARM_WORDS_SINCE = 16
 # From this release on, it looks for the debug file of a stripped library. If it finds one, it
 # disassembles that file, which has no code, and prints nothing.
 _DEBUG_FILES_SINCE = 16
 
 
-class _Stretch(Struct):
+class _Chunk(Struct):
     """Part of a symbol: the addresses of its instructions, and their bytes as printed."""
 
     file: str
     symbol: str
     symbol_address: int
     addresses: list[int] = []
-    codes: list[str] = []
+    encodings: list[str] = []
     data_bytes: int = 0
 
 
@@ -72,12 +69,12 @@ def read(source: Source, target: Target, options: DecodeOptions) -> Iterator[Bat
             command += ["--no-debuginfod", f"--debug-file-directory={os.devnull}"]
         command += [f"--triple={options.triple}"] if options.triple else []
         with ToolRun([*command, str(path)]) as run:
-            waiting: list[_Stretch] = []
+            waiting: list[_Chunk] = []
             count = 0
-            for stretch in _stretches(run, source.name, str(path)):
-                waiting.append(stretch)
+            for chunk in _chunks(run, source.name, str(path)):
+                waiting.append(chunk)
                 # Starting llvm-mc takes as long as some thousands of instructions.
-                if (count := count + len(stretch.codes) + 1) > 4 * BATCH_SIZE:
+                if (count := count + len(chunk.encodings) + 1) > 4 * BATCH_SIZE:
                     yield from disassembler.batches(waiting)
                     waiting, count = [], 0
             yield from disassembler.batches(waiting)
@@ -111,14 +108,18 @@ def _llvm_mc_for(
         source.refuse(
             0, f"telling ARM from Thumb code takes llvm-objdump {_ARM_WORDS_SINCE} or later"
         )
-    if target.name == "ARM" and not options.triple and _search(path, _ARM_M_PROFILE):
+    profiles = elf.build_attributes(path, "TAG_CPU_ARCH_PROFILE") if target.name == "ARM" else ()
+    if ord("M") in profiles and not options.triple:
         mattr = f"+mve.fp,+fp-armv8d16,{options.mattr}"
         options = structs.replace(options, triple="thumbv8.1m.main", mattr=mattr)
     elif found and not options.triple:
         triple = re.sub(r"^(?:arm|thumb)(eb|)$", r"arm\1v8a", found[0])
         options = structs.replace(options, triple=triple)
     mc = LlvmMc(target, options)
-    if target.name == "RISCV" and (stated := _riscv_extensions(path, mc)):
+    # RISC-V's extensions share encodings, so llvm-mc must have the ones that the file names.
+    if target.name == "RISCV" and (arch := elf.build_attributes(path, "TAG_ARCH")):
+        names = re.findall(r"(?:rv\d+|_)([a-z0-9]+?)\d+p\d+(?![a-z\d])", "_".join(map(str, arch)))
+        stated = sorted(set(names) & set(known_features(mc.tool, mc.triple)))
         mattr = ",".join([*stated, options.mattr])
         return LlvmMc(target, structs.replace(options, mattr=mattr), all_features=False)
     return mc
@@ -139,51 +140,39 @@ def _architectures(source: Source, path: Path, objdump: str) -> list[str]:
     return sorted({name.replace("-", "_") for name in names})
 
 
-def _search(path: Path, attribute: re.Pattern[bytes]) -> set[bytes]:
-    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-        return set(attribute.findall(content))
-
-
-def _riscv_extensions(path: Path, mc: LlvmMc) -> list[str]:
-    """Extensions share encodings, so llvm-mc must have the ones that the file names."""
-    text = b"_".join(_search(path, _RISCV_ATTRIBUTE)).decode()
-    names = {re.sub(r"\d+p\d+$", "", each) for each in text.split("_")}
-    return sorted(names & set(known_features(mc.tool, mc.triple)))
-
-
-def _stretches(run: ToolRun, name: str, path: str) -> Iterator[_Stretch]:
-    stretch = _Stretch(name, "", 0)
+def _chunks(run: ToolRun, name: str, path: str) -> Iterator[_Chunk]:
+    chunk = _Chunk(name, "", 0)
     for line in chain.from_iterable(block.split("\n") for block in run.output()):
         if code := _CODE.match(line):
-            address, spelling, data = code.groups()
+            address, encoding, data = code.groups()
             if data:
-                stretch.data_bytes += len(spelling.replace(" ", "")) // 2
+                chunk.data_bytes += len(encoding.replace(" ", "")) // 2
                 continue
-            if len(stretch.codes) >= BATCH_SIZE and _may_part_after(stretch.codes):
-                yield stretch
-                stretch = _Stretch(stretch.file, stretch.symbol, stretch.symbol_address)
-            stretch.addresses.append(int(address, 16))
-            stretch.codes.append(spelling)
+            if len(chunk.encodings) >= BATCH_SIZE and _may_split_after(chunk.encodings):
+                yield chunk
+                chunk = _Chunk(chunk.file, chunk.symbol, chunk.symbol_address)
+            chunk.addresses.append(int(address, 16))
+            chunk.encodings.append(encoding)
         elif symbol := _SYMBOL.fullmatch(line):
-            yield stretch
-            stretch = _Stretch(stretch.file, symbol[2], int(symbol[1], 16))
+            yield chunk
+            chunk = _Chunk(chunk.file, symbol[2], int(symbol[1], 16))
         elif file := _FILE.fullmatch(line):
-            yield stretch
-            stretch = _Stretch(name + file[1].removeprefix(path), "", 0)
+            yield chunk
+            chunk = _Chunk(name + file[1].removeprefix(path), "", 0)
         elif dump := _DATA.match(line):
-            stretch.data_bytes += len(dump[1]) // 3
+            chunk.data_bytes += len(dump[1]) // 3
         elif not _OTHER.match(line):
             message = f"cannot read {quoted(line)} of {run.name}; give this code as assembly or MIR"
             raise SchedpredError(Problem(message, Location(name)))
     if run.failed:
         raise run.failure()
-    yield stretch
+    yield chunk
 
 
-def _may_part_after(codes: list[str]) -> bool:
+def _may_split_after(encodings: list[str]) -> bool:
     """Not after a prefix, nor inside a Thumb IT or VPT block."""
-    blocks = (re.fullmatch(r"bf.[^0]|fe.. ....", code) for code in codes[-4:])
-    return len(codes) > 2 * BATCH_SIZE or not (codes[-1] in _X86_PREFIXES or any(blocks))
+    blocks = (re.fullmatch(r"bf.[^0]|fe.. ....", code) for code in encodings[-4:])
+    return len(encodings) > 2 * BATCH_SIZE or not (encodings[-1] in _X86_PREFIXES or any(blocks))
 
 
 class _Disassembler:
@@ -191,62 +180,62 @@ class _Disassembler:
         self._mc = mc
         self._known: dict[str, Decoded | BadInputError | None] = {}
 
-    def batches(self, stretches: list[_Stretch]) -> Iterator[Batch]:
+    def batches(self, chunks: list[_Chunk]) -> Iterator[Batch]:
         if len(self._known) > CACHE_SIZE:
             self._known.clear()
         if self._mc.target.name == "ARM":
-            found = self._arm_and_thumb(stretches)
+            found = self._arm_and_thumb(chunks)
         else:
-            codes = chain.from_iterable(stretch.codes for stretch in stretches)
+            encodings = chain.from_iterable(chunk.encodings for chunk in chunks)
             self._learn(
-                self._mc, [code for code in dict.fromkeys(codes) if code not in self._known]
+                self._mc, [code for code in dict.fromkeys(encodings) if code not in self._known]
             )
-            found = map(self._items, stretches)
-        for stretch, items in zip(stretches, found, strict=True):
+            found = map(self._items, chunks)
+        for chunk, items in zip(chunks, found, strict=True):
             decoded = [item for item in items if isinstance(item, Decoded)]
-            where = stretch.symbol, stretch.symbol_address
-            batch = Batch(stretch.file, stretch.addresses, decoded, *where, stretch.data_bytes)
+            where = chunk.symbol, chunk.symbol_address
+            batch = Batch(chunk.file, chunk.addresses, decoded, *where, chunk.data_bytes)
             if len(decoded) < len(items):
                 at = next(i for i, item in enumerate(items) if not isinstance(item, Decoded))
-                fault = (
-                    items[at] or f"llvm-mc cannot decode `{stretch.codes[at]}`; {self._mc.remedy}"
+                error = (
+                    items[at] or f"llvm-mc cannot decode `{chunk.encodings[at]}`; {self._mc.remedy}"
                 )
-                raise SchedpredError(Problem(str(fault), Location(batch.source(batch.places[at]))))
+                raise SchedpredError(Problem(str(error), Location(batch.source(batch.places[at]))))
             if decoded or batch.data_bytes:
                 yield batch
 
-    def _learn(self, mc: LlvmMc, codes: list[str]) -> None:
-        self._known.update(zip(codes, mc.disassemble_each(codes), strict=True))
+    def _learn(self, mc: LlvmMc, encodings: list[str]) -> None:
+        self._known.update(zip(encodings, mc.disassemble_each(encodings), strict=True))
 
-    def _items(self, stretch: _Stretch) -> list[Decoded | BadInputError | None]:
-        items = list(map(self._known.__getitem__, stretch.codes))
-        if self._mc.target.name == "X86" and not _X86_PREFIXES.isdisjoint(stretch.codes):
-            for index, code in enumerate(stretch.codes):
+    def _items(self, chunk: _Chunk) -> list[Decoded | BadInputError | None]:
+        items = list(map(self._known.__getitem__, chunk.encodings))
+        if self._mc.target.name == "X86" and not _X86_PREFIXES.isdisjoint(chunk.encodings):
+            for index, code in enumerate(chunk.encodings):
                 if code in _X86_PREFIXES:
-                    items[index] = self._prefix(" ".join(stretch.codes[index : index + 2]))
+                    items[index] = self._prefix(" ".join(chunk.encodings[index : index + 2]))
         return items
 
     def _prefix(self, with_next: str) -> Decoded | BadInputError | None:
         key = f"prefix {with_next}"
         if key not in self._known:
-            found = self._mc.disassemble([bytes.fromhex(with_next)], apart=True).items
+            found = self._mc.disassemble([bytes.fromhex(with_next)], atomic=True).items
             self._known[key] = found[0] if len(found) > 1 else self._known[with_next[:2]]
         return self._known[key]
 
     def _arm_and_thumb(
-        self, stretches: list[_Stretch]
+        self, chunks: list[_Chunk]
     ) -> Iterator[list[Decoded | BadInputError | None]]:
         """Thumb code goes through in order, since an IT block changes what follows it."""
-        codes = [code for stretch in stretches for code in stretch.codes]
+        encodings = [code for chunk in chunks for code in chunk.encodings]
         fresh = [
-            code for code in dict.fromkeys(codes) if len(code) == 8 and code not in self._known
+            code for code in dict.fromkeys(encodings) if len(code) == 8 and code not in self._known
         ]
         self._learn(self._mc.in_mode(thumb=False), fresh)
         thumb = self._mc.in_mode(thumb=True)
-        in_order = iter(thumb.disassemble_each([code for code in codes if len(code) != 8]))
-        for stretch in stretches:
+        in_order = iter(thumb.disassemble_each([code for code in encodings if len(code) != 8]))
+        for chunk in chunks:
             yield [
-                self._known[code] if len(code) == 8 else next(in_order) for code in stretch.codes
+                self._known[code] if len(code) == 8 else next(in_order) for code in chunk.encodings
             ]
 
 
@@ -261,4 +250,4 @@ def instruction_offsets(mc: LlvmMc, code: bytes) -> list[int]:
             if "".join(run.output()) or run.failed:
                 raise run.failure()
         with ToolRun([objdump, "-d", "-z", f"--triple={mc.triple}", path]) as run:
-            return [at for stretch in _stretches(run, "", path) for at in stretch.addresses]
+            return [at for chunk in _chunks(run, "", path) for at in chunk.addresses]

@@ -1,4 +1,4 @@
-"""An input as its reader sees it, and the faults found in it."""
+"""An input as its reader sees it, and the errors found in it."""
 
 import io
 import os
@@ -38,7 +38,7 @@ class DecodeOptions(Struct, frozen=True, kw_only=True):
 
 
 class BadInputError(Exception):
-    """A fault in a piece of text whose place the caller knows."""
+    """An error in a piece of text whose place the caller knows."""
 
 
 def quoted(text: str) -> str:
@@ -61,7 +61,7 @@ class Source:
 
     @cached_property
     def opening(self) -> str:
-        """The first text, to tell formats apart."""
+        """The first text, to tell formats atomic."""
         return _text(self.head[:BLOCK_SIZE])
 
     def blocks(self) -> Iterator[list[str]]:
@@ -85,7 +85,7 @@ class Source:
         return chain.from_iterable(self.blocks())
 
     def batches(self, found: Iterable[tuple[int, Decoded]]) -> Iterator[Batch]:
-        """Group instructions by the thousand. After a fault, read on only to find more."""
+        """Group instructions by the thousand. After an error, read on only to find more."""
         size = self.path.stat().st_size if self.path else 0
         places: list[int] = []
         items: list[Decoded] = []
@@ -94,15 +94,15 @@ class Source:
                 places.append(place)
                 items.append(item)
                 if len(items) == BATCH_SIZE:
-                    progress = self.stream.tell() / size if size else None
-                    yield Batch(self.name, places, items, progress=progress)
+                    fraction = self.stream.tell() / size if size else None
+                    yield Batch(self.name, places, items, fraction_read=fraction)
                     places, items = [], []
         self.check()
         if items:
             yield Batch(self.name, places, items)
 
     def report(self, line: int, message: str, *notes: Problem) -> None:
-        """Note a fault, so that one run shows several."""
+        """Record an error, so that one run shows several."""
         self._problems.append(Problem(message, Location(self.name, line), notes))
         if len(self._problems) == MAX_PROBLEMS:
             raise SchedpredError(*self._problems, f"stopped after {MAX_PROBLEMS} errors")

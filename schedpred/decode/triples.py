@@ -1,4 +1,4 @@
-"""What llvm-mc must be told about each of LLVM's targets."""
+"""The triple, features and assembly syntax of each of LLVM's targets."""
 
 import re
 from functools import cache

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 
 from schedpred.isa import declarations
-from schedpred.isa.flattening import Flat, Flattener
+from schedpred.isa.flattening import FlatOperand, Flattener
 from schedpred.isa.operands import Compound
 from schedpred.isa.shapes import Signature, no_such_operand, select
 from schedpred.language.node import Node
@@ -19,28 +19,28 @@ _TOKEN = re.compile(
 
 def variants(asm: str) -> list[Pieces]:
     """`{a|b}` chooses by variant, `$name` and `${name.part}` are holes, and `\\` escapes."""
-    # Outside braces a stretch has one alternative, which every variant takes.
-    stretches: list[list[Pieces]] = [[[]]]
+    # Outside braces a segment has one alternative, which every variant takes.
+    segments: list[list[Pieces]] = [[[]]]
     for token in _TOKEN.finditer(asm):
-        braced = len(stretches) % 2 == 0
+        braced = len(segments) % 2 == 0
         if token[0] == ("}" if braced else "{"):
-            stretches.append([[]])
+            segments.append([[]])
         elif token[0] == "|" and braced:
-            stretches[-1].append([])
+            segments[-1].append([])
         elif name := token["hole"] or token["braced"]:
-            stretches[-1][-1].append(Hole(name))
+            segments[-1][-1].append(Hole(name))
         else:
-            stretches[-1][-1].append(token["escaped"] or token["dollar"] or token[0])
-    if len(stretches) % 2 == 0:
+            segments[-1][-1].append(token["escaped"] or token["dollar"] or token[0])
+    if len(segments) % 2 == 0:
         raise ValueError(f"{asm!r} leaves a brace open; write \\{{ for a plain one")
     return [
         [
             piece
-            for position, choices in enumerate(stretches)
+            for position, choices in enumerate(segments)
             for choice in (choices[variant : variant + 1] if position % 2 else choices)
             for piece in choice
         ]
-        for variant in range(max(map(len, stretches)))
+        for variant in range(max(map(len, segments)))
     ]
 
 
@@ -53,7 +53,7 @@ def _as_text(pieces: Sequence[str | Hole], names: Mapping[Hole, str]) -> str:
     return re.sub(r"\$\{(\w+|\.\.\.)\}(?!\w)", r"$\1", "".join(map(text, pieces)))
 
 
-class Speller:
+class AsmMatcherBuilder:
     def __init__(self, flattener: Flattener, comment: str, problems: declarations.Problems) -> None:
         self.spellings: list[Spelling] = []
         self.assembly: dict[str, str] = {}
@@ -84,7 +84,7 @@ class Speller:
     ) -> list[Spelling]:
         try:
             found = [
-                _Filler(self._flattener, signature, pieces).spelling(given)
+                _OperandBinder(self._flattener, signature, pieces).spelling(given)
                 for pieces in (variants(asm.strip()) if asm.strip() else ())
             ]
         except ValueError as error:
@@ -98,8 +98,8 @@ class Speller:
         return found
 
 
-class _Filler:
-    """Finds what one variant puts in each operand. Raises ValueError where that cannot be told."""
+class _OperandBinder:
+    """Binds each operand for one AsmString variant. Raises ValueError if one is ambiguous."""
 
     def __init__(self, flattener: Flattener, signature: Signature, pieces: Pieces) -> None:
         self._flattener = flattener
@@ -151,7 +151,7 @@ class _Filler:
                 raise ValueError(
                     f"the alias gives {name} the value {value}, which it does not spell"
                 )
-            holes, pieces = _open(compound, hole)
+            holes, pieces = _expand_compound(compound, hole)
             if self._expansions.setdefault(hole, pieces) != pieces:
                 raise ValueError(f"{value} stands for operands that are spelled differently")
             self._values.update(zip(indices, holes, strict=True))
@@ -163,7 +163,7 @@ class _Filler:
                 raise ValueError(f"operand {name} of {self._opcode} cannot hold {value!r}")
             self._values[indices[0]] = value
 
-    def _fits(self, flat: Flat, value: str | int) -> bool:
+    def _fits(self, flat: FlatOperand, value: str | int) -> bool:
         if isinstance(value, int):
             ranges = flat.domain.values or ()
             within = any(isinstance(each, range) and value in each for each in ranges)
@@ -184,7 +184,7 @@ class _Filler:
         return default
 
 
-def _open(operand_type: object, hole: Hole) -> tuple[list[Hole], Pieces]:
+def _expand_compound(operand_type: object, hole: Hole) -> tuple[list[Hole], Pieces]:
     """A hole for each flattened operand of this type, and the assembly that holds them."""
     if not isinstance(operand_type, Compound):
         return [hole], [hole]

@@ -7,10 +7,10 @@ from msgspec import structs
 
 from schedpred.ast import NodeT, names_in
 from schedpred.isa import declarations
-from schedpred.isa.assembly import Speller
+from schedpred.isa.assembly import AsmMatcherBuilder
 from schedpred.isa.declarations import Declaration, Problems
 from schedpred.isa.flattening import Flattener
-from schedpred.isa.shapes import Shaper
+from schedpred.isa.shapes import SignatureBuilder
 from schedpred.language.node import Node
 from schedpred.support.errors import Location, SchedpredError
 from schedpred.target.described import DescribedTarget, Origin
@@ -48,14 +48,14 @@ def build(isa: declarations.Isa, declared: Sequence[Node]) -> DescribedTarget:
     processors = _processors(cpus, features, problems)
 
     flattener = Flattener(registers, classes, problems)
-    shaper = Shaper(flattener, names_in(isa.attributes), problems)
-    signatures = {name: shaper.signature(each) for name, each in instructions.items()}
-    speller = Speller(flattener, isa.comment, problems)
+    builder = SignatureBuilder(flattener, names_in(isa.attributes), problems)
+    signatures = {name: builder.signature(each) for name, each in instructions.items()}
+    matcher = AsmMatcherBuilder(flattener, isa.comment, problems)
     for signature in signatures.values():
-        speller.add_instruction(signature)
+        matcher.add_instruction(signature)
     for alias in every(declarations.Alias):
         for opcode in problems.known("instruction", [str(alias.opcode)], signatures, alias):
-            speller.add_alias(alias, signatures[opcode])
+            matcher.add_alias(alias, signatures[opcode])
     if problems.found:
         raise SchedpredError(*sorted(problems.found, key=lambda p: p.location or Location("")))
 
@@ -67,10 +67,10 @@ def build(isa: declarations.Isa, declared: Sequence[Node]) -> DescribedTarget:
         register_classes=classes,
         features=features,
         processors=processors,
-        assembly=speller.assembly,
-        aliases=tuple(speller.aliases),
+        assembly=matcher.assembly,
+        aliases=tuple(matcher.aliases),
         meanings=Meanings(operands=flattener.rules()),
-        spellings=tuple(speller.spellings),
+        spellings=tuple(matcher.spellings),
         comment=isa.comment,
         register_spellings={
             name: tuple(text.lower() for text in names_in(each.asm) or [name])

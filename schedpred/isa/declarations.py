@@ -55,7 +55,7 @@ class Tie(Node, frozen=True):
     second: str
 
 
-class Attribute(Node, frozen=True):
+class InstructionFlag(Node, frozen=True):
     name: str
     value: bool | object
 
@@ -72,10 +72,10 @@ class Instruction(Declaration, frozen=True):
     defs: Names
     variadic: bool | operands.OperandType | str | Named
     controlling: operands.TypeVar | None
-    attributes: Sequence[Attribute]
+    attributes: Sequence[InstructionFlag]
 
 
-class Given(Node, frozen=True):
+class AliasOperand(Node, frozen=True):
     """What an alias puts in one operand: "$name" from its assembly, a register or an immediate."""
 
     operand: str
@@ -85,7 +85,7 @@ class Given(Node, frozen=True):
 class Alias(Node, frozen=True):
     asm: str
     opcode: str | Named
-    operands: Sequence[Given]
+    operands: Sequence[AliasOperand]
 
 
 class Problems:
@@ -110,7 +110,7 @@ class Problems:
 
     def identifier(self, name: str, node: Node) -> None:
         if not (name.isascii() and name.isidentifier()):
-            self.add(f"{name!r} is no C++ identifier", node)
+            self.add(f"{name!r} is not a C++ identifier", node)
 
     def by_name(self, kind: str, declared: Iterable[DeclarationT]) -> dict[str, DeclarationT]:
         first: dict[str, DeclarationT] = {}

@@ -29,7 +29,7 @@ from schedpred.target.meanings import Domain, OperandRule
 MAX_STEPPED_VALUES = 4096
 
 
-class Flat(Struct, frozen=True):
+class FlatOperand(Struct, frozen=True):
     """One operand of the flattened list."""
 
     info: OperandInfo
@@ -58,7 +58,7 @@ class Flattener:
         by_type = (OperandRule(domain, re.escape(name)) for name, domain in self._domains.items())
         return [*self._tails, *by_type]
 
-    def flatten(self, field: Field) -> list[Flat]:
+    def flatten(self, field: Field) -> list[FlatOperand]:
         """A part is named "addr.base", and its type after its place: "address.0"."""
         self._problems.identifier(field.name, field)
         compound = field.type
@@ -84,7 +84,7 @@ class Flattener:
         domain = structs.replace(flat.domain, registers=self.classes.get(flat.info.reg_class))
         self._tails.append(OperandRule(domain, opcode=opcode, index=index))
 
-    def _named(self, flat: Flat, name: str) -> Flat:
+    def _named(self, flat: FlatOperand, name: str) -> FlatOperand:
         self._domains[flat.info.type] = flat.domain
         if isinstance(flat.declared, Immediate) and flat.declared.names:
             words = (word.lower() for word in flat.declared.names)
@@ -103,34 +103,36 @@ class Flattener:
         if isinstance(declared, TypeWithRole) and declared.role not in ("", *ROLES):
             problems.add(unknown_name("role", declared.role, ROLES), declared)
 
-    def _single(self, declared: object, used_at: Node) -> Flat:
+    def _single(self, declared: object, used_at: Node) -> FlatOperand:
         if not isinstance(declared, OperandType):
             self._problems.known("register class", [str(declared)], self.classes, used_at)
             info = OperandInfo("reg", reg_class=str(declared), type=str(declared))
-            return Flat(info, Domain(kind="reg"))
+            return FlatOperand(info, Domain(kind="reg"))
         self._check(declared)
         role = declared.role if isinstance(declared, TypeWithRole) else ""
         info = OperandInfo("any", type=declared.name, flags=frozenset({role} - {""}))
         if isinstance(declared, RegisterOperand):
             return self._register(declared, info)
         if isinstance(declared, Immediate):
-            for fault in _immediate_faults(declared):
-                self._problems.add(f"{declared.name}: {fault}", declared)
+            for reason in _immediate_errors(declared):
+                self._problems.add(f"{declared.name}: {reason}", declared)
             symbol = FORMS if declared.symbol else ()
             domain = Domain(kind="imm", values=(declared.values,), symbol=symbol)
-            return Flat(structs.replace(info, kind="imm"), domain, declared, declared.default)
+            return FlatOperand(
+                structs.replace(info, kind="imm"), domain, declared, declared.default
+            )
         if isinstance(declared, TypeVar | Derived):
-            return Flat(structs.replace(info, kind="reg"), Domain(kind="reg"), declared)
+            return FlatOperand(structs.replace(info, kind="reg"), Domain(kind="reg"), declared)
         if isinstance(declared, Compound):
             self._problems.add(f"compound operand {declared.name} cannot stand here", used_at)
-        return Flat(info, Domain(), declared)
+        return FlatOperand(info, Domain(), declared)
 
-    def _register(self, declared: RegisterOperand, info: OperandInfo) -> Flat:
+    def _register(self, declared: RegisterOperand, info: OperandInfo) -> FlatOperand:
         reg_class, default = str(declared.reg_class), str(declared.default)
         if self._problems.known("register class", [reg_class], self.classes, declared) and default:
             members = dict.fromkeys(self.classes[reg_class])
             self._problems.known(f"{reg_class} register", [default], members, declared)
-        return Flat(
+        return FlatOperand(
             structs.replace(info, kind="reg", reg_class=reg_class),
             Domain(kind="reg", no_register=declared.optional, frame_index=declared.frame_index),
             declared,
@@ -138,7 +140,7 @@ class Flattener:
         )
 
 
-def _immediate_faults(declared: Immediate) -> Iterator[str]:
+def _immediate_errors(declared: Immediate) -> Iterator[str]:
     values = declared.values
     if not values or values.step < 0:
         yield "values takes a rising range that is not empty"

@@ -1,4 +1,4 @@
-"""The declarative front: `Isa` records declarations, and `Isa.target` checks and builds them."""
+"""`Isa` records declarations, and `Isa.target` checks and builds them."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -85,7 +85,7 @@ class Isa:
         self, asm: str, opcode: Name, operands: Mapping[str, Name | int] | None = None
     ) -> None:
         """`operands` fills those of the instruction that `asm` does not spell under their name."""
-        given = [declarations.Given(*item) for item in _items("operands", operands)]
+        given = [declarations.AliasOperand(*item) for item in _items("operands", operands)]
         self._declare(declarations.Alias(asm, opcode, given))
 
     def target(self) -> DescribedTarget:
@@ -128,7 +128,7 @@ class Group(ast.OpcodeSet, frozen=True):
             defs,
             variadic,
             controlling,
-            [declarations.Attribute(*item) for item in flags.items()],
+            [declarations.InstructionFlag(*item) for item in flags.items()],
         )
         vars(self)["isa"]._declare(declaration)
         return ast.Opcode(name)

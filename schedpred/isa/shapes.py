@@ -7,7 +7,7 @@ from msgspec import Struct, structs
 
 from schedpred.ast import names_in
 from schedpred.isa.declarations import Instruction, Problems
-from schedpred.isa.flattening import Flat, Flattener
+from schedpred.isa.flattening import FlatOperand, Flattener
 from schedpred.isa.operands import AnyOperand, Derived, TypeVar
 from schedpred.target.description import OperandInfo, Shape
 
@@ -26,7 +26,7 @@ ATTRIBUTES = """
 class Signature(Struct, frozen=True):
     declared: Instruction
     shape: Shape
-    flats: Sequence[Flat]
+    flats: Sequence[FlatOperand]
 
 
 def select(name: str, operands: Sequence[OperandInfo]) -> list[int]:
@@ -40,7 +40,7 @@ def no_such_operand(opcode: str, name: str, operands: Sequence[OperandInfo]) -> 
     return f"{opcode} has no operand {name!r}; it has {listed}"
 
 
-class Shaper:
+class SignatureBuilder:
     def __init__(self, flattener: Flattener, attributes: Iterable[str], problems: Problems) -> None:
         self._flattener = flattener
         self._attributes = dict.fromkeys([*ATTRIBUTES.split(), *attributes])
@@ -78,7 +78,7 @@ class Shaper:
         return frozenset(name for name, value in values.items() if value is True)
 
     def _number_type_variables(
-        self, declared: Instruction, flats: Sequence[Flat], operands: list[OperandInfo]
+        self, declared: Instruction, flats: Sequence[FlatOperand], operands: list[OperandInfo]
     ) -> None:
         """The controlling variable is 0, and the others follow in the order of their operands."""
         used = [flat.declared for flat in flats if isinstance(flat.declared, TypeVar)]
@@ -115,18 +115,18 @@ class Shaper:
                 for i in (use, op.tied_to)
             }
             if len(sides[0]) != len(sides[1]):
-                fault = "they have different numbers of parts"
+                reason = "they have different numbers of parts"
             elif not all(result < num_defs <= source for result, source in pairs):
-                fault = "a tie joins one of outs and one of ins"
+                reason = "a tie joins one of outs and one of ins"
             elif any(operands[index].kind != "reg" for pair in pairs for index in pair):
-                fault = "only registers can be tied"
+                reason = "only registers can be tied"
             elif taken & {index for pair in pairs for index in pair}:
-                fault = "one of them is tied already"
+                reason = "one of them is tied already"
             else:
                 for result, source in pairs:
                     operands[source] = structs.replace(operands[source], tied_to=result)
                 continue
-            message = f"cannot tie {tie.first} and {tie.second} of {declared.name}: {fault}"
+            message = f"cannot tie {tie.first} and {tie.second} of {declared.name}: {reason}"
             self._problems.add(message, declared)
 
     def _clobber(self, declared: Instruction, operands: list[OperandInfo], num_defs: int) -> None:

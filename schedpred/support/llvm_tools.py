@@ -88,16 +88,16 @@ class ToolRun:
         """Waits for its end. Status 1 is how LLVM's programs reject their input."""
         if (status := self._process.wait()) not in (0, 1):
             how = signal.strsignal(-status) if status < 0 else f"exit status {status}"
-            last_words = self.diagnostics().partition("PLEASE submit")[0].strip()[-500:]
-            raise SchedpredError(f"{self.name} died ({how})\n{last_words}".rstrip())
+            message = self.diagnostics().partition("PLEASE submit")[0].strip()[-500:]
+            raise SchedpredError(f"{self.name} died ({how})\n{message}".rstrip())
 
     @property
     def failed(self) -> bool:
         return self._process.wait() != 0
 
     def failure(self) -> SchedpredError:
-        said = self.diagnostics().strip()[:1000]
-        return SchedpredError(f"{self.name} failed: {said or 'no message'}")
+        message = self.diagnostics().strip()[:1000]
+        return SchedpredError(f"{self.name} failed: {message or 'no message'}")
 
     def diagnostics(self) -> str:
         self._stderr.seek(0)
@@ -124,11 +124,8 @@ def find_tool(name: str, llvm_bin: str | os.PathLike[str] | None = None) -> str:
 @cache
 def tool_version(tool: str) -> tuple[int, ...]:
     """The LLVM version that a program reports; (0,) if it reports none."""
-    try:
-        run = subprocess.run([tool, "--version"], stdin=subprocess.DEVNULL, capture_output=True)
-    except OSError as error:
-        raise SchedpredError(f"cannot run {tool}: {error.strerror}") from error
-    found = re.search(rb"version (\d+)\.(\d+)\.(\d+)", run.stdout)
+    with ToolRun([tool, "--version"]) as run:
+        found = re.search(rb"version (\d+)\.(\d+)\.(\d+)", run.stdout.read())
     return tuple(map(int, found.groups())) if found else (0,)
 
 
@@ -137,21 +134,12 @@ def _newest(name: str, search_path: str) -> str | None:
     spelling = re.compile(rf"{re.escape(name)}(-\d+)?(\.exe)?")
     found: dict[str, str] = {}
     for folder in search_path.split(os.pathsep):
-        for entry in sorted(
-            Path(folder, each) for each in _entries(folder) if each.startswith(name)
-        ):
+        for entry in sorted(Path(folder).glob(f"{name}*")) if folder else ():
             if spelling.fullmatch(entry.name) and shutil.which(entry):
                 found.setdefault(os.path.realpath(entry), os.path.abspath(entry))
     if len(found) < 2:
         return next(iter(found.values()), None)
     return found[max(found, key=lambda real: _major(real, found[real]))]
-
-
-def _entries(folder: str) -> list[str]:
-    try:
-        return os.listdir(folder)
-    except OSError:
-        return []
 
 
 def _major(real_path: str, tool: str) -> int:

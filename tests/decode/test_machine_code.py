@@ -125,7 +125,7 @@ def test_objects_hold_what_objdump_lists(name, flags, tmp_path):
         for b in batches
         for at, i in zip(b.places, b.items, strict=True)
     ]
-    assert found == listed_by_objdump(path, *["--mattr=+fp-armv8d16"] * (name == "ARM"))
+    assert found == listed_by_objdump(path, *(["--mattr=+fp-armv8d16"] if name == "ARM" else []))
     assert len(found) > 150
 
 
@@ -164,7 +164,7 @@ def test_data_is_reported_and_the_run_goes_on(cli, tmp_path):
     run = cli("eval", "--model", "exynos_m3", "a.o")
     assert (run.returncode, run.stdout.count("\n")) == (0, 3)
     assert "a.o:0x10 <g+0x0>: nop" in run.stdout
-    assert run.stderr == "a.o: note: 8 bytes amid the code are no instructions\n"
+    assert run.stderr == "a.o: note: 8 bytes amid the code are data, not instructions\n"
 
 
 def test_bad_objects(tmp_path):

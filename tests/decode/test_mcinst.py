@@ -122,7 +122,7 @@ def test_a_name_and_a_number_may_be_one_register():
         ),
         ("<MCInst 933 <MCOperand Reg:EAX>>", "names no opcode"),
         ("<MCInst NOOP <MCOperand Reg:eax>>", "unknown register 'eax' in X86; did you mean EAX"),
-        ("<MCInst NOOP <MCOperand Imm:one>>", "`one` is no 64-bit integer"),
+        ("<MCInst NOOP <MCOperand Imm:one>>", "`one` is not a 64-bit integer"),
         ("<MCInst NOOP <MCOperand Mem:1>>", "unknown operand kind `Mem`"),
         ("<MCInst BUNDLE <MCOperand Inst:(<MCInst 9>)>>", "no opcode names inside a packet"),
         ("\n# <MCInst #1 NOOP\n#  <MCOperand Imm:1>", ":2: error: the dump of NOOP is cut off"),

@@ -266,11 +266,11 @@ def test_assembly(text, inst):
         ("div a, b", "expected `div $dst, $src1, $src2`"),
         ("diva, b, 1", "unknown mnemonic 'diva'"),
         ("div a, b, 128", "128 is not within -128 to 127"),
-        ("div a, b, foo", "foo is no immediate"),
+        ("div a, b, foo", "foo is not an immediate"),
         ("div a, al, 1", "al is no GPR register"),
         ("add.w $0, a", "$0 is no Writable register"),
         ("inc a, b", "A and B are tied"),
-        ("jeq a", "a is no immediate"),
+        ("jeq a", "a is not an immediate"),
         ("push {a, $0}", "$0 is no allowed register"),
         ("hidden", "unknown mnemonic 'hidden'"),
         (".rept 3", ".rept is not supported"),
@@ -311,7 +311,7 @@ OP = g.instruction("OP", outs={"d": GPR}, ins={"s": GPR, "i": imm})
 D_AND_S = 'g.instruction("X", outs={"d": GPR}, ins={"s": GPR, "t": GPR, "i": imm, "p": pair}, '
 MISTAKES = {
     'isa.register("A")': "duplicate register name 'A'",
-    'isa.register("r 1")': "'r 1' is no C++ identifier",
+    'isa.register("r 1")': "'r 1' is not a C++ identifier",
     'isa.register("C", sub_registers="a")': "unknown register 'a'; did you mean A?",
     'isa.register("C", sub_registers="C")': "sub-registers form a cycle: C -> C",
     "isa.register(3)": "Register: name takes str, not int",

@@ -104,7 +104,7 @@ def test_a_mask_frees_inputs_and_then_implicit_uses(zen3):
         (Inst.of("XOR32r"), "unknown opcode 'XOR32r' in X86 of LLVM 22; did you mean XOR32r"),
         (Inst.of("XOR32rr", "eax"), "unknown register 'eax' in X86; did you mean EAX"),
         (Inst.of("XOR32rr", "%eax"), "%eax is a virtual register; write EAX"),
-        (Inst.of("XOR32rr", 1 << 63), "is no signed 64-bit integer"),
+        (Inst.of("XOR32rr", 1 << 63), "is not a signed 64-bit integer"),
         (Inst.of("XOR32rr", Operand("register", "EAX")), "unknown operand kind 'register'"),
         (Inst("XOR32rr", ("EAX",)), "Inst.of takes names and numbers"),
         (Inst("XOR32rr", (), "mir"), "unknown form 'mir'"),

@@ -179,16 +179,18 @@ def test_a_long_run_shows_progress_and_leaves_nothing_when_interrupted(tmp_path,
     with subprocess.Popen(
         [*EVAL, "--summary", *arguments],
         stderr=far_end,
-        env=os.environ | {"TMPDIR": str(scratch)},
+        env=os.environ | {"TMPDIR": str(scratch), "TERM": "xterm"},
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as run:
         os.close(far_end)
-        shown = os.read(terminal, 100)
+        shown = b""
+        while b"0:00:0" not in shown:
+            shown += os.read(terminal, 1000)
         while not pid_file.exists() and run.poll() is None:
             time.sleep(0.01)
         run.send_signal(number)
     os.close(terminal)
-    assert shown.startswith(b"<-e>: reading, ")
+    assert b"<-e>: reading" in shown
     assert run.returncode == 128 + number
     with pytest.raises(ProcessLookupError):
         os.kill(int(pid_file.read_text()), 0)

@@ -73,10 +73,10 @@ def run(
     llvm_bin: options.LlvmBinOption = None,
 ) -> None:
     """Evaluate a model's hooks, predicates and variants on instructions."""
-    from contextlib import closing
+    from contextlib import ExitStack, closing
 
     from schedpred.cli import verdicts
-    from schedpred.cli.progress import Progress
+    from schedpred.cli.progress import show_progress
     from schedpred.query.api import load
     from schedpred.support.errors import SchedpredError
 
@@ -97,16 +97,15 @@ def run(
     panel = loaded.panel(cpu or (), predicate or ())
     inputs: list[str | Path] = [*(texts or ()), *(files or ())] or [Path("-")]
     only_cpu = panel.cpus[0] if len(panel.cpus) == 1 else None
-    with (
-        Progress(beside_output=not summary) as progress,
-        closing(_batches(loaded, inputs, kind, only_cpu, progress)) as batches,
-    ):
+    with ExitStack() as reading:
+        progress = reading.enter_context(show_progress(prints_results=not summary))
+        batches = reading.enter_context(closing(_batches(loaded, inputs, kind, only_cpu, progress)))
         if summary:
             from schedpred.cli.summaries import summary_json, summary_text
             from schedpred.query.summary import summarise
 
             pieces = (summary_json if json else summary_text)(summarise(panel, batches))
-            progress.finish()
+            reading.close()
         elif json:
             pieces = verdicts.json_lines(panel, batches, explain)
         else:
@@ -134,14 +133,16 @@ def _batches(
         shown = (
             name if isinstance(source, str) else "<stdin>" if str(source) == "-" else str(source)
         )
-        progress.start(shown)
+        progress.text = f"{shown}: reading"
         count = data_bytes = 0
         with closing(model.read(source, kind, name, cpu)) as batches:
             for batch in batches:
                 count, data_bytes = count + len(batch.items), data_bytes + batch.data_bytes
-                progress.advance(count, batch.progress)
+                progress.text = f"{shown}: {count:,} instructions"
+                progress.fraction_done = batch.fraction_read
                 yield batch
         if data_bytes:
-            progress.note(f"{shown}: note: {data_bytes:,} bytes amid the code are no instructions")
+            note = f"{data_bytes:,} bytes amid the code are data, not instructions"
+            print(f"{shown}: note: {note}", file=sys.stderr)
         if not count:
-            progress.note(f"{shown}: note: there is no instruction in it")
+            print(f"{shown}: note: there is no instruction in it", file=sys.stderr)
