@@ -1,7 +1,6 @@
 """A hook or a predicate as a Python callable, and its answers."""
 
 import os
-from collections import deque
 from collections.abc import Callable, Iterable
 from typing import NoReturn, overload
 
@@ -22,9 +21,6 @@ from schedpred.target.description import Target
 Code = Inst | str | bytes
 # A file, or one instruction after another.
 ManyCodes = os.PathLike[str] | Iterable[Code]
-
-# The answers whose repr was taken lately. pytest takes it only for an assertion that has failed.
-recently_shown: deque["Answer"] = deque(maxlen=8)
 
 
 class Answer(Struct, frozen=True, eq=False, gc=False):
@@ -71,7 +67,6 @@ class Answer(Struct, frozen=True, eq=False, gc=False):
         return f"{self.question.name} is {word} for {self.inst}" + (f" on {cpu}" if cpu else "")
 
     def __repr__(self) -> str:
-        recently_shown.append(self)
         whole = self.question.explain(self.inst)
         deciding = whole.deciding()
         because = whole.detail if deciding is whole and not whole.parts else deciding
@@ -86,10 +81,10 @@ class Answers(tuple[Answer, ...]):
 
 
 class Checker:
-    """Refuses an instruction built by hand that the target cannot have."""
+    """Rejects a hand-built instruction whose opcode or operands the target does not define."""
 
     def __init__(self, target: Target) -> None:
-        self.sound_operands: set[Operand] = set()
+        self.valid_operands: set[Operand] = set()
         self._names = Names(target)
 
     def check(self, inst: Inst) -> Inst:
@@ -100,7 +95,7 @@ class Checker:
             if not all(isinstance(each, Operand) for each in inst.operands):
                 raise BadInputError("Inst takes Operand objects; Inst.of takes names and numbers")
             for operand in inst.operands:
-                if operand not in self.sound_operands:
+                if operand not in self.valid_operands:
                     self._names.check_operand(operand)
         except BadInputError as error:
             raise SchedpredError(f"{error}, in {inst}") from None
@@ -108,9 +103,9 @@ class Checker:
         return inst
 
     def trust(self, inst: Inst) -> None:
-        if len(self.sound_operands) > CACHE_SIZE:
-            self.sound_operands.clear()
-        self.sound_operands.update(inst.operands)
+        if len(self.valid_operands) > CACHE_SIZE:
+            self.valid_operands.clear()
+        self.valid_operands.update(inst.operands)
 
 
 class Question:
@@ -129,7 +124,7 @@ class Question:
         self.evaluator = evaluator
         self._predicate = predicate
         self._checker = checker
-        self._are_sound = checker.sound_operands.issuperset
+        self._are_valid = checker.valid_operands.issuperset
         self._decode = decode
         self._tests: dict[Form, dict[str, Test]] = {form: {} for form in FORMS}
 
@@ -145,7 +140,7 @@ class Question:
                 self._checker.check(code)
                 test = compile_test(self.condition(code.opcode, code.form))
                 self._tests[code.form][code.opcode] = test
-            if not self._are_sound(code.operands):
+            if not self._are_valid(code.operands):
                 self._checker.check(code)
             return Answer(test(code), code, self)
         if isinstance(code, str | bytes):
@@ -175,7 +170,7 @@ class Question:
 
 def only_one(code: Code, insts: list[Inst]) -> Inst:
     if len(insts) != 1:
-        opcodes = ", ".join(inst.opcode for inst in insts[:5]) + (", ..." if insts[5:] else "")
+        opcodes = ", ".join(inst.opcode for inst in insts[:5]) + (", ..." if len(insts) > 5 else "")
         raise SchedpredError(
             f"{repr(code)[:200]} holds {len(insts)} instructions"
             + (f" ({opcodes}); put it in a list for an answer on each" if insts else "")

@@ -9,8 +9,8 @@ from schedpred.decode.batch import CACHE_SIZE, Batch, Decoded
 from schedpred.query.answers import Panel, Verdict, Verdicts
 
 
-class Outcome(Struct, frozen=True, order=True):
-    """Something that an instruction can come to, other than a plain false."""
+class SummaryRow(Struct, frozen=True, order=True):
+    """A hook or predicate that is not false, or the SchedVar that a variant selects."""
 
     # "hooks", "predicates" or "variants".
     section: str
@@ -22,8 +22,8 @@ class Outcome(Struct, frozen=True, order=True):
 class Summary(Struct, frozen=True):
     cpus: list[str | None]
     opcodes: Counter[str]
-    # For each outcome, one count of opcodes for each CPU.
-    outcomes: dict[Outcome, list[Counter[str]]]
+    # For each row, one count of opcodes for each CPU.
+    outcomes: dict[SummaryRow, list[Counter[str]]]
 
 
 def summarise(panel: Panel, batches: Iterable[Batch]) -> Summary:
@@ -32,7 +32,7 @@ def summarise(panel: Panel, batches: Iterable[Batch]) -> Summary:
     opcodes: dict[Verdicts, str] = {}
     repeats: Counter[Decoded] = Counter()
 
-    def judge() -> None:
+    def evaluate_pending() -> None:
         for item, count in repeats.items():
             if (verdicts := panel.verdicts(item.inst)) in totals:
                 totals[verdicts] += count
@@ -43,21 +43,21 @@ def summarise(panel: Panel, batches: Iterable[Batch]) -> Summary:
     for batch in batches:
         repeats.update(batch.items)
         if len(repeats) > CACHE_SIZE:
-            judge()
-    judge()
+            evaluate_pending()
+    evaluate_pending()
 
     first = panel.evaluators[0]
-    always = [Outcome("hooks", name, "true") for name in first.model.hooks]
-    always += [Outcome("predicates", name, "true") for name in first.predicates]
+    always = [SummaryRow("hooks", name, "true") for name in first.model.hooks]
+    always += [SummaryRow("predicates", name, "true") for name in first.predicates]
     summary = Summary(panel.cpus, Counter(), {each: _counters(panel) for each in always})
     for verdicts, count in totals.items():
         opcode = opcodes[verdicts]
         summary.opcodes[opcode] += count
         for column, verdict in enumerate(verdicts):
-            for outcome in _outcomes(verdict):
-                if outcome not in summary.outcomes:
-                    summary.outcomes[outcome] = _counters(panel)
-                summary.outcomes[outcome][column][opcode] += count
+            for row in _rows(verdict):
+                if row not in summary.outcomes:
+                    summary.outcomes[row] = _counters(panel)
+                summary.outcomes[row][column][opcode] += count
     return summary
 
 
@@ -65,10 +65,12 @@ def _counters(panel: Panel) -> list[Counter[str]]:
     return [Counter() for _ in panel.cpus]
 
 
-def _outcomes(verdict: Verdict) -> Iterator[Outcome]:
+def _rows(verdict: Verdict) -> Iterator[SummaryRow]:
     for section, answers in (("hooks", verdict.hooks), ("predicates", verdict.predicates)):
         for name, answer in answers.items():
             if answer is not False:
-                yield Outcome(section, name, "true" if answer else "unknown")
+                yield SummaryRow(section, name, "true" if answer else "unknown")
     for variant in verdict.resolution.variants:
-        yield Outcome("variants", variant.name, "unknown" if variant.arm is None else str(variant))
+        yield SummaryRow(
+            "variants", variant.name, "unknown" if variant.arm is None else str(variant)
+        )

@@ -4,7 +4,7 @@ import codecs
 import hashlib
 import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path, PurePath
 
 from msgspec import Struct
@@ -89,15 +89,21 @@ class Sources(Struct, frozen=True):
         return None
 
 
-def read_sources(root: Path, folders: Sequence[Path]) -> Sources:
-    paths, contents = {root.name: root}, {root.name: _read(root)}
+def _read_if_present(path: Path) -> bytes | None:
+    return _read(path) if os.path.isfile(path) else None
+
+
+def read_sources(
+    root: Path, folders: Sequence[Path], read: Callable[[Path], bytes | None] = _read_if_present
+) -> Sources:
+    paths, contents = {root.name: root}, {root.name: read(root) or _read(root)}
     pending = included_names(contents[root.name])
     while pending:
-        if (name := pending.pop()) not in paths:
-            candidates = (folder / name for folder in folders)
-            if path := next(filter(os.path.isfile, candidates), None):
-                paths[name], contents[name] = path, _read(path)
-                pending += included_names(contents[name])
+        name = pending.pop()
+        for path in (folder / name for folder in folders):
+            if name not in paths and (content := read(path)) is not None:
+                paths[name], contents[name] = path, content
+                pending += included_names(content)
     return Sources(root, folders, paths, contents)
 
 
