@@ -1,4 +1,4 @@
-"""Merges what means the same, and orders functions by their calls."""
+"""Merges equivalent predicates, and orders functions by their calls."""
 
 from collections.abc import Iterable, Mapping
 from functools import cache
@@ -18,7 +18,7 @@ Clauses = tuple[Clause, ...]
 
 
 class Merger:
-    """Gives conditions of one meaning one spelling: the simplified one that it met first."""
+    """Maps equivalent conditions to one expression: the first simplified one that it met."""
 
     def __init__(self) -> None:
         self._chosen: dict[Expr, Expr] = {}
@@ -61,8 +61,8 @@ def _unspelled(expr: Expr) -> Expr:
     return logic.rewrite(expr, by_value)
 
 
-class Rule(Struct, frozen=True):
-    """What a hook does with an opcode: on the listed processor numbers, and on all others."""
+class Dispatch(Struct, frozen=True):
+    """A hook's clauses for an opcode: on the listed processor IDs, and on all others."""
 
     by_sched_models: tuple[tuple[tuple[int, ...], Clauses], ...]
     otherwise: Clauses
@@ -71,7 +71,7 @@ class Rule(Struct, frozen=True):
 class Cases(Struct):
     """A function of the opcode. `groups` leaves out the opcodes that get `default`."""
 
-    groups: Mapping[Rule, list[str]]
+    groups: Mapping[Dispatch, list[str]]
     default: Clauses
 
 
@@ -90,14 +90,14 @@ def hook_cases(model: BoundModel, hook: str, sched_models: list[SchedModel], for
         for opcode in {each for name in consulted for each in sched_model.classes.get(name, ())}
     )
 
-    def rule(opcode: str) -> Rule:
+    def dispatch(opcode: str) -> Dispatch:
         otherwise = clauses(None, opcode)
         alike = group_by((clauses(each, opcode), each.id) for each in listing.get(opcode, ()))
         special = tuple((tuple(ids), own) for own, ids in alike.items() if own != otherwise)
-        return Rule(special, otherwise)
+        return Dispatch(special, otherwise)
 
     opcodes = sorted(listing.keys() | model.hook_opcodes(hook, None))
-    return _cases(group_by((rule(opcode), opcode) for opcode in opcodes), clauses(None, None))
+    return _cases(group_by((dispatch(opcode), opcode) for opcode in opcodes), clauses(None, None))
 
 
 def function_cases(model: BoundModel, function: ast.TIIPredicate, form: Form) -> Cases:
@@ -109,11 +109,11 @@ def function_cases(model: BoundModel, function: ast.TIIPredicate, form: Form) ->
         return merger.clauses((Clause(condition, None),))
 
     opcodes = model.lowering.mentioned(function)
-    return _cases(group_by((Rule((), clauses(each)), each) for each in opcodes), clauses(None))
+    return _cases(group_by((Dispatch((), clauses(each)), each) for each in opcodes), clauses(None))
 
 
-def _cases(groups: dict[Rule, list[str]], default: Clauses) -> Cases:
-    groups.pop(Rule((), default), None)
+def _cases(groups: dict[Dispatch, list[str]], default: Clauses) -> Cases:
+    groups.pop(Dispatch((), default), None)
     return Cases(groups, default)
 
 

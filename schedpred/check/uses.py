@@ -132,7 +132,7 @@ class Uses:
     def _steps(
         self, sched_model: SchedModel, hook: ast.STIPredicate, opcode: str, form: Form
     ) -> tuple[Expr, ...]:
-        steps = self._model.steps(hook.declaration.name, sched_model, opcode)
+        steps = self._model.hook_tests(hook.declaration.name, sched_model, opcode)
         return tuple(self._lower(step.condition, opcode, form) for step in steps)
 
     def of_variants(self, sched_model: SchedModel) -> Iterator[Entry]:

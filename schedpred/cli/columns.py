@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from schedpred.cli.output import paint
+from schedpred.support.tables import aligned
 
 # With more CPUs than this, those that agree in every row share a column.
 MAX_COLUMNS = 6
@@ -21,20 +22,12 @@ def cpu_table(
         groups.setdefault(key, []).append(index)
     names = [[cpus[index] or "any CPU" for index in group] for group in groups.values()]
     headings = [each[0] + (f"+{len(each) - 1}" if each[1:] else "") for each in names]
-    table = [("", headings)]
-    table += [(title, [cells[group[0]] for group in groups.values()]) for title, cells in rows]
-    title_width = max(len(title) for title, _ in table)
-    widths = [max(map(len, column)) for column in zip(*(cells for _, cells in table), strict=True)]
-    align = str.rjust if numbers else str.ljust
-    lines = []
-    for title, cells in table:
-        shown = (
-            _painted(cell, align(cell, width)) for cell, width in zip(cells, widths, strict=True)
-        )
-        lines.append(f"{indent}{title:{title_width}}  {'  '.join(shown)}".rstrip())
+    table = [[title, *(cells[group[0]] for group in groups.values())] for title, cells in rows]
+
+    def pad(cell: str, width: int) -> str:
+        padded = cell.rjust(width) if numbers else cell.ljust(width)
+        return padded.replace(cell, paint(cell, _COLOURS[cell])) if cell in _COLOURS else padded
+
+    lines = [indent + line for line in aligned([["", *headings], *table], pad)]
     legend = (pair for pair in zip(headings, names, strict=True) if len(pair[1]) > 1)
     return lines + [f"{indent}{heading}: {', '.join(each)}" for heading, each in legend]
-
-
-def _painted(cell: str, padded: str) -> str:
-    return padded.replace(cell, paint(cell, _COLOURS[cell])) if cell in _COLOURS else padded

@@ -18,7 +18,7 @@ from schedpred.diff.subjects import (
     same_answer,
     same_selection,
 )
-from schedpred.diff.transitions import Finding, Transition, TransitionFinder
+from schedpred.diff.transitions import Occurrence, Transition, TransitionFinder
 from schedpred.equivalence import Merger
 from schedpred.instruction import FORMS, Form, Inst
 from schedpred.query.answers import Evaluator, Resolution
@@ -150,7 +150,7 @@ class _Differ:
             op for model, each in sides for op in self._uses(model).get(each.identity, ())
         )
         groups = self._cpu_groups(lambda model, cpu: _features_read(model, cpu) & read)
-        for cpus in groups or [[]] * (not read):
+        for cpus in groups if groups or read else [[]]:
             names = self._cpus[cpus[0]] if cpus else ("", "")
             old, new = (
                 Predicate(model, condition, _features_read(model, cpu) & read if cpu else read)
@@ -192,13 +192,13 @@ class _Differ:
         gone, added = sorted(old - new), sorted(new - old)
         for before in list(gone):
             for after in added:
-                if not any(next(self._findings(pair), None) for pair in pairs(before, after)):
+                if not any(next(self._occurrences(pair), None) for pair in pairs(before, after)):
                     gone.remove(before)
                     added.remove(after)
                     break
         return gone, added
 
-    def _findings(self, pair: _Pair) -> Iterator[Finding]:
+    def _occurrences(self, pair: _Pair) -> Iterator[Occurrence]:
         question = pair.old, pair.new, pair.same, pair.used_on
         yield from (found := list(self._finder.find(*question)))
         if pair.elsewhere == "always" or (pair.elsewhere == "if none" and not found):
@@ -216,13 +216,7 @@ class _Differ:
         for (_, name, transition, forms, opcodes), alike in blocks.items():
             cpus = sorted(cpu for pair in alike for cpu in pair.cpus)
             first = min(alike, key=lambda pair: pair.cpus)
-            place = Undecided(
-                subject=name,
-                cpus=cpus,
-                forms=list(forms),
-                opcodes=list(opcodes),
-                reason=OUT_OF_TIME,
-            )
+            place = Undecided(name, cpus, list(forms), list(opcodes), OUT_OF_TIME)
             found = place if transition is None else self._change(first, transition, place)
             if isinstance(found, Change):
                 result.changes.append(found)
@@ -237,9 +231,9 @@ class _Differ:
     ) -> dict[tuple[Transition | None, tuple[Form, ...]], tuple[str, ...]]:
         """The opcodes that undergo each transition in the same forms."""
         forms = group_by(
-            ((self._readable(finding.transition), opcode), finding.form)
-            for finding in self._findings(pair)
-            for opcode in finding.opcodes
+            ((self._readable(occurrence.transition), opcode), occurrence.form)
+            for occurrence in self._occurrences(pair)
+            for opcode in occurrence.opcodes
         )
         opcodes = group_by(
             ((transition, tuple(form for form in FORMS if form in found)), opcode)
@@ -303,9 +297,9 @@ class _Differ:
 
     def _example(self, pair: _Pair, transition: Transition, opcode: str, form: Form) -> Inst:
         # Not the simplified region: it may lack opaque C++ at which `eval` would still stop.
-        findings = self._finder.at(pair.old, pair.new, pair.same, [opcode], form)
+        occurrences = self._finder.at(pair.old, pair.new, pair.same, [opcode], form)
         raw = [
-            each.transition for each in findings if self._readable(each.transition) == transition
+            each.transition for each in occurrences if self._readable(each.transition) == transition
         ]
         if not raw or raw[0] is None:
             raise UndecidedError

@@ -11,6 +11,7 @@ from schedpred.diff.impact import Impact, Tally
 from schedpred.diff.results import Answer, Change, Comparison, HookAnswer, OneSided, Undecided
 from schedpred.diff.wording import case, cpu_prefix, headline, opcodes_phrase, spell
 from schedpred.interpret.phrasing import count, phrase, some
+from schedpred.query.answers import Resolution
 from schedpred.query.examples import Shown
 from schedpred.support.grouping import group_by
 
@@ -20,7 +21,7 @@ MAX_LISTED = 120
 MAX_MARKDOWN = 60_000
 
 
-class Report(Struct):
+class Review(Struct):
     comparison: Comparison
     # One for each change.
     examples: list[Shown]
@@ -33,24 +34,26 @@ class Report(Struct):
             yield change, self.examples[number], tally
 
 
-def as_json(report: Report) -> str:
-    comparison = report.comparison
+def as_json(review: Review) -> str:
+    comparison = review.comparison
     document: dict[str, object] = {
-        "changes": [_json_change(*row) for row in report.rows()],
+        "changes": [_json_change(*row) for row in review.rows()],
         "undecided": comparison.undecided,
         "only_old": comparison.only_old,
         "only_new": comparison.only_new,
     }
-    if report.impact:
-        total = msgspec.structs.asdict(report.impact.total)
-        document["on"] = {"instructions": report.impact.instructions, **total}
-    if report.cpp_diff is not None:
-        document["cpp_diff"] = report.cpp_diff
+    if review.impact:
+        total = msgspec.structs.asdict(review.impact.total)
+        document["on"] = {"instructions": review.impact.instructions, **total}
+    if review.cpp_diff is not None:
+        document["cpp_diff"] = review.cpp_diff
     return msgspec.json.format(msgspec.json.encode(document), indent=1).decode() + "\n"
 
 
 def _json_change(change: Change, example: Shown, tally: Tally | None) -> dict[str, object]:
     def value(answer: Answer) -> object:
+        if isinstance(answer, Resolution):
+            return {k: v for k, v in msgspec.structs.asdict(answer).items() if k != "decided"}
         return answer.value if isinstance(answer, HookAnswer) else answer
 
     fields = {
@@ -71,45 +74,45 @@ def _json_change(change: Change, example: Shown, tally: Tally | None) -> dict[st
     return fields | ({"on": tally} if tally else {})
 
 
-def as_text(report: Report, paint: Callable[[str, str], str]) -> str:
+def as_text(review: Review, paint: Callable[[str, str], str]) -> str:
     def listing(names: list[str]) -> list[str]:
         indent = {"initial_indent": "  ", "subsequent_indent": "  "}
         lines = textwrap.wrap(some(names, MAX_LISTED), 100, break_on_hyphens=False, **indent)  # type: ignore[arg-type]
         return lines if len(names) > 1 else []
 
-    comparison, lines = report.comparison, []
-    for title, opcodes, cases in _blocks(report):
+    comparison, lines = review.comparison, []
+    for title, opcodes, cases in _blocks(review):
         lines += [paint(title, "bold"), *listing(opcodes)]
         for heading, details in cases:
             indent = "    " if heading else "  "
-            lines += [f"  {heading}"] * bool(heading)
+            lines += [f"  {heading}"] if heading else []
             lines += [f"{indent}{label}: {text}" for label, text in details]
         lines.append("")
     for each in comparison.undecided:
         lines += [paint(_undecided(each, comparison), "yellow"), *listing(each.opcodes), ""]
-    lines += _closing(report)
-    return "\n".join(lines) + "\n" + (f"\n{report.cpp_diff}" if report.cpp_diff else "")
+    lines += _closing(review)
+    return "\n".join(lines) + "\n" + (f"\n{review.cpp_diff}" if review.cpp_diff else "")
 
 
-def as_markdown(report: Report) -> str:
+def as_markdown(review: Review) -> str:
     def listing(names: list[str]) -> list[str]:
         block = _fenced(textwrap.fill(some(names, MAX_LISTED), 100, break_on_hyphens=False))
         return [_folded(count(len(names), "opcode"), block)] if len(names) > 1 else []
 
-    comparison = report.comparison
+    comparison = review.comparison
     sections = []
-    for title, opcodes, cases in _blocks(report):
+    for title, opcodes, cases in _blocks(review):
         bullets = []
         for heading, details in cases:
             indent = "  " if heading else ""
-            bullets += [f"- {_escaped(heading)}"] * bool(heading)
+            bullets += [f"- {_escaped(heading)}"] if heading else []
             bullets += [f"{indent}- {_escaped(label)}: {_code(text)}" for label, text in details]
         sections.append([f"**{_escaped(title)}**", "\n".join(bullets), *listing(opcodes)])
     for each in comparison.undecided:
         sections.append([f"**{_escaped(_undecided(each, comparison))}**", *listing(each.opcodes)])
-    if report.cpp_diff:
-        sections.append([_folded("Generated C++", _fenced(report.cpp_diff, "diff"))])
-    text = "\n\n".join(["### Scheduling predicates", *map(_escaped, _closing(report))]) + "\n"
+    if review.cpp_diff:
+        sections.append([_folded("Generated C++", _fenced(review.cpp_diff, "diff"))])
+    text = "\n\n".join(["### Scheduling predicates", *map(_escaped, _closing(review))]) + "\n"
     for number, section in enumerate(sections):
         if len(text) + len(more := "\n" + "\n\n".join(section) + "\n") > MAX_MARKDOWN:
             left_out = count(len(sections) - number, "more section")
@@ -121,17 +124,17 @@ def as_markdown(report: Report) -> str:
 _Case = tuple[str, list[tuple[str, str]]]
 
 
-def _blocks(report: Report) -> Iterator[tuple[str, list[str], list[_Case]]]:
+def _blocks(review: Review) -> Iterator[tuple[str, list[str], list[_Case]]]:
     """A headline, its opcodes and its cases. A lone case has no heading of its own."""
 
-    def block(change: Change) -> Hashable:
+    def block(number: int, change: Change) -> Hashable:
         shared = change.subject, *change.cpus, *change.opcodes, *change.forms
-        return shared if change.kind == "variant" else id(change)
+        return shared if change.kind == "variant" else number
 
-    for rows in group_by((block(row[0]), row) for row in report.rows()).values():
+    for rows in group_by((block(n, row[0]), row) for n, row in enumerate(review.rows())).values():
         changes = [change for change, _, _ in rows]
         cases = [(case(row[0]) if len(rows) > 1 else "", list(_details(*row))) for row in rows]
-        yield headline(changes, report.comparison.cpus), changes[0].opcodes, cases
+        yield headline(changes, review.comparison.cpus), changes[0].opcodes, cases
 
 
 def _details(change: Change, example: Shown, tally: Tally | None) -> Iterator[tuple[str, str]]:
@@ -147,9 +150,8 @@ def _details(change: Change, example: Shown, tally: Tally | None) -> Iterator[tu
 
 
 def _tally(tally: Tally) -> str:
-    return count(tally.changed, "instruction") + f", and perhaps {tally.unknown:,} more" * bool(
-        tally.unknown
-    )
+    sure = count(tally.changed, "instruction")
+    return f"{sure}, and perhaps {tally.unknown:,} more" if tally.unknown else sure
 
 
 def _undecided(each: Undecided, comparison: Comparison) -> str:
@@ -158,21 +160,18 @@ def _undecided(each: Undecided, comparison: Comparison) -> str:
     return f"{cpus}{each.subject} is undecided for {opcodes}: {each.reason}"
 
 
-def _closing(report: Report) -> list[str]:
-    comparison = report.comparison
+def _closing(review: Review) -> list[str]:
+    comparison = review.comparison
     lines = [*_one_sided("old", comparison.only_old), *_one_sided("new", comparison.only_new)]
-    if report.impact:
-        instructions = f"{report.impact.instructions:,}"
+    if review.impact:
+        instructions = f"{review.impact.instructions:,}"
         lines.append(
-            f"Answers change for {_tally(report.impact.total)} of the {instructions} given."
+            f"Answers change for {_tally(review.impact.total)} of the {instructions} given."
         )
-    compared = f"; {len(comparison.cpus)} CPUs compared" * (len(comparison.cpus) > 1)
+    compared = f"; {len(comparison.cpus)} CPUs compared" if len(comparison.cpus) > 1 else ""
     if comparison.changes or comparison.undecided:
-        undecided = f", {len(comparison.undecided):,} undecided" * bool(comparison.undecided)
-        return [
-            *lines,
-            f"{count(len(comparison.changes), 'change')}{undecided}{compared}.",
-        ]
+        undecided = f", {len(comparison.undecided):,} undecided" if comparison.undecided else ""
+        return [*lines, f"{count(len(comparison.changes), 'change')}{undecided}{compared}."]
     scope = "" if comparison.found_nothing() else " in what both have"
     return [*lines, f"No change{scope}{compared}."]
 
@@ -199,7 +198,7 @@ def _ticks(text: str, least: int) -> str:
 
 def _code(text: str) -> str:
     text = " ".join(text.split())
-    padding = " " * ("`" in text)
+    padding = " " if "`" in text else ""
     return f"{_ticks(text, 1)}{padding}{text}{padding}{_ticks(text, 1)}"
 
 

@@ -41,7 +41,7 @@ class Change(Struct, kw_only=True):
     usual: bool
 
 
-class Undecided(Struct, kw_only=True):
+class Undecided(Struct):
     subject: str
     cpus: list[str]
     forms: list[Form]

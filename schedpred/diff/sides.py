@@ -1,4 +1,4 @@
-"""From what the user names to a finished report."""
+"""From what the user names to a finished review."""
 
 import difflib
 from collections.abc import Callable, Sequence
@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from schedpred.decode import DecodeOptions, decode
 from schedpred.diff.compare import compare_cpus, compare_models
-from schedpred.diff.formats import Report
+from schedpred.diff.formats import Review
 from schedpred.diff.impact import measure_impact
 from schedpred.frontend.loading import LoadOptions, load_model
 from schedpred.query.examples import show_examples
@@ -82,15 +82,15 @@ def _both(
             stop_tools()
 
 
-def report(
+def review(
     sides: Sides, timeout: float, on: Sequence[Path], cpp: bool, llvm_bin: Path | None
-) -> Report:
+) -> Review:
     if sides.old is sides.new:
         comparison = compare_cpus(sides.new, sides.cpus[0], sides.cpus[1], timeout)
     else:
         comparison = compare_models(sides.old, sides.new, sides.cpus, timeout)
     examples = [change.example for change in comparison.changes]
-    result = Report(comparison, show_examples(sides.new, examples, llvm_bin))
+    result = Review(comparison, show_examples(sides.new, examples, llvm_bin))
     if on:
         options = DecodeOptions(llvm_bin=llvm_bin)
         batches = (each for path in on for each in decode(sides.new.target, path, options=options))

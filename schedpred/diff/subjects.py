@@ -1,7 +1,8 @@
-"""The things that two models are compared on, each as a choice among outcomes."""
+"""The things that two models are compared on, each as a choice among branches."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cached_property
+from typing import Protocol
 
 from msgspec import Struct
 
@@ -11,13 +12,14 @@ from schedpred.instruction import Form, Inst
 from schedpred.interpret.evaluate import compile_test
 from schedpred.language.node import walk
 from schedpred.logic import TRUE, Expr
+from schedpred.query import answers
 from schedpred.query.answers import Evaluator, Resolution, VariantAnswer, ask_hook, resolve
 from schedpred.sema.binding import BoundModel, Clause
 from schedpred.sema.schedule import Path, figures
 
 
-class Outcome(Struct, frozen=True):
-    """The first outcome whose condition holds is the one. The last always holds."""
+class Branch(Struct, frozen=True):
+    """The first branch whose condition holds is the one. The last always holds."""
 
     condition: Expr
     answer: Answer
@@ -25,28 +27,24 @@ class Outcome(Struct, frozen=True):
     leaves: tuple[ast.SchedReadWrite, ...] = ()
 
 
-_NO_VARIANT = (Outcome(TRUE, Resolution()),)
+_NO_VARIANT = (Branch(TRUE, Resolution()),)
 
 
-class Subject:
+class Subject(Protocol):
     """One hook, predicate or set of variants, in one model and on one CPU."""
 
     kind: Kind
 
-    def outcomes(self, opcode: str, form: Form) -> Sequence[Outcome]:
-        raise NotImplementedError
+    def branches(self, opcode: str, form: Form) -> Sequence[Branch]: ...
 
     def replay(self, inst: Inst) -> Answer:
         """What `eval` says."""
-        raise NotImplementedError
 
     def listed(self) -> Iterable[str]:
-        """The opcodes that it treats in a way of their own."""
-        raise NotImplementedError
+        """The opcodes that its classes, cases or InstRWs name."""
 
-    def for_the_rest(self, form: Form) -> Sequence[Outcome]:
-        """The outcomes on any opcode that it does not list. Helpers stay opaque."""
-        raise NotImplementedError
+    def for_the_rest(self, form: Form) -> Sequence[Branch]:
+        """The branches on any opcode that it does not list. Helpers stay opaque."""
 
 
 class Hook(Subject):
@@ -66,12 +64,12 @@ class Hook(Subject):
     def _answer(self, value: bool | None, mask: int | None) -> HookAnswer:
         return HookAnswer(value, mask if self._has_mask else None)
 
-    def outcomes(self, opcode: str, form: Form) -> Sequence[Outcome]:
-        return self._outcomes(self._clauses(opcode, form))
+    def branches(self, opcode: str, form: Form) -> Sequence[Branch]:
+        return self._branches(self._clauses(opcode, form))
 
-    def _outcomes(self, clauses: Sequence[Clause]) -> Sequence[Outcome]:
-        true = (Outcome(each.condition, self._answer(True, each.mask or 0)) for each in clauses)
-        return (*true, Outcome(TRUE, HookAnswer(False)))
+    def _branches(self, clauses: Sequence[Clause]) -> Sequence[Branch]:
+        true = (Branch(each.condition, self._answer(True, each.mask or 0)) for each in clauses)
+        return (*true, Branch(TRUE, HookAnswer(False)))
 
     def replay(self, inst: Inst) -> Answer:
         return self._answer(*ask_hook(self._clauses(inst.opcode, inst.form), inst))
@@ -80,8 +78,8 @@ class Hook(Subject):
         sched_model = self._evaluator.sched_model
         return self._model.hook_opcodes(self._name, sched_model) if self._in_model else ()
 
-    def for_the_rest(self, form: Form) -> Sequence[Outcome]:
-        return self._outcomes(
+    def for_the_rest(self, form: Form) -> Sequence[Branch]:
+        return self._branches(
             self._model.clauses(self._name, None, None, form) if self._in_model else ()
         )
 
@@ -100,8 +98,8 @@ class Predicate(Subject):
         expr = self._model.lowering.lower(self._condition, opcode, form)
         return logic.with_features(expr, self._features) if self._model.reads_features else expr
 
-    def outcomes(self, opcode: str | None, form: Form) -> Sequence[Outcome]:
-        return Outcome(self._lowered(opcode, form), True), Outcome(TRUE, False)
+    def branches(self, opcode: str | None, form: Form) -> Sequence[Branch]:
+        return Branch(self._lowered(opcode, form), True), Branch(TRUE, False)
 
     def replay(self, inst: Inst) -> Answer:
         return compile_test(self._lowered(inst.opcode, inst.form))(inst)
@@ -109,8 +107,8 @@ class Predicate(Subject):
     def listed(self) -> Iterable[str]:
         return self._model.lowering.mentioned(self._condition)
 
-    def for_the_rest(self, form: Form) -> Sequence[Outcome]:
-        return self.outcomes(None, form)
+    def for_the_rest(self, form: Form) -> Sequence[Branch]:
+        return self.branches(None, form)
 
 
 class Variants(Subject):
@@ -118,31 +116,28 @@ class Variants(Subject):
 
     def __init__(self, evaluator: Evaluator) -> None:
         self._evaluator = evaluator
-        self._outcomes: dict[Hashable, Sequence[Outcome]] = {}
+        self._branches: dict[Hashable, Sequence[Branch]] = {}
 
-    def outcomes(self, opcode: str, form: Form) -> Sequence[Outcome]:
+    def branches(self, opcode: str, form: Form) -> Sequence[Branch]:
         paths = self._evaluator.paths(opcode, form)
         if not paths:
             return _NO_VARIANT
-        # The routes are those of the opcode's InstRW, which many opcodes share.
-        key = id(paths[0].route), *(path.condition for path in paths)
-        if key not in self._outcomes:
-            self._outcomes[key] = self._list_outcomes(paths, Inst(opcode, form=form))
-        return self._outcomes[key]
+        rule = self._evaluator.sched_model.bindings[opcode]
+        key = rule.identity, *(path.condition for path in paths)
+        if key not in self._branches:
+            self._branches[key] = self._list_branches(paths)
+        return self._branches[key]
 
-    def _list_outcomes(self, paths: list[Path], anything: Inst) -> Sequence[Outcome]:
-        # With no instruction to decide, a lone true path gives its own answer, and a false one
-        # gives what is said when no arm is taken.
+    def _list_branches(self, paths: list[Path]) -> Sequence[Branch]:
         taken = [
-            Outcome(
+            Branch(
                 path.condition,
-                resolve([Path(path.route, TRUE, path.cost)], anything),
+                answers.resolved([path]),
                 (*(write for operand in path.route.writes for write in operand), *path.route.reads),
             )
             for path in paths
         ]
-        missed = resolve([Path(path.route, logic.FALSE, path.cost) for path in paths], anything)
-        return (*taken, Outcome(TRUE, missed))
+        return (*taken, Branch(TRUE, answers.unresolved(paths)))
 
     def replay(self, inst: Inst) -> Answer:
         return resolve(self._evaluator.paths(inst.opcode, inst.form), inst)
@@ -150,7 +145,7 @@ class Variants(Subject):
     def listed(self) -> Iterable[str]:
         return self._evaluator.sched_model.bindings
 
-    def for_the_rest(self, form: Form) -> Sequence[Outcome]:
+    def for_the_rest(self, form: Form) -> Sequence[Branch]:
         return _NO_VARIANT
 
     @cached_property
@@ -179,10 +174,10 @@ def is_resolved(variants: Sequence[VariantAnswer]) -> bool:
     return bool(variants) and all(variant.arm is not None for variant in variants)
 
 
-Sameness = Callable[[Outcome, Outcome], bool]
+Sameness = Callable[[Branch, Branch], bool]
 
 
-def same_answer(old: Outcome, new: Outcome) -> bool:
+def same_answer(old: Branch, new: Branch) -> bool:
     return old.answer == new.answer
 
 
@@ -201,7 +196,7 @@ def same_selection(old_side: Variants, new_side: Variants, ports_by_name: bool) 
             )
         return old_cost == new_cost and (old_ports == new_ports or not (old_ports and new_ports))
 
-    def same(old: Outcome, new: Outcome) -> bool:
+    def same(old: Branch, new: Branch) -> bool:
         before, after = old.answer, new.answer
         assert isinstance(before, Resolution) and isinstance(after, Resolution)
         states = [

@@ -8,7 +8,7 @@ from msgspec import Struct, structs
 
 from schedpred import logic
 from schedpred.diff.results import Answer
-from schedpred.diff.subjects import Outcome, Sameness, Subject, is_resolved, selected
+from schedpred.diff.subjects import Branch, Sameness, Subject, is_resolved, selected
 from schedpred.instruction import FORMS, Form
 from schedpred.logic import FALSE, Expr, all_of, any_of, negate
 from schedpred.query.answers import Resolution, VariantAnswer
@@ -26,11 +26,11 @@ class Transition(Struct, frozen=True):
     region: Expr
     # False if every such instruction needs some opaque C++ to answer in a certain way.
     definite: bool
-    # False if it takes something that is only not known never to occur (see `Layouts.of`).
+    # False if the witness needs operands that LLVM is not known to produce (see `Layouts.of`).
     usual: bool
 
 
-class Finding(Struct, frozen=True):
+class Occurrence(Struct, frozen=True):
     opcodes: Sequence[str]
     form: Form
     # None if the solver ran out of time.
@@ -47,7 +47,7 @@ class TransitionFinder:
 
     def find(
         self, old: Subject, new: Subject, same: Sameness, used_on: Iterable[str] = ()
-    ) -> Iterator[Finding]:
+    ) -> Iterator[Occurrence]:
         """On the opcodes that either subject lists or is used on."""
         listed = sorted({*old.listed(), *new.listed(), *used_on})
         for opcode in (each for each in listed if each in self._old and each in self._new):
@@ -56,7 +56,7 @@ class TransitionFinder:
 
     def find_elsewhere(
         self, old: Subject, new: Subject, same: Sameness, used_on: Iterable[str] = ()
-    ) -> Iterator[Finding]:
+    ) -> Iterator[Occurrence]:
         """On all other opcodes."""
         if forms := [form for form in FORMS if self._may_differ_elsewhere(old, new, same, form)]:
             listed = {*old.listed(), *new.listed(), *used_on}
@@ -78,7 +78,7 @@ class TransitionFinder:
 
         def likeness(opcode: str) -> Hashable:
             layout = self.solver.layouts.of(opcode, "mi", False)
-            return id(self._old[opcode]), id(self._new[opcode]), id(layout)
+            return self._old[opcode], self._new[opcode], layout
 
         return list(
             group_by((likeness(each), each) for each in self._new if each in self._old).values()
@@ -91,10 +91,10 @@ class TransitionFinder:
         same: Sameness,
         opcodes: Sequence[str],
         form: Form,
-    ) -> Iterator[Finding]:
+    ) -> Iterator[Occurrence]:
         """For opcodes that are alike; the first stands for all."""
         try:
-            old, new = old_side.outcomes(opcodes[0], form), new_side.outcomes(opcodes[0], form)
+            old, new = old_side.branches(opcodes[0], form), new_side.branches(opcodes[0], form)
         except SchedpredError:
             if old_side.kind != "predicate":
                 raise
@@ -108,17 +108,17 @@ class TransitionFinder:
                     wanted = _surely(region) if definite else region
                     if self.solver.possible(wanted, opcodes[0], form, sure=usual):
                         transition = Transition(before, after, region, definite, usual)
-                        yield Finding(opcodes, form, transition)
+                        yield Occurrence(opcodes, form, transition)
                         break
             except UndecidedError:
-                yield Finding(opcodes, form, None)
+                yield Occurrence(opcodes, form, None)
 
 
 _surely = lru_cache(maxsize=1 << 12)(logic.surely)
 
 
 def _regions(
-    old: Sequence[Outcome], new: Sequence[Outcome], same: Sameness
+    old: Sequence[Branch], new: Sequence[Branch], same: Sameness
 ) -> dict[tuple[Answer, Answer], Expr]:
     """Where each answer turns into each different one."""
     conditions = tuple(each.condition for each in old), tuple(each.condition for each in new)
@@ -136,12 +136,12 @@ def _gist(answer: Answer) -> Answer:
         return answer
     arm = 0 if is_resolved(answer.variants) else None
     variant = VariantAnswer(answer.variants[0].name, arm, tuple(selected(answer)))
-    return structs.replace(answer, variants=(variant,), reason="")
+    return structs.replace(answer, variants=(variant,), reason="", decided=True)
 
 
 @lru_cache(maxsize=1 << 12)
 def _overlaps(old: tuple[Expr, ...], new: tuple[Expr, ...]) -> list[tuple[int, int, Expr]]:
-    """For each pair of outcomes, where both are the one taken, unless that is plainly nowhere."""
+    """For each pair of branches, where both are the one taken, unless that is plainly nowhere."""
     if old == new:
         return [(i, i, taken) for i, taken in _taken(old)]
     pairs = ((i, j, all_of([a, b])) for i, a in _taken(old) for j, b in _taken(new))

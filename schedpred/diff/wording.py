@@ -42,7 +42,7 @@ def _has_variant(answer: Answer) -> bool:
 
 
 def _what_of_variant(change: Change) -> str:
-    opcodes, ending = opcodes_phrase(change.opcodes), "s" * (len(change.opcodes) == 1)
+    opcodes, ending = opcodes_phrase(change.opcodes), "s" if len(change.opcodes) == 1 else ""
     if _has_variant(change.before) and _has_variant(change.after):
         return f"{change.subject} selects differently for {opcodes}"
     verb = "gain" if _has_variant(change.after) else "lose"
@@ -61,10 +61,11 @@ def _what(change: Change) -> str:
     before, after = change.before, change.after
     if isinstance(before, HookAnswer) and isinstance(after, HookAnswer):
         if before.value != after.value and change.subject in _NOUNS and not after.mask:
-            verb = f"become{'s' * one}" if after.value else f"{'is' if one else 'are'} no longer"
-            return f"{opcodes} {verb} {_NOUNS[change.subject][not one]}"
+            gain, loss = ("becomes", "is no longer") if one else ("become", "are no longer")
+            verb = gain if after.value else loss
+            return f"{opcodes} {verb} {_NOUNS[change.subject][0 if one else 1]}"
     elif change.kind == "variant":
-        return f"{opcodes} go{'es' * one} from {spell(before)} to {spell(after)}"
+        return f"{opcodes} {'goes' if one else 'go'} from {spell(before)} to {spell(after)}"
     return f"{change.subject} goes from {spell(before)} to {spell(after)} for {opcodes}"
 
 
@@ -73,7 +74,7 @@ def _when(change: Change) -> str:
         return ""
     condition = phrase(change.condition)
     when = f" when {condition}" if len(condition) <= MAX_CONDITION_LENGTH else " for some operands"
-    return when + ", which takes an unusual instruction" * (not change.usual)
+    return when if change.usual else f"{when}, which takes an unusual instruction"
 
 
 def _where(change: Change) -> str:
@@ -89,7 +90,7 @@ def spell(answer: Answer) -> str:
     if not answer.variants:
         return "no variant"
     if not is_resolved(answer.variants):
-        return "?" if answer.reason.startswith("depends") else "no arm"
+        return "no arm" if answer.decided else "?"
     names = " + ".join(selected(answer)) or "nothing"
     if answer.latency is None or answer.uops is None:
         return names

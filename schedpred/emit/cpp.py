@@ -9,7 +9,7 @@ from msgspec import Struct
 from schedpred import ast
 from schedpred.emit.layout import comment_lines
 from schedpred.emit.templating import render
-from schedpred.equivalence import Cases, Clauses, Rule, call_order, function_cases, hook_cases
+from schedpred.equivalence import Cases, Clauses, Dispatch, call_order, function_cases, hook_cases
 from schedpred.expander import WIDTH, Expander
 from schedpred.instruction import FORMS, Form
 from schedpred.language.node import Node
@@ -154,7 +154,7 @@ class _Body:
     def _enumerator(self, opcode: str) -> str:
         return f"{self._target.opcodes[opcode].namespace or self._target.namespace}::{opcode}"
 
-    def _rule(self, rule: Rule, default: Clauses) -> Iterator[str]:
+    def _rule(self, rule: Dispatch, default: Clauses) -> Iterator[str]:
         for ids, clauses in rule.by_sched_models:
             for position, id in enumerate(ids):
                 start = "    if (" if position == 0 else "        "

@@ -50,7 +50,7 @@ def _immediates_fit(answers: Mapping[OperandAtom, bool]) -> bool:
 
 
 def _worth_trying(mapper: Mapper | None, bounds: Iterable[int]) -> Iterable[int]:
-    """A value from each stretch on which the comparisons do not change."""
+    """A value from each interval in which the comparisons do not change."""
     low, high = logic.INT64_MIN, logic.INT64_MAX
     if mapper and isinstance(field := mapper.meaning, BitField):
         if field.table:

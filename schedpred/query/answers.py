@@ -38,6 +38,8 @@ class Resolution(Struct, frozen=True):
     uops: int | None = None
     reason: str = ""
     write_latencies: tuple[int, ...] | None = None
+    # False where a predicate's answer is unknown, so that the arm may be too.
+    decided: bool = True
 
 
 class Verdict(Struct, frozen=True, eq=False):
@@ -246,11 +248,12 @@ def resolve(paths: Sequence[Path], inst: Inst) -> Resolution:
             candidates.append(path)
             unknown += undecided(path.condition, inst)
         if answer:
-            break
-    else:
-        # LLVM may find no arm at all, so nothing is sure.
-        variants = _variants(candidates or paths, taken=False)
-        return Resolution(variants, reason=_depends_on(unknown) or "no arm takes the instruction")
+            return resolved(candidates, unknown)
+    return unresolved(candidates or paths, unknown)
+
+
+def resolved(candidates: Sequence[Path], unknown: Sequence[str] = ()) -> Resolution:
+    """LLVM takes one of these paths; `unknown` is what keeps us from telling which."""
     costs = [path.cost for path in candidates]
     return Resolution(
         _variants(candidates, taken=True),
@@ -258,7 +261,14 @@ def resolve(paths: Sequence[Path], inst: Inst) -> Resolution:
         _agreed([cost.uops for cost in costs]),
         _depends_on(unknown) or costs[0].reason,
         _agreed([cost.write_latencies for cost in costs]),
+        decided=not unknown,
     )
+
+
+def unresolved(paths: Sequence[Path], unknown: Sequence[str] = ()) -> Resolution:
+    """LLVM may take none of these paths, so nothing is sure."""
+    reason = _depends_on(unknown) or "no arm takes the instruction"
+    return Resolution(_variants(paths, taken=False), reason=reason, decided=not unknown)
 
 
 def _variants(paths: Sequence[Path], taken: bool) -> tuple[VariantAnswer, ...]:
@@ -277,5 +287,5 @@ def _agreed(values: Sequence[T]) -> T | None:
     return values[0] if len(set(values)) == 1 else None
 
 
-def _depends_on(unknown: list[str]) -> str:
+def _depends_on(unknown: Sequence[str]) -> str:
     return f"depends on {', '.join(dict.fromkeys(unknown))}" if unknown else ""

@@ -70,26 +70,22 @@ class Explainer:
     def hook(self, name: str) -> Reason:
         inst, evaluator = self._inst, self._evaluator
         answer, mask = ask_hook(evaluator.clauses(name, inst.opcode, inst.form), inst)
-        declaration = self._model.hooks[name]
-        if inst.form == "mc" and not declaration.expand_for_mc:
+        if inst.form not in self._model.hook_forms(name):
             return Reason(
                 name, answer, "it is not expanded for MCInst; give the instruction as MIR"
             )
-        steps = self._model.steps(name, evaluator.sched_model, inst.opcode)
-        if all(step.member is None and step.condition == ast.FalsePred for step in steps):
+        if not (tests := self._model.hook_tests(name, evaluator.sched_model, inst.opcode)):
             return Reason(name, answer, f"{inst.opcode} is in none of its classes")
         parts = []
-        for step in steps:
-            if step.member is None and step.condition == ast.FalsePred:
-                continue
-            owner = "" if step.hook == name else f" of its delegate {step.hook}"
-            label = f"the default{owner}" if step.member is None else f"the class{owner}"
-            check = self.condition(step.condition)
+        for test in tests:
+            owner = "" if test.hook == name else f" of its delegate {test.hook}"
+            label = f"the default{owner}" if test.member is None else f"the class{owner}"
+            check = self.condition(test.condition)
             parts.append(Reason(label, check.answer, "", [check], 0))
             if check.answer:
                 break
         detail = ""
-        if answer and declaration.updates_opcode_mask:
+        if answer and self._model.hooks[name].updates_opcode_mask:
             detail = "its mask is unknown" if mask is None else self._mask(mask)
         return Reason(name, answer, detail, parts, _decisive(parts, True))
 

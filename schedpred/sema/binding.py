@@ -8,7 +8,7 @@ from typing import Any
 from msgspec import Struct
 
 from schedpred import ast
-from schedpred.instruction import Form
+from schedpred.instruction import FORMS, Form
 from schedpred.language.node import Node
 from schedpred.logic import FALSE, TRUE, Expr, Opaque, any_of
 from schedpred.sema.lowering import Lowering, Reader
@@ -19,17 +19,23 @@ from schedpred.target.description import Target
 from schedpred.target.meanings import Meanings, builtin_meanings
 
 
-class Step(Struct, frozen=True):
-    """One question that a hook asks: its own class, a delegate's, or a default."""
+class HookTest(Struct, frozen=True):
+    """One STIPredicate test: the opcode's class or the default, of the hook or of a delegate."""
 
     hook: str
     condition: ast.MCInstPredicate
     # None for a default.
     member: ast.InstructionEquivalenceClass | None
+    # Both the hook that was called and the one that owns the class have UpdatesOpcodeMask.
+    has_mask: bool
 
     def depends_on_opcode(self) -> bool:
         bits = () if self.member is None else self.member.operands
         return self.condition.depends_on_opcode or any(isinstance(bit, str) for bit in bits)
+
+    @property
+    def identity(self) -> tuple[str, int | None]:
+        return self.hook, None if self.member is None else self.member.identity
 
 
 class Clause(Struct, frozen=True, cache_hash=True):
@@ -184,14 +190,23 @@ class BoundModel:
             self._consulted[hook] = tuple(dict.fromkeys(chain(*delegates, [hook])))
         return self._consulted[hook]
 
-    def steps(self, hook: str, sched_model: SchedModel | None, opcode: str | None) -> list[Step]:
-        """What the hook asks, in order. It is true as soon as one step is."""
-        steps = []
+    def hook_forms(self, hook: str) -> Sequence[Form]:
+        return FORMS if self.hooks[hook].expand_for_mc else ("mi",)
+
+    def hook_tests(
+        self, hook: str, sched_model: SchedModel | None, opcode: str | None
+    ) -> list[HookTest]:
+        """In LLVM's order. The hook is true as soon as one test is."""
+        tests = []
         for name in self.consulted(hook):
             member = sched_model.classes.get(name, {}).get(opcode or "") if sched_model else None
-            condition = self.hooks[name].default if member is None else member.predicate
-            steps.append(Step(name, condition, member))
-        return steps
+            owner = self.hooks[name]
+            has_mask = self.hooks[hook].updates_opcode_mask and owner.updates_opcode_mask
+            if member is not None:
+                tests.append(HookTest(name, member.predicate, member, has_mask))
+            elif owner.default != ast.FalsePred:
+                tests.append(HookTest(name, owner.default, None, False))
+        return tests
 
     def hook_opcodes(self, hook: str, sched_model: SchedModel | None) -> set[str]:
         """The opcodes for which the hook may differ from its answer for any other opcode."""
@@ -209,30 +224,24 @@ class BoundModel:
         form: Form,
         reader: Reader = "analysis",
     ) -> tuple[Clause, ...]:
-        """The hook's steps in `logic`, with neighbours that leave the same mask joined."""
-        steps = self.steps(hook, sched_model, opcode)
+        """The hook's tests in `logic`, with neighbours that leave the same mask joined."""
+        tests = self.hook_tests(hook, sched_model, opcode)
         # The opcodes of a class mostly share their clauses, and large models have many.
-        own = opcode if any(step.depends_on_opcode() for step in steps) else None
-        key = hook, form, reader, own, *[id(step.member) for step in steps]
+        own = opcode if any(test.depends_on_opcode() for test in tests) else None
+        key = hook, form, reader, own, *[test.identity for test in tests]
         if key not in self._clauses:
-            self._clauses[key] = self._lower_steps(hook, steps, opcode, form, reader)
+            self._clauses[key] = self._lower_tests(hook, tests, opcode, form, reader)
         return self._clauses[key]
 
-    def _lower_steps(
-        self, hook: str, steps: list[Step], opcode: str | None, form: Form, reader: Reader
+    def _lower_tests(
+        self, hook: str, tests: list[HookTest], opcode: str | None, form: Form, reader: Reader
     ) -> tuple[Clause, ...]:
-        declaration = self.hooks[hook]
-        if form == "mc" and not declaration.expand_for_mc:
+        if form not in self.hook_forms(hook):
             return (Clause(Opaque(f"{hook}, which is not expanded for MCInst"), None),)
         clauses: list[Clause] = []
-        for step in steps:
-            condition = self.lowering.lower(step.condition, opcode, form, reader)
-            mask = None
-            sets_mask = (
-                declaration.updates_opcode_mask and self.hooks[step.hook].updates_opcode_mask
-            )
-            if sets_mask and step.member is not None and opcode is not None:
-                mask = self.mask(step.member, opcode)
+        for test in tests:
+            condition = self.lowering.lower(test.condition, opcode, form, reader)
+            mask = self.mask_of(test, opcode)
             if clauses and mask in (None, clauses[-1].mask):
                 last = clauses.pop()
                 clauses.append(Clause(any_of([last.condition, condition]), last.mask))
@@ -241,6 +250,12 @@ class BoundModel:
             if condition == TRUE:
                 break
         return tuple(clauses)
+
+    def mask_of(self, test: HookTest, opcode: str | None) -> int | None:
+        """None where the test leaves the mask alone."""
+        if not test.has_mask or test.member is None or opcode is None:
+            return None
+        return self.mask(test.member, opcode)
 
     def mask(self, member: ast.InstructionEquivalenceClass, opcode: str) -> int:
         mask = 0

@@ -124,7 +124,7 @@ class ModelPages:
         tried = arm_order(variant)
         arms = (
             f"{number}: {spelled(arm.predicate)} -> {', '.join(each.name for each in arm.chosen())}"
-            + " (a later default replaces it)" * (number not in tried)
+            + ("" if number in tried else " (a later default replaces it)")
             for number, arm in enumerate(variant.variants)
         )
         uses: list[Entry] = []

@@ -24,11 +24,6 @@ def listing(title: str, names: Iterable[str]) -> list[Entry]:
     return [Entry(f"{title}: {text}")] if text else []
 
 
-def table(rows: Sequence[Sequence[str]]) -> list[Entry]:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return [Entry("  ".join(map(str.ljust, row, widths)).rstrip()) for row in rows]
-
-
 def lay_out(entries: Iterable[Entry], heading: Callable[[str], str] = str) -> str:
     """`heading` styles the outermost lines."""
     blocks = (

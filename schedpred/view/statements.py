@@ -12,7 +12,7 @@ from schedpred.instruction import FORMS, Form
 from schedpred.interpret.phrasing import costs, phrase
 from schedpred.language.node import Node
 from schedpred.logic import FALSE, TRUE, Expr
-from schedpred.sema.binding import BoundModel, SchedModel, Step
+from schedpred.sema.binding import BoundModel, HookTest, SchedModel
 from schedpred.sema.schedule import Cost, Route, Schedules
 from schedpred.simplify import simplify
 from schedpred.support.errors import Location
@@ -38,7 +38,7 @@ class Statement(Struct, frozen=True, cache_hash=True):
 
     kind: Kind
     cases: tuple[Case, ...]
-    # The variants that it goes through.
+    # The SchedVariants that are resolved to reach the cases.
     variants: tuple[str, ...] = ()
 
 
@@ -57,38 +57,35 @@ class Statements:
         self, hook: str, sched_model: SchedModel | None, opcode: str | None
     ) -> Statement | None:
         """None where no class lists the opcode and every default is false."""
-        steps = self.model.steps(hook, sched_model, opcode)
-        # Most opcodes of a class get the same words. A mask's words name the opcode's operands.
-        own = any(
-            s.depends_on_opcode() or (s.member is not None and s.member.operands) for s in steps
-        )
-        key = hook, opcode if own else None, *(id(step.member) for step in steps)
+        tests = self.model.hook_tests(hook, sched_model, opcode)
+        # Opcodes of a class share a statement, unless a mask names their own operands.
+        own = any(test.depends_on_opcode() or self.model.mask_of(test, opcode) for test in tests)
+        key = hook, opcode if own else None, *(test.identity for test in tests)
         if key not in self._known:
-            self._known[key] = self._hook(hook, steps, opcode)
+            self._known[key] = self._hook(hook, tests, opcode)
         return self._known[key]
 
-    def _hook(self, hook: str, steps: list[Step], opcode: str | None) -> Statement | None:
-        forms = FORMS if self.model.hooks[hook].expand_for_mc else FORMS[1:]
-        lowered = [self.lower(step.condition, opcode, forms) for step in steps]
+    def _hook(self, hook: str, tests: list[HookTest], opcode: str | None) -> Statement | None:
+        forms = self.model.hook_forms(hook)
+        lowered = [self.lower(test.condition, opcode, forms) for test in tests]
         cases, reached = [], []
-        for step, condition in zip(steps, _reachable(lowered), strict=True):
-            if step.member is not None or _may_hold(condition):
-                outcome = self._answer(hook, step, opcode)
-                declared = step.condition if step.member is None else step.member
-                written = spelled(step.condition)
+        for test, condition in zip(tests, _reachable(lowered), strict=True):
+            if test.member is not None or _may_hold(condition):
+                outcome = self._answer(hook, test, opcode)
+                declared = test.condition if test.member is None else test.member
+                written = spelled(test.condition)
                 cases.append(Case(outcome, in_words(condition), written, declared.location))
                 reached.append(condition)
             if _surely_holds(condition):
                 break
         return Statement(_kind(reached), tuple(cases)) if cases else None
 
-    def _answer(self, hook: str, step: Step, opcode: str | None) -> str:
-        text = "true" if step.hook == hook else f"true through {step.hook}"
-        if step.member is None or opcode is None:
+    def _answer(self, hook: str, test: HookTest, opcode: str | None) -> str:
+        text = "true" if test.hook == hook else f"true through {test.hook}"
+        if test.member is None or opcode is None:
             return f"{text} by default"
-        if not all(self.model.hooks[name].updates_opcode_mask for name in (hook, step.hook)):
+        if (mask := self.model.mask_of(test, opcode)) is None:
             return text
-        mask = self.model.mask(step.member, opcode)
         inputs = dict(enumerate(self.model.target.inputs(opcode)))
         freed = [inputs.get(bit, f"bit {bit}") for bit in range(64) if mask >> bit & 1]
         names = (f"operand {each}" if isinstance(each, int) else each for each in freed)
@@ -100,7 +97,7 @@ class Statements:
             return None
         paths = [self.schedules.paths(sched_model, opcode, form) for form in FORMS]
         guards = tuple(tuple(path.condition for path in each) for each in zip(*paths, strict=True))
-        key = id(routes), guards
+        key = sched_model.id, sched_model.bindings[opcode].identity, guards
         if key not in self._known:
             conditions = _reachable([dict(zip(FORMS, each, strict=True)) for each in guards])
             taken = [pair for pair in zip(routes, conditions, strict=True) if _may_hold(pair[1])]

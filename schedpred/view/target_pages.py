@@ -1,10 +1,11 @@
 """What `show` says of the parts of a target."""
 
 from schedpred.interpret.phrasing import some
+from schedpred.support.tables import aligned
 from schedpred.target.described import DescribedTarget
 from schedpred.target.description import OperandInfo, Target
 from schedpred.target.meanings import Domain, Meanings
-from schedpred.view.outline import Entry, listing, section, table
+from schedpred.view.outline import Entry, listing, section
 from schedpred.view.statements import place
 
 MOST_VALUES = 4
@@ -24,7 +25,8 @@ def opcode(target: Target, meanings: Meanings, name: str) -> Entry:
         ]
         for index, operand in enumerate(shape.operands)
     ]
-    rows += [[f"{len(rows)}...", "", "", "variadic"]] * shape.variadic
+    if shape.variadic:
+        rows.append([f"{len(rows)}...", "", "", "variadic"])
     columns = [column for column in zip(*rows, strict=True) if any(column)]
     return Entry(
         f"opcode {name}  {place(origin.location) if origin else ''}".rstrip(),
@@ -34,7 +36,7 @@ def opcode(target: Target, meanings: Meanings, name: str) -> Entry:
             *(Entry(f"alias: {each.asm}") for each in target.aliases if each.opcode == name),
             *listing("group", filter(None, [shape.group])),
             *listing("attributes", sorted(shape.attributes)),
-            *section("operands", table(list(zip(*columns, strict=True)))),
+            *section("operands", aligned(list(zip(*columns, strict=True))) if rows else ()),
             *listing("implicit defs", shape.implicit_defs),
             *listing("implicit uses", shape.implicit_uses),
         ],
@@ -48,7 +50,8 @@ def _holds(operand: OperandInfo, domain: Domain) -> str:
         facts = [f"{_KINDS[kind]} {declared}".rstrip()]
     else:
         facts = [f"register of type variable {operand.type_var}"]
-    facts += [f"tied to {operand.tied_to}"] * (operand.tied_to is not None)
+    if operand.tied_to is not None:
+        facts.append(f"tied to {operand.tied_to}")
     return ", ".join([*facts, *sorted(flag.replace("_", " ") for flag in operand.flags)])
 
 
@@ -56,7 +59,7 @@ def _values(domain: Domain) -> str:
     def text(values: range | int) -> str:
         if isinstance(values, int):
             return str(values)
-        return f"{values[0]} to {values[-1]}" + f" by {values.step}" * (values.step != 1)
+        return f"{values[0]} to {values[-1]}" + ("" if values.step == 1 else f" by {values.step}")
 
     return some([text(each) for each in domain.values or () if each != range(0)], MOST_VALUES)
 

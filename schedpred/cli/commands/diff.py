@@ -59,10 +59,10 @@ def run(
 
     loading = options.load_options(target, include, meanings, llvm_bin)
     pair = sides.load_sides(models or [], model, base, cpu or [], loading)
-    report = sides.report(pair, timeout, on or [], cpp, llvm_bin)
+    review = sides.review(pair, timeout, on or [], cpp, llvm_bin)
     if format is Format.text:
-        write_result(formats.as_text(report, paint))
+        write_result(formats.as_text(review, paint))
     else:
-        write_result((formats.as_json if format is Format.json else formats.as_markdown)(report))
-    if not report.comparison.found_nothing():
+        write_result((formats.as_json if format is Format.json else formats.as_markdown)(review))
+    if not review.comparison.found_nothing():
         raise typer.Exit(1)
