@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 
 from msgspec import Struct, structs
 
-from schedpred.check.faults import Root, severity_of
-from schedpred.check.rule import SEVERITIES, Severity
-from schedpred.check.survey import Survey, Undecided
+from schedpred.check.faults import SEVERITIES, Severity
+from schedpred.check.root_causes import Root, severity_of
+from schedpred.check.survey import Survey
 from schedpred.frontend.loading import Source
 from schedpred.instruction import FORMS, Form
 from schedpred.query.examples import show_examples
@@ -45,7 +45,16 @@ class Finding(Struct, frozen=True, kw_only=True):
         return SEVERITIES.index(self.severity), self.file, self.line, self.message
 
 
-class Report(Struct, frozen=True):
+class Undecided(Struct, frozen=True):
+    """A question on which the solver ran out of time. The rule may have missed a fault."""
+
+    rule: str
+    opcode: str
+    form: Form
+    question: str
+
+
+class CheckResult(Struct, frozen=True):
     findings: list[Finding]
     undecided: list[Undecided]
 

@@ -9,7 +9,7 @@ from schedpred.interpret.phrasing import some
 from schedpred.language.node import Node
 from schedpred.support.errors import Location
 
-READERS: dict[Form, str] = {"mc": "llvm-mca (mc)", "mi": "the compiler (mi)"}
+FORM_NAMES: dict[Form, str] = {"mc": "llvm-mca (mc)", "mi": "the compiler (mi)"}
 
 
 def name_of(node: Node) -> str:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from schedpred import ast, logic
 from schedpred.check.faults import Fault, Witness
 from schedpred.check.naming import few, label, names_of, place_of, structure
-from schedpred.check.steps import Step, Visit
+from schedpred.check.steps import EvaluationStep, Visit
 from schedpred.check.survey import Survey
 from schedpred.instruction import Form
 from schedpred.interpret.phrasing import some
@@ -14,8 +14,6 @@ from schedpred.logic import Expr, all_of
 from schedpred.support.errors import Location, Problem
 from schedpred.support.grouping import group_by
 from schedpred.target.slots import Slot
-
-KINDS = {"reg": "a register", "imm": "an immediate"}
 
 
 def assumed_kind(node: ast.Condition) -> str:
@@ -44,7 +42,7 @@ def contents(slot: Slot) -> str:
     if slot.registers and len(slot.registers) <= 2:
         text = " or ".join(slot.registers)
     text = f"the implicit {text}" if slot.implicit and slot.registers else text
-    text += " or no register" * slot.no_register
+    text = f"{text} or no register" if slot.no_register else text
     return text if slot.tied_to is None else f"{text}, tied to operand {slot.tied_to}"
 
 
@@ -69,14 +67,14 @@ def wrong_mapper(survey: Survey, visit: Visit, index: int) -> str | None:
     return f"{node.mapper} decodes '{field.encoding}', but the operand is '{slot.encoding}'"
 
 
-def decided(step: Step, opcode: str) -> Hashable:
+def decided(step: EvaluationStep, opcode: str) -> Hashable:
     """The cause of what follows from a check that means nothing on this opcode."""
     return "decided", step.site, opcode
 
 
 def records_of(visits: Sequence[Visit]) -> list[str]:
     """The predicates from the inside out, and then the variants and hooks that use them."""
-    steps = {id(visit.step): visit.step for visit in visits}.values()
+    steps = dict.fromkeys(visit.step for visit in visits)
     trails = [node for step in steps for node in reversed(step.trail)]
     uses = {use: None for visit in visits for use in visit.uses}
     return names_of([*trails, *(holder for use in uses for holder in use.holders)])
@@ -104,7 +102,7 @@ class _Hit(NamedTuple):
 def misreads(
     survey: Survey, judge: Callable[[Visit, int], Misread | None], always: bool = True
 ) -> Iterator[Fault]:
-    """A fault for each operand of each predicate that `judge` objects to and LLVM comes to.
+    """A fault for each operand of each predicate that `judge` objects to and that is reachable.
 
     With `always`, such a read is wrong for every instruction of the opcode.
     """

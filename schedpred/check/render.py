@@ -4,9 +4,10 @@ import os
 from collections import Counter
 from collections.abc import Callable, Iterator
 
-from schedpred.check.findings import Finding, Report
+from schedpred.check.faults import SEVERITIES
+from schedpred.check.findings import CheckResult, Finding
 from schedpred.check.naming import few
-from schedpred.check.rule import EXAMPLE_IMPORTS, SEVERITIES, Rule
+from schedpred.check.rule import EXAMPLE_IMPORTS, Rule
 from schedpred.interpret.phrasing import count
 from schedpred.support.errors import Location
 
@@ -21,16 +22,17 @@ def shown_path(file: str) -> str:
     return file if relative.startswith(os.pardir + os.sep) else relative
 
 
-def render_text(report: Report, paint: Paint = lambda text, _: text) -> str:
-    blocks = ["\n".join(_finding(each, paint)) for each in report.findings]
+def render_text(result: CheckResult, paint: Paint = lambda text, _: text) -> str:
+    blocks = ["\n".join(_finding(each, paint)) for each in result.findings]
     blocks += [
         f"{paint('undecided', 'yellow')}: the solver ran out of time on {each.opcode} "
         f"({each.form}): can it be that {each.question}? [{each.rule}]"
-        for each in report.undecided
+        for each in result.undecided
     ]
-    totals = Counter(each.severity for each in report.findings)
+    totals = Counter(each.severity for each in result.findings)
     parts = [count(totals[severity], severity) for severity in SEVERITIES if totals[severity]]
-    parts += [f"{len(report.undecided)} undecided (raise --timeout)"] * bool(report.undecided)
+    if result.undecided:
+        parts.append(f"{len(result.undecided)} undecided (raise --timeout)")
     return "\n\n".join([*blocks, ", ".join(parts) or "No findings"]) + "\n"
 
 
@@ -64,7 +66,7 @@ def render_rule(rule: Rule) -> str:
     """In Markdown, which reads well in a terminal too."""
     return (
         f"## {rule.name}\n\nLevel: {rule.severity}. {rule.finds}\n\n"
-        f"**Why it matters.** {rule.why}\n\n**How to mend it.** {rule.fix}\n\n"
+        f"**Why it matters.** {rule.why}\n\n**How to fix it.** {rule.fix}\n\n"
         f"Bad:\n\n```python\n{EXAMPLE_IMPORTS}\n{rule.bad}```\n\n"
         f"Good:\n\n```python\n{EXAMPLE_IMPORTS}\n{rule.good}```\n"
     )

@@ -4,15 +4,16 @@ from pathlib import Path
 from urllib.parse import quote
 
 from schedpred import __version__
-from schedpred.check.findings import Finding, Report
+from schedpred.check.findings import CheckResult, Finding
 from schedpred.check.render import render_rule, shown_path
-from schedpred.check.rule import Rule, all_rules
+from schedpred.check.rule import Rule
+from schedpred.check.rules import all_rules
 
 Json = dict[str, object]
 _PROPERTIES = ("records", "cpus", "opcodes", "forms", "fix", "example")
 
 
-def to_sarif(report: Report) -> Json:
+def to_sarif(result: CheckResult) -> Json:
     driver = {
         "name": "schedpred",
         "version": __version__,
@@ -24,14 +25,14 @@ def to_sarif(report: Report) -> Json:
             "message": _message(f"The solver ran out of time on {each.opcode}: {each.question}"),
             "associatedRule": {"id": each.rule},
         }
-        for each in report.undecided
+        for each in result.undecided
     ]
     run = {
         "tool": {"driver": driver},
         "invocations": [
             {"executionSuccessful": not time_outs, "toolExecutionNotifications": time_outs}
         ],
-        "results": [_result(each) for each in report.findings],
+        "results": [_result(each) for each in result.findings],
     }
     schema = "https://json.schemastore.org/sarif-2.1.0.json"
     return {"$schema": schema, "version": "2.1.0", "runs": [run]}

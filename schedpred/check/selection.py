@@ -4,7 +4,8 @@ from collections.abc import Iterable
 
 from schedpred.check.findings import Finding
 from schedpred.check.naming import name_of
-from schedpred.check.rule import Rule, all_rules, rule_named
+from schedpred.check.rule import Rule
+from schedpred.check.rules import all_rules, rule_named
 from schedpred.sema.binding import BoundModel
 from schedpred.support.errors import SchedpredError, unknown_name
 

@@ -1,4 +1,4 @@
-"""The checks inside a condition, each with the short-circuit path that leads LLVM to it."""
+"""The checks inside a condition, each with the condition under which it is evaluated."""
 
 from collections.abc import Hashable, Iterator, Sequence
 
@@ -13,12 +13,9 @@ from schedpred.language.node import Node
 from schedpred.logic import FALSE, TRUE, Expr, all_of, negate
 from schedpred.sema.lowering import Lowering, OpcodeScope
 
-# These go on to their next part while the parts are false. All others, while they are true.
-_STOP_AT_TRUE = (ast.CheckAny, ast.AnyOfSchedPreds, ast.NoneOfSchedPreds)
 
-
-class Step(Struct, frozen=True, eq=False):
-    """A check or a switch that the evaluation of a condition comes to."""
+class EvaluationStep(Struct, frozen=True, eq=False):
+    """An MCInstPredicate leaf or an opcode switch that the generated C++ evaluates."""
 
     # From the condition down to the node.
     trail: tuple[ast.Condition, ...]
@@ -54,7 +51,7 @@ class Step(Struct, frozen=True, eq=False):
 class Visit(Struct, frozen=True, eq=False, gc=False):
     """A step on one opcode in one form, with all the uses of the condition that it is in."""
 
-    step: Step
+    step: EvaluationStep
     opcode: str
     form: Form
     uses: Sequence[Use]
@@ -63,12 +60,12 @@ class Visit(Struct, frozen=True, eq=False, gc=False):
         return [Affected(use.sched_model, self.opcode, self.form) for use in self.uses]
 
 
-class Steps:
+class EvaluationSteps:
     def __init__(self, lowering: Lowering) -> None:
         self._lowering = lowering
-        self._known: dict[tuple[int, str | None, Form], list[Step]] = {}
+        self._known: dict[tuple[int, str | None, Form], list[EvaluationStep]] = {}
 
-    def of(self, condition: ast.Condition, opcode: str, form: Form) -> list[Step]:
+    def of(self, condition: ast.Condition, opcode: str, form: Form) -> list[EvaluationStep]:
         key = condition.identity, opcode if condition.depends_on_opcode else None, form
         if key not in self._known:
             scope = self._lowering.scope(opcode, form)
@@ -76,16 +73,18 @@ class Steps:
         return self._known[key]
 
 
-def _descend(scope: OpcodeScope, trail: tuple[ast.Condition, ...], reached: Expr) -> Iterator[Step]:
+def _descend(
+    scope: OpcodeScope, trail: tuple[ast.Condition, ...], reached: Expr
+) -> Iterator[EvaluationStep]:
     node = trail[-1]
     parts = node.parts(scope)
     if not parts or isinstance(node, ast.MCOpcodeSwitchStatement):
-        yield Step(trail, reached)
+        yield EvaluationStep(trail, reached)
     if scope.form == "mc" and ast.needs_machine_instr(node):
         return  # LLVM drops the whole arm.
     for part in parts:
         yield from _descend(scope, (*trail, part), reached)
         answer = scope.lower(part)
-        reached = all_of([reached, negate(answer) if isinstance(node, _STOP_AT_TRUE) else answer])
+        reached = all_of([reached, negate(answer) if node.short_circuits_on else answer])
         if reached == FALSE:
             break

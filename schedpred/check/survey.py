@@ -2,10 +2,8 @@
 
 from functools import cached_property
 
-from msgspec import Struct
-
 from schedpred import logic
-from schedpred.check.steps import Steps, Visit
+from schedpred.check.steps import EvaluationSteps, Visit
 from schedpred.check.uses import Entry, Use, Uses
 from schedpred.instruction import Form
 from schedpred.interpret.phrasing import phrase
@@ -15,24 +13,18 @@ from schedpred.smt.solver import Example, Solver, UndecidedError
 from schedpred.support.grouping import group_by
 
 
-class Undecided(Struct, frozen=True):
-    """A question on which the solver ran out of time. The rule may have missed a fault."""
-
-    rule: str
-    opcode: str
-    form: Form
-    question: str
-
-
 class Survey:
     def __init__(self, model: BoundModel, timeout: float) -> None:
         self.model = model
         self._solver = Solver(model.target, model.meanings, timeout)
         self.layouts = self._solver.layouts
-        self.steps = Steps(model.lowering)
-        # The rule that is running, for the record of time-outs.
-        self.asking = ""
-        self.undecided: dict[Undecided, None] = {}
+        self.steps = EvaluationSteps(model.lowering)
+        self._timeouts: dict[tuple[str, Form, str], None] = {}
+
+    def take_timeouts(self) -> list[tuple[str, Form, str]]:
+        """The opcode, form and text of each query that timed out since the last call."""
+        timeouts, self._timeouts = self._timeouts, {}
+        return list(timeouts)
 
     @cached_property
     def entries(self) -> list[Entry]:
@@ -78,11 +70,11 @@ class Survey:
         ]
 
     def never(self, condition: Expr, opcode: str, form: Form) -> bool:
-        """Proved: no instruction meets it, whatever is not known of operands and C++."""
+        """Proved unsatisfiable, for any value of unknown operands and any result of C++."""
         return self._possible(condition, opcode, form, sure=False) is False
 
     def happens(self, condition: Expr, opcode: str, form: Form) -> bool:
-        """Proved: an instruction that LLVM is known to make meets it, whatever C++ answers."""
+        """Satisfied by an instruction that LLVM is known to produce, whatever C++ returns."""
         if not self.layouts.occurs(opcode, form, sure=True):
             return False
         return self._possible(self._surely(condition, opcode, form), opcode, form, True) is True
@@ -98,7 +90,7 @@ class Survey:
         try:
             return self._solver.possible(condition, opcode, form, sure)
         except UndecidedError:
-            self.undecided[Undecided(self.asking, opcode, form, phrase(condition))] = None
+            self._timeouts[opcode, form, phrase(condition)] = None
             return None
 
     def example(self, condition: Expr, opcode: str, form: Form) -> Example | None:

@@ -57,6 +57,8 @@ class Condition(Node, frozen=True):
     if TYPE_CHECKING:
         depends_on_opcode: ClassVar[bool]
     reads_opcode: ClassVar[bool] = False
+    # The answer of a part after which the generated C++ skips the remaining parts.
+    short_circuits_on: ClassVar[bool | None] = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -124,11 +126,15 @@ class CheckPredicateSequence(MCInstPredicate, frozen=True):
 
 
 class CheckAll(CheckPredicateSequence, frozen=True):
+    short_circuits_on = False
+
     def lower(self, scope: Scope) -> Expr:
         return all_of(map(scope.lower, self.predicates))
 
 
 class CheckAny(CheckPredicateSequence, frozen=True):
+    short_circuits_on = True
+
     def lower(self, scope: Scope) -> Expr:
         return any_of(map(scope.lower, self.predicates))
 
@@ -564,6 +570,7 @@ def needs_machine_instr(guard: Node) -> bool:
 
 class AllOfSchedPreds(SchedPredicateCombiner, frozen=True):
     predicates: Sequence[Guard]
+    short_circuits_on = False
 
     def combine(self, terms: Iterable[Expr]) -> Expr:
         return all_of(terms)
@@ -571,6 +578,7 @@ class AllOfSchedPreds(SchedPredicateCombiner, frozen=True):
 
 class AnyOfSchedPreds(SchedPredicateCombiner, frozen=True):
     predicates: Sequence[Guard]
+    short_circuits_on = True
 
     def combine(self, terms: Iterable[Expr]) -> Expr:
         return any_of(terms)
@@ -578,6 +586,7 @@ class AnyOfSchedPreds(SchedPredicateCombiner, frozen=True):
 
 class NoneOfSchedPreds(SchedPredicateCombiner, frozen=True):
     predicates: Sequence[Guard]
+    short_circuits_on = True
 
     def combine(self, terms: Iterable[Expr]) -> Expr:
         return negate(any_of(terms))

@@ -12,15 +12,7 @@ from schedpred.query.answers import Evaluator, ask_hook, freed_uses, resolve, wh
 from schedpred.sema.schedule import arm_order
 
 WORDS = {True: "true", False: "false", None: "?"}
-_KINDS = {"reg": "a register", "imm": "an immediate"}
-# For a list, the answer of a part that ends its evaluation.
-_STOPS_AT = {
-    ast.CheckAll: False,
-    ast.AllOfSchedPreds: False,
-    ast.CheckAny: True,
-    ast.AnyOfSchedPreds: True,
-    ast.NoneOfSchedPreds: True,
-}
+KINDS = {"reg": "a register", "imm": "an immediate"}
 
 
 class Reason(Struct, frozen=True):
@@ -140,7 +132,7 @@ class Explainer:
         if not children:
             detail = "; ".join(filter(None, [*self._reads(node), why_unknown(expr, self._inst)]))
             return Reason(_label(node, leaf=True), answer, detail)
-        stop = _STOPS_AT.get(type(node))
+        stop = node.short_circuits_on
         parts = []
         for child in children:
             parts.append(self.condition(child))
@@ -190,7 +182,7 @@ class Explainer:
             return f"{name} is missing, {unsafe}"
         operand = operands[index]
         if node.assumes not in ("", operand.kind):
-            return f"{name} is {operand} and not {_KINDS[node.assumes]}, {unsafe}"
+            return f"{name} is {operand} and not {KINDS[node.assumes]}, {unsafe}"
         mapper = self._scope.mapper(node.mapper) if isinstance(node, ast.CheckOperandBase) else None
         readable = isinstance(operand.value, int) or operand.kind == "reg"
         if mapper and readable and not str(operand.value).startswith(NUMBERED_PREFIX):
@@ -201,12 +193,13 @@ class Explainer:
 
 def describe_uses(uses: Sequence[int | str]) -> str:
     indices = [str(each) for each in uses if isinstance(each, int)]
-    explicit = [f"operand{'s' * (len(indices) > 1)} {', '.join(indices)}"] if indices else []
+    noun = "operands" if len(indices) > 1 else "operand"
+    explicit = [f"{noun} {', '.join(indices)}"] if indices else []
     return ", ".join(explicit + [each for each in uses if isinstance(each, str)]) or "no register"
 
 
 def _decisive(parts: Sequence[Reason], stop: bool | None) -> int | None:
-    if len(parts) == 1 or (parts and parts[-1].answer is stop is not None):
+    if len(parts) == 1 or (parts and stop is not None and parts[-1].answer is stop):
         return len(parts) - 1
     return next((index for index, part in enumerate(parts) if part.answer is None), None)
 

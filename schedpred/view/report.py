@@ -7,7 +7,7 @@ from itertools import accumulate
 
 from msgspec import Struct
 
-from schedpred.check import Finding, Report
+from schedpred.check import CheckResult, Finding
 from schedpred.emit.templating import render
 from schedpred.interpret.phrasing import count, some
 from schedpred.sema.binding import BoundModel, SchedModel
@@ -57,7 +57,7 @@ class Table(Struct, frozen=True):
     default: int | None
 
 
-def report(model: BoundModel, name: str, checked: Report, with_sources: bool = True) -> str:
+def report(model: BoundModel, name: str, checked: CheckResult, with_sources: bool = True) -> str:
     """Without `with_sources`, places are named and their files are not read."""
     sched_models = sorted(model.sched_models, key=lambda each: each.declared.name.casefold())
     statements: dict[Statement, int] = {}

@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 import msgspec
 import pytest
 
-from schedpred.check.rule import all_rules
+from schedpred.check.rules import all_rules
 from support.models import save
 
 ROOT = Path(__file__).parents[2]

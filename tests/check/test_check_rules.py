@@ -9,7 +9,7 @@ from schedpred import Model
 from schedpred import ast as a
 from schedpred.check import check_model, rules
 from schedpred.check.render import render_rule
-from schedpred.check.rule import all_rules
+from schedpred.check.rules import all_rules
 from schedpred.frontend.loading import LoadOptions, load_model
 from schedpred.target.meanings import Domain, FormRule, Meanings, OperandRule, Twin
 from schedpred.target.packing import shipped_target

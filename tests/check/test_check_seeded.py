@@ -7,7 +7,7 @@ from functools import cache
 import pytest
 
 from schedpred.check import check_model
-from schedpred.check.rule import all_rules
+from schedpred.check.rules import all_rules
 from schedpred.frontend.loading import load_model
 from support import libllvm
 from support.seeding import Seeds, edited

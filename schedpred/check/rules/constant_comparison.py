@@ -82,7 +82,7 @@ rule = Rule(
     name="constant-comparison",
     severity="warning",
     finds="A comparison that the operand's range, class or tie decides, on every opcode that "
-    "comes to it.",
+    "reaches it.",
     why="The check tells no instruction from another, so the distinction that it was written for "
     "is never made.",
     fix="Compare with a value that the operand can hold, as it is encoded, or correct the index.",

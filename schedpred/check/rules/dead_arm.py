@@ -3,7 +3,7 @@ from typing import NamedTuple
 
 from schedpred import ast, logic
 from schedpred.check.faults import Affected, Fault, Witness
-from schedpred.check.naming import READERS, family, few, label, names_of, place_of, unwrapped
+from schedpred.check.naming import FORM_NAMES, family, few, label, names_of, place_of, unwrapped
 from schedpred.check.operands import decided, operand_fact
 from schedpred.check.rule import Rule
 from schedpred.check.survey import Survey
@@ -67,9 +67,9 @@ def _reason(survey: Survey, cases: Sequence[Case]) -> _Reason:
             f"{label(first.condition)} is never true of {opcodes}{_facts(survey, cases)}"
         )
     if first.variant is None:
-        return _Reason("a delegate of the hook has said yes before")
+        return _Reason("a delegate of the hook has already returned true")
     if _never(survey, cases, lambda use: all_of([use.entered, use.holds])):
-        return _Reason("it contradicts the way to the arm that selects this variant")
+        return _Reason("it contradicts the predicate of the arm that selects this variant")
 
     def overlaps(place: int) -> bool:
         return not _never(survey, cases, lambda use: all_of([use.earlier[place].taken, use.holds]))
@@ -95,7 +95,7 @@ def _facts(survey: Survey, cases: Sequence[Case]) -> str:
     facts = [operand_fact(survey, opcode, use.form, index) for index in indices[:2]]
     if any(isinstance(atom, logic.NumOperands) for atom in atoms):
         layout = survey.layouts.of(opcode, use.form, sure=True)
-        least = "at least " * (layout.tail is not None)
+        least = "" if layout.tail is None else "at least "
         facts.append(f"{opcode} has {least}{count(layout.least_count, 'operand')}")
     return f" ({'; '.join(facts)})" if facts else ""
 
@@ -116,7 +116,7 @@ def _holds_elsewhere(survey: Survey, dead: Use) -> Iterator[Problem]:
         opcode = use.opcodes[0]
         is_twin = use.condition is dead.condition and use.form != dead.form
         if is_twin and survey.happens(use.holds, opcode, use.form):
-            message = f"in {READERS[use.form]} it can be true of {opcode}"
+            message = f"in {FORM_NAMES[use.form]} it can be true of {opcode}"
             yield Problem(message + _facts(survey, [(use, opcode)]), place_of(use.holders))
             return
 
@@ -125,7 +125,9 @@ def _fault(survey: Survey, cases: Sequence[Case], lives: bool) -> Fault:
     first, first_opcode = cases[0]
     reason = _reason(survey, cases)
     in_one_form = all(use.form == first.form for use, _ in cases)
-    only = f" in {READERS[first.form]}" * in_one_form + ", though it is in the other form" * lives
+    only = f" in {FORM_NAMES[first.form]}" if in_one_form else ""
+    if lives:
+        only += ", though it is in the other form"
 
     def culprits(use: Use) -> list[Use]:
         return [use.earlier[place] for place in reason.shadows] or [use]
@@ -162,7 +164,7 @@ def _fault(survey: Survey, cases: Sequence[Case], lives: bool) -> Fault:
         notes=[note for note in notes if note.location != place],
         # What the arm was written for, and another one takes.
         witness=Witness(all_of([first.entered, first.holds]), first_opcode, first.form),
-        # A default behind arms that share out all cases is a safety net.
+        # A default behind arms that cover all cases is a safety net.
         severity="note" if is_default and (by_opcode or len(reason.shadows) > 1) else None,
     )
 
@@ -231,7 +233,7 @@ rule = Rule(
     name="dead-arm",
     severity="warning",
     finds="An arm, a hook's class or a switch case that no instruction reaches, in one form or "
-    "both, and what shadows it. A default behind arms that share out all cases is a note.",
+    "both, and what shadows it. A default behind arms that cover all cases is a note.",
     why="The instructions that it was written for get the figures of another arm.",
     fix="Correct the predicate, move the arm before what shadows it, or delete it.",
     example="""

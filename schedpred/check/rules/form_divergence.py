@@ -2,7 +2,7 @@ from collections.abc import Iterator
 
 from schedpred import ast, logic
 from schedpred.check.faults import Fault, Witness
-from schedpred.check.naming import READERS, family, few, label
+from schedpred.check.naming import FORM_NAMES, family, few, label
 from schedpred.check.operands import differ, physical, place_of_check, records_of
 from schedpred.check.rule import Rule
 from schedpred.check.steps import Visit
@@ -47,10 +47,10 @@ def _divergence(survey: Survey, visit: Visit) -> Expr | None:
 
 def _difference(node: ast.Condition) -> str:
     if isinstance(node, ast.SchedPredicate):
-        return f"{READERS['mc']} drops every arm that is C++"
+        return f"{FORM_NAMES['mc']} drops every arm that is C++"
     if isinstance(node, ast.CheckNumOperands):
-        return f"{READERS['mi']} counts implicit operands too"
-    return f"{label(node)} has one answer in {READERS['mc']} and another in {READERS['mi']}"
+        return f"{FORM_NAMES['mi']} counts implicit operands too"
+    return f"{label(node)} has one answer in {FORM_NAMES['mc']} and another in {FORM_NAMES['mi']}"
 
 
 def find(survey: Survey) -> Iterator[Fault]:

@@ -65,7 +65,7 @@ def find(survey: Survey) -> Iterator[Fault]:
         use, listed, missing = min(found, key=lambda gap: gap.missing)
         names = sorted({gap.missing for gap in found})
         others = f", and likewise {few(names[1:])}" if names[1:] else ""
-        picked = "; the assembler picks that encoding by itself" * automatic
+        picked = "; the assembler picks that encoding by itself" if automatic else ""
         yield Fault(
             message=f"{sched_model.declared.name} has {listed} in {what} and leaves out its "
             f"{encoding} encoding {missing}{others}{picked}",

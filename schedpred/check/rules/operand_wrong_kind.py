@@ -2,10 +2,11 @@ from collections.abc import Iterator
 
 from schedpred import logic
 from schedpred.check.faults import Fault
-from schedpred.check.operands import KINDS, Misread, assumed_kind, misreads
+from schedpred.check.operands import Misread, assumed_kind, misreads
 from schedpred.check.rule import Rule
 from schedpred.check.steps import Visit
 from schedpred.check.survey import Survey
+from schedpred.query.explain import KINDS
 
 
 def find(survey: Survey) -> Iterator[Fault]:

@@ -2,7 +2,7 @@ from collections.abc import Hashable, Iterator, Sequence
 
 from schedpred import ast
 from schedpred.check.faults import Affected, Fault, Witness
-from schedpred.check.naming import READERS, family, few, names_of
+from schedpred.check.naming import FORM_NAMES, family, few, names_of
 from schedpred.check.rule import Rule
 from schedpred.check.survey import Survey
 from schedpred.check.uses import Entry
@@ -17,13 +17,13 @@ def _fault(misses: Sequence[tuple[Entry, str]]) -> Fault:
     variants = [arm.variant for arm in entry.arms if arm.variant is not None]
     culprit = next(v for v in variants if not any(arm.is_default() for arm in v.variants))
     affected = [Affected(e.arms[0].sched_model, opcode, e.arms[0].form) for e, opcode in misses]
-    readers = " and ".join(dict.fromkeys(READERS[each.arms[0].form] for each, _ in misses))
+    readers = " and ".join(dict.fromkeys(FORM_NAMES[each.arms[0].form] for each, _ in misses))
     opcodes = few(sorted(opcode for _, opcode in misses))
     guards = [arm.predicate for arm in culprit.variants]
     causes: list[Hashable] = [("no default", culprit.name)]
     causes += [("no default", first.sched_model, family(guard)) for guard in guards]
     if first.form == "mc" and all(map(ast.needs_machine_instr, guards)):
-        message = f"{culprit.name} has only C++ predicates and no default, so {READERS['mc']} "
+        message = f"{culprit.name} has only C++ predicates and no default, so {FORM_NAMES['mc']} "
         message += f"finds no arm for {opcodes}"
         causes.append(("only C++", first.sched_model))
     else:

@@ -19,7 +19,7 @@ class Format(StrEnum):
 def _explain(name: str | None) -> None:
     if name is not None:
         from schedpred.check.render import render_rule
-        from schedpred.check.rule import all_rules, rule_named
+        from schedpred.check.rules import all_rules, rule_named
 
         rules = all_rules().values() if name == "all" else [rule_named(name)]
         write_result("\n".join(map(render_rule, rules)))
@@ -81,12 +81,12 @@ def run(
         from schedpred.frontend.revisions import load_at_revision
 
         earlier = load_at_revision(model, base, load_options)
-    report = check_model(bound, select or (), ignore or (), earlier, timeout, llvm_bin)
+    result = check_model(bound, select or (), ignore or (), earlier, timeout, llvm_bin)
     if output_format == Format.text:
-        text = render_text(report) if output else render_text(report, paint)
+        text = render_text(result) if output else render_text(result, paint)
     else:
-        data = to_sarif(report) if output_format == Format.sarif else msgspec.to_builtins(report)
+        data = to_sarif(result) if output_format == Format.sarif else msgspec.to_builtins(result)
         text = json.dumps(data, indent=2) + "\n"
     write_result(text, output)
-    if not report.passed:
+    if not result.passed:
         raise typer.Exit(1)
