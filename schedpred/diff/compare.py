@@ -60,11 +60,8 @@ def compare_models(
             "only models of one target can be compared"
         )
     named = [cpu for cpu in cpus if cpu != "all"]
-    wanted = (
-        named
-        if named and "all" not in cpus
-        else list(dict.fromkeys([*new.cpus, *old.cpus, *named]))
-    )
+    every = list(dict.fromkeys([*new.cpus, *old.cpus, *named]))
+    wanted = named if named and "all" not in cpus else every
     described = [[cpu for cpu in wanted if model.describes(cpu)] for model in (old, new)]
     new.select_cpus(cpu for cpu in named if cpu not in described[0])
     shared = {cpu: (cpu, cpu) for cpu in sorted(described[1]) if cpu in described[0]}
@@ -142,9 +139,8 @@ class _Differ:
             if isinstance(node, ast.Condition)
             for operand in node.operands()
         )
-        if conditions[0] == conditions[1] and not (
-            read or by_name or any(map(_is_indirect, nodes))
-        ):
+        indirect = read or by_name or any(map(_is_indirect, nodes))
+        if conditions[0] == conditions[1] and not indirect:
             return
         used_on = frozenset(
             op for model, each in sides for op in self._uses(model).get(each.identity, ())
@@ -326,9 +322,8 @@ def _is_known(answer: Answer) -> bool:
 
 
 def _features_read(model: BoundModel, cpu: str) -> frozenset[str]:
-    return (
-        model.target.features_of(cpu) & model.features_read if model.features_read else frozenset()
-    )
+    read = model.features_read
+    return model.target.features_of(cpu) & read if read else read
 
 
 def _name(pair: _Pair, transition: Transition | None) -> str:

@@ -158,9 +158,8 @@ class Variants(Subject):
         if (found := figures(self._evaluator.sched_model, leaf)) is None:
             return leaf.cycles if isinstance(leaf, ast.SchedReadAdvance) else None, ()
         cycles = found.release_at_cycles or [1] * len(found.resources)
-        return (found.latency, found.uops), tuple(
-            sorted(zip(found.resources, cycles, strict=False))
-        )
+        ports = tuple(sorted(zip(found.resources, cycles, strict=False)))
+        return (found.latency, found.uops), ports
 
 
 def selected(resolution: Resolution) -> list[str]:

@@ -80,17 +80,11 @@ class TransitionFinder:
             layout = self.solver.layouts.of(opcode, "mi", False)
             return self._old[opcode], self._new[opcode], layout
 
-        return list(
-            group_by((likeness(each), each) for each in self._new if each in self._old).values()
-        )
+        shared = (each for each in self._new if each in self._old)
+        return list(group_by((likeness(each), each) for each in shared).values())
 
     def at(
-        self,
-        old_side: Subject,
-        new_side: Subject,
-        same: Sameness,
-        opcodes: Sequence[str],
-        form: Form,
+        self, old_side: Subject, new_side: Subject, same: Sameness, opcodes: list[str], form: Form
     ) -> Iterator[Occurrence]:
         """For opcodes that are alike; the first stands for all."""
         try:

@@ -173,9 +173,7 @@ class ModelPages:
         opcodes = sorted(used_on.union(self.model.lowering.mentioned(predicate)))
         groups = group_by((words(opcode), opcode) for opcode in opcodes)
         groups.pop(otherwise := words(None), None)
-        entries = [
-            Entry(", ".join(alike), list(map(Entry, said))) for said, alike in groups.items()
-        ]
+        entries = [Entry(", ".join(ops), list(map(Entry, said))) for said, ops in groups.items()]
         rest = OTHER_OPCODES if groups else "every opcode"
         return [*entries, Entry(rest, list(map(Entry, otherwise)))]
 
