@@ -1,6 +1,7 @@
-"""`logic` as C++. Each read comes behind the tests that make it safe, unless they are known."""
+"""`logic` as C++. Each operand read is guarded by the count and kind tests that it still needs."""
 
 import re
+from collections.abc import Sequence
 
 from msgspec import Struct
 
@@ -10,6 +11,8 @@ from schedpred.logic import All, Any, Const, Expr, Not, OperandAtom
 
 WIDTH = 100
 KIND_TESTS = {"reg": "isReg", "imm": "isImm", "global": "isGlobal"}
+# A mapper may return an unsigned, a bool or an enum. Exported TableGen puts this before its name.
+INT64_CAST = "(int64_t)"
 
 
 class Known(Struct, frozen=True):
@@ -17,6 +20,11 @@ class Known(Struct, frozen=True):
 
     count: int = 0
     kinds: frozenset[tuple[int, str]] = frozenset()
+
+    def guards(self, indices: Sequence[int], kind: str) -> tuple[range, list[int]]:
+        """Before these operands are read: the operand counts to rule out, and the kinds to test."""
+        untested = [index for index in dict.fromkeys(indices) if (index, kind) not in self.kinds]
+        return range(self.count, max(indices) + 1), untested
 
     def __or__(self, other: "Known") -> "Known":
         return Known(max(self.count, other.count), self.kinds | other.kinds)
@@ -49,36 +57,34 @@ class Expander:
             terms = []
             for term in expr.terms:
                 terms.append(self._term(term, known))
-                known |= _learned(term, isinstance(expr, All))
+                known |= learned(term, isinstance(expr, All))
             return _junction("&&" if isinstance(expr, All) else "||", terms)
         atom = expr.term if isinstance(expr, Not) else expr
-        if isinstance(atom, All | Any):
-            return _negation(self._term(atom, known))
         guards = self._guards(atom, known)
-        if isinstance(expr, Not) and guards:
-            return _negation(_junction("&&", [*guards, self._test(atom, True)]))
-        return _junction("&&", [*guards, self._test(atom, not isinstance(expr, Not))])
+        if isinstance(expr, Not) and (guards or isinstance(atom, All | Any)):
+            negated = self._term(atom, known)
+            assert isinstance(negated, Junction)
+            return Junction(negated.operator, negated.terms, not negated.negated)
+        return _junction("&&", [*guards, self.test(atom, not isinstance(expr, Not))])
 
     def _guards(self, atom: Expr, known: Known) -> list[str]:
         if not isinstance(atom, OperandAtom):
             return []
         indices, kind = logic.operands_read(atom), logic.kind_needed(atom)
-        guards = [f"{self._inst}getNumOperands() > {max(indices)}"] * (known.count <= max(indices))
+        too_few, untested = known.guards(indices, kind)
+        guards = [f"{self._inst}getNumOperands() > {too_few[-1]}"] if too_few else []
         if not isinstance(atom, logic.IsKind):
-            untested = (index for index in indices if (index, kind) not in known.kinds)
-            guards += [f"{self._operand(index)}.{KIND_TESTS[kind]}()" for index in untested]
+            guards += [self.test(logic.IsKind(index, kind)) for index in untested]
         if isinstance(atom, logic.HasType):
             guards += [f"{self._inst}getParent()", f"{self._inst}getMF()"]
         return guards
 
-    def _operand(self, index: int) -> str:
-        return f"{self._inst}getOperand({index})"
-
-    def _test(self, atom: Expr, positive: bool) -> str:
+    def test(self, atom: Expr, positive: bool = True) -> str:
+        """The atom without its guards."""
         no, equals = ("", "==") if positive else ("!", "!=")
         match atom:
             case logic.IsKind():
-                return f"{no}{self._operand(atom.index)}.{KIND_TESTS[atom.kind]}()"
+                return f"{no}{self._inst}getOperand({atom.index}).{KIND_TESTS[atom.kind]}()"
             case logic.IsVirtual():
                 return f"{no}{self._register(atom.index)}.isVirtual()"
             case logic.SameReg():
@@ -103,10 +109,10 @@ class Expander:
         raise AssertionError(f"{atom} is never part of emitted code")
 
     def _register(self, index: int) -> str:
-        return f"{self._operand(index)}.getReg()"
+        return f"{self._inst}getOperand({index}).getReg()"
 
     def _immediate(self, atom: logic.Compare) -> str:
-        immediate = f"{self._operand(atom.index)}.getImm()"
+        immediate = f"{self._inst}getOperand({atom.index}).getImm()"
         # A mapper may return an unsigned, a bool or an enum; the cast makes them compare alike.
         return f"int64_t({atom.mapper.name}({immediate}))" if atom.mapper else immediate
 
@@ -137,12 +143,12 @@ def _low_level_type(spelling: str, inst: str) -> str:
     return f"LLT::scalar({spelling[1:]})"
 
 
-def _learned(expr: Expr, value: bool) -> Known:
+def learned(expr: Expr, value: bool) -> Known:
     """What is known once `expr` has turned out to have this value."""
     if isinstance(expr, Not):
-        return _learned(expr.term, not value)
+        return learned(expr.term, not value)
     if isinstance(expr, All | Any):
-        known, *others = (_learned(term, value) for term in expr.terms)
+        known, *others = (learned(term, value) for term in expr.terms)
         for other in others:
             known = known | other if isinstance(expr, All) == value else known & other
         return known
@@ -155,14 +161,11 @@ def _learned(expr: Expr, value: bool) -> Known:
 def _junction(operator: str, terms: list[Junction | str]) -> Junction | str:
     flat: list[Junction | str] = []
     for term in terms:
-        same = isinstance(term, Junction) and term.operator == operator and not term.negated
-        flat.extend(term.terms if same and isinstance(term, Junction) else [term])
+        if isinstance(term, Junction) and term.operator == operator and not term.negated:
+            flat.extend(term.terms)
+        else:
+            flat.append(term)
     return flat[0] if len(flat) == 1 else Junction(operator, tuple(flat))
-
-
-def _negation(term: Junction | str) -> Junction:
-    assert isinstance(term, Junction)
-    return Junction(term.operator, term.terms, not term.negated)
 
 
 def _lay_out(term: Junction | str, column: int | None, nested: bool) -> str:
@@ -176,4 +179,4 @@ def _lay_out(term: Junction | str, column: int | None, nested: bool) -> str:
         column += len(opening)
         terms = (_lay_out(each, column, nested=True) for each in term.terms)
         text = f" {term.operator}\n{' ' * column}".join(terms)
-    return f"{opening}{text}{')' * bool(opening)}"
+    return f"{opening}{text})" if opening else text

@@ -129,7 +129,7 @@ class HasFeature(Expr, frozen=True):
 
 
 class Opaque(Expr, frozen=True):
-    """C++, taken to be pure: the same code gives the same answer. `function` is the user's twin."""
+    """C++, taken to be pure: equal code gives equal answers. `function` is its Python model."""
 
     code: str
     function: Callable[[Inst], bool | None] | None = None

@@ -14,7 +14,7 @@ from schedpred import logic
 from schedpred.interpret.consistency import consistent
 from schedpred.logic import FALSE, TRUE, All, Any, Const, Expr, Not, negate
 
-# The most atoms in one question to sympy. More find little else and cost much.
+# The most atoms in one query to sympy. More find little else and cost much.
 MAX_ATOMS = 14
 MAX_GUESSES = 8
 
@@ -123,7 +123,7 @@ def _satisfiable(formulas: Sequence[Expr]) -> bool:
     if isinstance(rest, Const):
         return rest.value
     # Most checks are needed, and a lucky guess shows that. Only sympy shows that one is not.
-    guesses = islice(_ways(rest, True), MAX_GUESSES)
+    guesses = islice(_assignments(rest, True), MAX_GUESSES)
     return any(consistent(fixed | guess) for guess in guesses) or _search(rest, fixed)
 
 
@@ -148,7 +148,7 @@ def _search(formula: Expr, fixed: Mapping[Expr, bool]) -> bool:
 
     clauses.append({encode(formula, True)})
     while model := satisfiable(EncodedCNF(list(map(set, clauses)), numbers), algorithm="dpll2"):
-        answers = next(_ways(formula, True, model))
+        answers = next(_assignments(formula, True, model))
         if consistent({**fixed, **answers}):
             return True
         for atom in list(answers):
@@ -161,20 +161,20 @@ def _search(formula: Expr, fixed: Mapping[Expr, bool]) -> bool:
     return False
 
 
-def _ways(
+def _assignments(
     expr: Expr, value: bool, model: Mapping[Expr, bool] | None = None
 ) -> Iterator[dict[Expr, bool]]:
-    """Some sets of answers that each give `expr` this value, taken from `model` if given."""
+    """Some assignments that each give `expr` this value, taken from `model` if given."""
     if isinstance(expr, Not):
-        yield from _ways(expr.term, not value, model)
+        yield from _assignments(expr.term, not value, model)
     elif not isinstance(expr, All | Any):
         if model is None or model.get(expr, False) == value:
             yield {expr: value}
     elif isinstance(expr, All) != value:
         for term in expr.terms:
-            yield from _ways(term, value, model)
+            yield from _assignments(term, value, model)
     else:
-        options = (islice(_ways(term, value, model), MAX_GUESSES) for term in expr.terms)
+        options = (islice(_assignments(term, value, model), MAX_GUESSES) for term in expr.terms)
         for parts in islice(product(*options), MAX_GUESSES):
             answers = {atom: answer for part in parts for atom, answer in part.items()}
             if all(answers.items() >= part.items() for part in parts):

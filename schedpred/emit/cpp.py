@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
+from itertools import chain
 
 from msgspec import Struct
 
-from schedpred import ast
+from schedpred import ast, logic
 from schedpred.emit.layout import comment_lines
 from schedpred.emit.templating import render
 from schedpred.equivalence import Cases, Clauses, Dispatch, call_order, function_cases, hook_cases
@@ -81,12 +82,14 @@ def _emitted(model: BoundModel) -> list[Node]:
 
 def _hook(target: Target, hook: ast.STIPredicateDecl, cases: Cases, form: Form) -> Function:
     function = _Body(target, by_pointer=form == "mi").function(hook.name, cases)
-    uses = _words(function)
+    uses = _variables(cases)
     parameters = [("const MCInst &" if form == "mc" else "const MachineInstr *", "MI")]
-    parameters += [("APInt &", "Mask")] * hook.updates_opcode_mask
-    parameters += [("unsigned ", "ProcessorID")] * (form == "mc")
+    if hook.updates_opcode_mask:
+        parameters.append(("APInt &", "Mask"))
+    if form == "mc":
+        parameters.append(("unsigned ", "ProcessorID"))
     function.parameters = _parameters(parameters, uses)
-    function.suffix = " const" + " override" * hook.overrides
+    function.suffix = " const override" if hook.overrides else " const"
     if form == "mi" and "ProcessorID" in uses:
         function.prologue.append("const unsigned ProcessorID = getSchedModel().getProcessorID();")
     if form == "mi" and "TII" in uses:
@@ -98,7 +101,7 @@ def _hook(target: Target, hook: ast.STIPredicateDecl, cases: Cases, form: Form) 
 
 def _helper(target: Target, helper: ast.TIIPredicate, cases: Cases, form: Form) -> Function:
     function = _Body(target, by_pointer=False).function(helper.name, cases)
-    uses = _words(function)
+    uses = _variables(cases)
     function.parameters = _parameters(
         [("const MCInst &" if form == "mc" else "const MachineInstr &", "MI")], uses
     )
@@ -116,12 +119,18 @@ def _instr_info(target: Target, getter: str) -> str:
     return f"const auto *TII = static_cast<const {target.name}InstrInfo *>({getter});"
 
 
-def _words(function: Function) -> set[str]:
-    lines = [*function.default, *(line for case in function.cases for line in case.lines)]
-    code = re.sub(r"//.*", "", "\n".join(set(lines)))
-    return set(re.findall(r"\b(?:MI|Mask|ProcessorID|TII|MCII)\b", code)) | (
-        {"MI"} if function.cases else set()
-    )
+def _variables(cases: Cases) -> set[str]:
+    """The parameters and locals that the function's body uses."""
+    special = [clauses for rule in cases.groups for _, clauses in rule.by_sched_models]
+    used = {"MI", "ProcessorID"} if special else {"MI"} if cases.groups else set()
+    for clause in set(chain(cases.default, *special, *(rule.otherwise for rule in cases.groups))):
+        if clause.mask is not None:
+            used.add("Mask")
+        if any(not isinstance(atom, logic.Opaque) for atom in logic.atoms(clause.condition)):
+            used.add("MI")
+        for code in logic.opaque_parts(clause.condition):
+            used.update(re.findall(r"\w+", re.sub(r"//.*", "", code)))
+    return used
 
 
 def _parameters(parameters: list[tuple[str, str]], uses: set[str]) -> str:

@@ -47,7 +47,7 @@ def lay_out(text: Text, style: Style, column: int = 0) -> str:
     lines = [lay_out(each, style, inner) for each in text.items]
     if all(isinstance(each, str) for each in text.items):
         lines = _filled(lines, style.width - inner - 1)
-    body = ",\n".join(" " * inner + each for each in lines) + style.last_comma * bool(lines)
+    body = ",\n".join(" " * inner + each for each in lines) + (style.last_comma if lines else "")
     return f"{text.opening.rstrip()}\n{body}\n{' ' * column}{text.closing}"
 
 
@@ -79,7 +79,8 @@ def spaced(statements: Iterable[str]) -> str:
     text, apart = "", False
     for statement in statements:
         long = "\n" in statement
-        text += ("\n\n" if apart or long else "\n") * bool(text) + statement
+        separator = "\n\n" if apart or long else "\n"
+        text += separator + statement if text else statement
         apart = long
     return text
 

@@ -33,7 +33,7 @@ Opcodes = Iterable[str | Named | OpcodeSet] | str | Named | OpcodeSet
 
 
 class Scope(Protocol):
-    """What a condition is lowered for: a form, an opcode and a reader."""
+    """What a condition is lowered for: a form, an opcode and a purpose."""
 
     form: Form
     # The instruction as the surrounding C++ passes it by reference.
@@ -42,7 +42,7 @@ class Scope(Protocol):
     @property
     def shape(self) -> Shape | None: ...
     def lower(self, condition: "Condition") -> Expr: ...
-    def is_one_of(self, opcodes: Opcodes) -> bool: ...
+    def is_one_of(self, node: "OpcodeList") -> bool: ...
     def index(self, operand: Index) -> int | None: ...
     def mapper(self, name: str) -> Mapper | None: ...
     def constant(self, spelling: str) -> int | None: ...
@@ -267,11 +267,18 @@ def signed(value: int) -> int:
     return value - (1 << 64) if value > logic.INT64_MAX else value
 
 
-class CheckImmOperand(ImmediateCheck, frozen=True):
+class NumericCheck(ImmediateCheck, frozen=True):
+    relation: ClassVar[Relation] = "=="
+    # "At most n" is "less than n + 1".
+    offset: ClassVar[int] = 0
     value: int
 
     def check_operand(self, scope: Scope, index: int) -> Expr:
-        return self.compare(scope, index, "==", signed(self.value))
+        return self.compare(scope, index, self.relation, signed(self.value) + self.offset)
+
+
+class CheckImmOperand(NumericCheck, frozen=True):
+    pass
 
 
 class CheckImmOperand_s(ImmediateCheck, frozen=True):
@@ -286,32 +293,20 @@ class CheckImmOperand_s(ImmediateCheck, frozen=True):
         return logic.Compare(index, "==", scope.constant(spelling), mapper, spelling)
 
 
-class CheckImmOperandLT(ImmediateCheck, frozen=True):
-    value: int
-
-    def check_operand(self, scope: Scope, index: int) -> Expr:
-        return self.compare(scope, index, "<", signed(self.value))
+class CheckImmOperandLT(NumericCheck, frozen=True):
+    relation = "<"
 
 
-class CheckImmOperandGT(ImmediateCheck, frozen=True):
-    value: int
-
-    def check_operand(self, scope: Scope, index: int) -> Expr:
-        return self.compare(scope, index, ">", signed(self.value))
+class CheckImmOperandGT(NumericCheck, frozen=True):
+    relation = ">"
 
 
-class CheckImmOperandLE(ImmediateCheck, frozen=True):
-    value: int
-
-    def check_operand(self, scope: Scope, index: int) -> Expr:
-        return self.compare(scope, index, "<", signed(self.value) + 1)
+class CheckImmOperandLE(NumericCheck, frozen=True):
+    relation, offset = "<", 1
 
 
-class CheckImmOperandGE(ImmediateCheck, frozen=True):
-    value: int
-
-    def check_operand(self, scope: Scope, index: int) -> Expr:
-        return self.compare(scope, index, ">", signed(self.value) - 1)
+class CheckImmOperandGE(NumericCheck, frozen=True):
+    relation, offset = ">", -1
 
 
 class CheckImmOperandRange(ImmediateCheck, frozen=True):
@@ -349,7 +344,7 @@ class CheckOpcode(MCInstPredicate, frozen=True):
     opcodes: Opcodes
 
     def lower(self, scope: Scope) -> Expr:
-        return const(scope.is_one_of(self.opcodes))
+        return const(scope.is_one_of(self))
 
 
 class CheckPseudo(CheckOpcode, frozen=True):
@@ -382,7 +377,7 @@ class BoundInstruction(MCInstPredicate, frozen=True):
         return self.bind(type_variables.from_attribute(name))
 
     def lower(self, scope: Scope) -> Expr:
-        if scope.form == "mc" or scope.shape is None or not scope.is_one_of(self.opcodes):
+        if scope.form == "mc" or scope.shape is None or not scope.is_one_of(self):
             return FALSE
         pairs = zip(type_variables.carriers(scope.shape), self.types, strict=True)
         return all_of(logic.HasType(i, each) for i, each in pairs if each != type_variables.ANY)
@@ -475,6 +470,7 @@ class MCOpcodeSwitchCase(Node, frozen=True):
     statement: Body
 
 
+OpcodeList = CheckOpcode | BoundInstruction | MCOpcodeSwitchCase
 TruePred = MCTrue().mark("TruePred", None)
 FalsePred = MCFalse().mark("FalsePred", None)
 
@@ -485,7 +481,7 @@ class MCOpcodeSwitchStatement(MCStatement, frozen=True):
     default: Body = FalsePred
 
     def parts(self, scope: Scope) -> Sequence[Condition]:
-        taken = (case.statement for case in self.cases if scope.is_one_of(case.opcodes))
+        taken = (case.statement for case in self.cases if scope.is_one_of(case))
         return [next(taken, self.default)]
 
     def lower(self, scope: Scope) -> Expr:

@@ -145,7 +145,7 @@ class Explainer:
         if len(parts) > 1 and stop is not None and all(p.answer is (not stop) for p in parts):
             detail = f"all {len(parts)} parts are {WORDS[not stop]}"
         if isinstance(node, ast.MCOpcodeSwitchStatement):
-            listed = any(self._scope.is_one_of(case.opcodes) for case in node.cases)
+            listed = any(self._scope.is_one_of(case) for case in node.cases)
             detail = f"{'the' if listed else 'no'} case for {self._inst.opcode}"
             if not node.record and isinstance(children[0], ast.MCTrue | ast.MCFalse):
                 return Reason(_label(node, leaf=False), answer, detail)

@@ -11,7 +11,7 @@ from schedpred import ast
 from schedpred.instruction import FORMS, Form
 from schedpred.language.node import Node
 from schedpred.logic import FALSE, TRUE, Expr, Opaque, any_of
-from schedpred.sema.lowering import Lowering, Reader
+from schedpred.sema.lowering import Lowering, Purpose
 from schedpred.sema.model import Model
 from schedpred.support.errors import Problem, SchedpredError, unknown_name
 from schedpred.target.described import DescribedTarget
@@ -222,25 +222,25 @@ class BoundModel:
         sched_model: SchedModel | None,
         opcode: str | None,
         form: Form,
-        reader: Reader = "analysis",
+        purpose: Purpose = "analysis",
     ) -> tuple[Clause, ...]:
         """The hook's tests in `logic`, with neighbours that leave the same mask joined."""
         tests = self.hook_tests(hook, sched_model, opcode)
         # The opcodes of a class mostly share their clauses, and large models have many.
         own = opcode if any(test.depends_on_opcode() for test in tests) else None
-        key = hook, form, reader, own, *[test.identity for test in tests]
+        key = hook, form, purpose, own, *[test.identity for test in tests]
         if key not in self._clauses:
-            self._clauses[key] = self._lower_tests(hook, tests, opcode, form, reader)
+            self._clauses[key] = self._lower_tests(hook, tests, opcode, form, purpose)
         return self._clauses[key]
 
     def _lower_tests(
-        self, hook: str, tests: list[HookTest], opcode: str | None, form: Form, reader: Reader
+        self, hook: str, tests: list[HookTest], opcode: str | None, form: Form, purpose: Purpose
     ) -> tuple[Clause, ...]:
         if form not in self.hook_forms(hook):
             return (Clause(Opaque(f"{hook}, which is not expanded for MCInst"), None),)
         clauses: list[Clause] = []
         for test in tests:
-            condition = self.lowering.lower(test.condition, opcode, form, reader)
+            condition = self.lowering.lower(test.condition, opcode, form, purpose)
             mask = self.mask_of(test, opcode)
             if clauses and mask in (None, clauses[-1].mask):
                 last = clauses.pop()

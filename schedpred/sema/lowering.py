@@ -1,21 +1,24 @@
-"""From declarations to `logic`, for one opcode, form and reader at a time."""
+"""From declarations to `logic`, for one opcode, form and purpose at a time."""
 
 import re
 from collections.abc import Iterable, Mapping
+from functools import cache
 from typing import Literal
 
 from schedpred import ast, logic
+from schedpred.expander import INT64_CAST, Expander
 from schedpred.instruction import Form
 from schedpred.language.node import Node, walk
+from schedpred.language.predicates import OpcodeList
 from schedpred.logic import Expr, Mapper
-from schedpred.support.errors import Problem, SchedpredError, unknown_name
+from schedpred.support.errors import unknown_name
 from schedpred.target.description import Shape, Target
 from schedpred.target.meanings import Declarative, Meanings, PerOpcode
 
 # Analyses see through the C++ that has a meaning. The emitter keeps it, in a hook or a function.
-Reader = Literal["analysis", "hook", "function"]
-# How exported TableGen asks this: llvm-tblgen's own CheckIsVRegOperand does not compile on MCInst.
-_IS_VIRTUAL = re.compile(r"MI\.getOperand\(([0-9]{1,4})\)\.getReg\(\)\.isVirtual\(\)")
+Purpose = Literal["analysis", "hook", "function"]
+# The C++ that the TableGen export writes where llvm-tblgen's own does not compile on an MCInst.
+_EXPORTED_HELPERS = {Expander("", False).test(e): e for e in map(logic.IsVirtual, range(64))}
 
 
 class Lowering:
@@ -27,29 +30,32 @@ class Lowering:
         self.target = target
         self.meanings = meanings
         self.functions = functions
-        self.helpers = {_plain(code): helper for code, helper in meanings.helpers.items()}
-        # Keyed by identity, which is quicker than by value. Each entry keeps its key alive.
-        self.results: dict[tuple[int, str | None, Form, Reader], tuple[Node, Expr]] = {}
-        self._members: dict[int, tuple[object, dict[str, None]]] = {}
+        helpers = {**_EXPORTED_HELPERS, **meanings.helpers}
+        self.helpers = {_plain(code): helper for code, helper in helpers.items()}
+        # Keyed by a node's identity, which is quicker than by its value.
+        self.results: dict[tuple[int, str | None, Form, Purpose], Expr] = {}
+        self.listed: dict[int, Mapping[str, None]] = {}
+        self._members = cache(self._expand)
 
-    def scope(self, opcode: str | None, form: Form, reader: Reader = "analysis") -> "OpcodeScope":
+    def scope(self, opcode: str | None, form: Form, purpose: Purpose = "analysis") -> "OpcodeScope":
         """`opcode` None stands for any opcode that the condition does not mention."""
-        return OpcodeScope(self, opcode, form, reader)
+        return OpcodeScope(self, opcode, form, purpose)
 
     def lower(
-        self, condition: ast.Condition, opcode: str | None, form: Form, reader: Reader = "analysis"
+        self,
+        condition: ast.Condition,
+        opcode: str | None,
+        form: Form,
+        purpose: Purpose = "analysis",
     ) -> Expr:
-        expr = self.scope(opcode, form, reader).lower(condition)
+        expr = self.scope(opcode, form, purpose).lower(condition)
         if condition.depends_on_opcode:
             for atom in logic.atoms(expr):
                 if isinstance(atom, logic.MissingName):
-                    raise SchedpredError(self._missing_name(condition, atom.name, opcode))
+                    checks = (c for c in self.reach(condition) if isinstance(c, ast.Condition))
+                    check = next(each for each in checks if atom.name in each.operands())
+                    check.refuse(self.no_such_operand(atom.name, opcode))
         return expr
-
-    def _missing_name(self, condition: ast.Condition, name: str, opcode: str | None) -> Problem:
-        checks = (each for each in self.reach(condition) if isinstance(each, ast.Condition))
-        place = next(each for each in checks if name in each.operands()).location
-        return Problem(self.no_such_operand(name, opcode), place)
 
     def no_such_operand(self, name: str, opcode: str | None) -> str:
         if opcode is None:
@@ -94,13 +100,12 @@ class Lowering:
 
     def members(self, opcodes: ast.Opcodes) -> Mapping[str, None]:
         """The opcodes of a node's list, in order, with sets expanded."""
-        if (known := self._members.get(id(opcodes))) is None:
-            assert isinstance(opcodes, tuple)
-            members: dict[str, None] = {}
-            for each in opcodes:
-                members.update(dict.fromkeys([each] if isinstance(each, str) else self.find(each)))
-            known = self._members[id(opcodes)] = opcodes, members
-        return known[1]
+        assert isinstance(opcodes, tuple)
+        return self._members(opcodes)
+
+    def _expand(self, opcodes: tuple[str | ast.OpcodeSet, ...]) -> dict[str, None]:
+        lists = ([each] if isinstance(each, str) else self.find(each) for each in opcodes)
+        return {opcode: None for each in lists for opcode in each}
 
     def find(self, wanted: ast.OpcodeSet) -> list[str]:
         opcodes = self.target.opcodes
@@ -124,14 +129,16 @@ class Lowering:
 
 
 class OpcodeScope:
-    """The `ast.Scope` of one opcode, form and reader."""
+    """The `ast.Scope` of one opcode, form and purpose."""
 
-    def __init__(self, lowering: Lowering, opcode: str | None, form: Form, reader: Reader) -> None:
+    def __init__(
+        self, lowering: Lowering, opcode: str | None, form: Form, purpose: Purpose
+    ) -> None:
         self._lowering = lowering
-        self._reader = reader
+        self._purpose = purpose
         self.opcode = opcode
         self.form = form
-        self.inst = "*MI" if (form, reader) == ("mi", "hook") else "MI"
+        self.inst = "*MI" if (form, purpose) == ("mi", "hook") else "MI"
 
     @property
     def shape(self) -> Shape | None:
@@ -139,13 +146,15 @@ class OpcodeScope:
 
     def lower(self, condition: ast.Condition) -> Expr:
         opcode = self.opcode if condition.depends_on_opcode else None
-        key = condition.identity, opcode, self.form, self._reader
+        key = condition.identity, opcode, self.form, self._purpose
         if (known := self._lowering.results.get(key)) is None:
-            known = self._lowering.results[key] = condition, condition.lower(self)
-        return known[1]
+            known = self._lowering.results[key] = condition.lower(self)
+        return known
 
-    def is_one_of(self, opcodes: ast.Opcodes) -> bool:
-        return self.opcode in self._lowering.members(opcodes)
+    def is_one_of(self, node: OpcodeList) -> bool:
+        if (members := self._lowering.listed.get(node.identity)) is None:
+            members = self._lowering.listed[node.identity] = self._lowering.members(node.opcodes)
+        return self.opcode in members
 
     def index(self, operand: ast.Index) -> int | None:
         if isinstance(operand, int):
@@ -153,8 +162,7 @@ class OpcodeScope:
         return self.shape.index_of(operand) if self.shape else None
 
     def mapper(self, name: str) -> Mapper | None:
-        # Exported TableGen spells out the cast that our own C++ always makes.
-        name = name.removeprefix("(int64_t)")
+        name = name.removeprefix(INT64_CAST)  # A mapped value is always compared as an int64_t.
         return Mapper(name, self._lowering.meanings.mappers.get(name)) if name else None
 
     def constant(self, spelling: str) -> int | None:
@@ -174,10 +182,8 @@ class OpcodeScope:
         helper = self._lowering.helpers.get(key or _plain(code))
         if isinstance(helper, Expr):
             return helper
-        if self._reader != "analysis":
+        if self._purpose != "analysis":
             return logic.Opaque(code.strip())
-        if virtual := _IS_VIRTUAL.fullmatch(_plain(code)):
-            return logic.IsVirtual(int(virtual[1]))
         opaque = logic.Opaque(_plain(code))
         if isinstance(helper, PerOpcode):
             shape = self.shape
@@ -191,10 +197,10 @@ class OpcodeScope:
         return self._lowering.function(name)
 
     def call(self, function: ast.TIIPredicate) -> Expr:
-        if self._reader == "analysis":
+        if self._purpose == "analysis":
             return self.lower(function.body)
         body = self._lowering.scope(self.opcode, self.form, "function").lower(function.body)
-        if self._reader == "function" or not logic.opaque_parts(body):
+        if self._purpose == "function" or not logic.opaque_parts(body):
             return body
         # Its C++ is written for the function's own scope and `MI`, so it cannot move into a hook.
         owner = self._lowering.target.name + ("_MC" if self.form == "mc" else "InstrInfo")

@@ -1,7 +1,7 @@
 """Where llvm-tblgen builds something other than what a declaration says.
 
 `check` reports these forms, and the TableGen export avoids or refuses them. The order of several
-variants on one opcode is in `transitions`.
+variants on one opcode is in `tblgen_order`.
 """
 
 import re
@@ -119,6 +119,7 @@ class _Expansion:
     def __init__(self, form: Form, holder: Node) -> None:
         self._form = form
         self._holder = holder
+        self._in_variant = isinstance(holder, ast.SchedVar)
         self.faults: list[Miscompile] = []
 
     def _fault(self, node: Node, effect: str, remedy: str) -> ast.UnknownPredicate:
@@ -199,7 +200,8 @@ class _Expansion:
                 effect = "ignores the mapper of CheckInvalidRegOperand"
                 self._fault(written, effect, "negate CheckRegOperandSimple with the mapper")
                 return ast.CheckInvalidRegOperand(index)
-            case ast.CheckIsVRegOperand() if self._is_built_for_mc():
+            # Only variants are always built for MCInst; hooks and helpers are optional.
+            case ast.CheckIsVRegOperand() if self._form == "mc" and self._in_variant:
                 effect = "calls isVirtual() on an MCRegister, which does not compile"
                 return self._fault(written, effect, "test it in a CheckNonPortable")
             case ast.CheckFunctionPredicateWithTII() if self._lacks_instr_info(node):
@@ -207,13 +209,8 @@ class _Expansion:
                 return self._fault(written, effect, "use CheckFunctionPredicate")
         return node
 
-    def _is_built_for_mc(self) -> bool:
-        """Of variants it is sure. A target need not include its MCInst hooks and helpers."""
-        return self._form == "mc" and isinstance(self._holder, ast.SchedVar)
-
     def _lacks_instr_info(self, call: ast.CheckFunctionPredicateWithTII) -> bool:
-        in_function = expanded_in(self._holder) is not None
-        in_function &= not isinstance(self._holder, ast.SchedVar)
+        in_function = expanded_in(self._holder) is not None and not self._in_variant
         return in_function and self._form == "mi" and call.tii_pointer in ("", "TII")
 
 

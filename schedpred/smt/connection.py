@@ -1,4 +1,4 @@
-"""Talks SMT-LIB to z3. One context serves every question: making one costs more than most do."""
+"""Talks SMT-LIB to z3. All queries share one context, which is slow to make."""
 
 from collections.abc import Iterable
 
@@ -18,15 +18,15 @@ class Z3:
         self._scopes = 0
         # After a failed `prefer`, the last model is gone although the condition still holds.
         self._has_model = False
-        self._say(f"(set-option :timeout {max(1, int(timeout * 1000))})")
+        self._send(f"(set-option :timeout {max(1, int(timeout * 1000))})")
 
-    def _say(self, commands: str) -> str:
+    def _send(self, commands: str) -> str:
         return str(self._evaluate(self._context.ref(), commands)).strip()
 
     def _check(self, commands: str) -> bool:
-        result = self._say(f"{commands}(check-sat)")
+        result = self._send(f"{commands}(check-sat)")
         if result not in ("sat", "unsat"):
-            if "keyboard" in self._say("(get-info :reason-unknown)"):
+            if "keyboard" in self._send("(get-info :reason-unknown)"):
                 raise KeyboardInterrupt
             raise UndecidedError
         self._has_model = result == "sat"
@@ -42,14 +42,14 @@ class Z3:
         self._scopes += 1
         if not (kept := self._check(f"(push)(assert {fact})")):
             self._scopes -= 1
-            self._say("(pop)")
+            self._send("(pop)")
         return kept
 
     def value(self, name: str) -> int:
         """A value that the variable can have, as a signed number."""
         if not self._has_model:
             self._check("")
-        text = self._say(f"(eval {name} :completion true)")
+        text = self._send(f"(eval {name} :completion true)")
         if text.startswith("#x"):
             return int.from_bytes(bytes.fromhex(text[2:]), signed=True)
         return int({"true": "1", "false": "0"}.get(text, text))

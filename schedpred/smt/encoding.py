@@ -102,8 +102,8 @@ class Encoding:
     def _domain(self, index: int, slot: Slot) -> list[str]:
         reg, imm, registers = self._reg(index), self._imm(index), self._registers
         allowed = [registers.among(reg, slot.registers)]
-        allowed += [registers.equals(reg, NO_REGISTER)] * slot.no_register
-        allowed += [registers.is_virtual(reg)] * slot.virtual
+        absent = [registers.equals(reg, NO_REGISTER)] if slot.no_register else []
+        allowed += [*absent, registers.is_virtual(reg)] if slot.virtual else absent
         facts = [either(self._kind_is(index, kind) for kind in slot.kinds), either(allowed)]
         if slot.values_known:
             within = "(and (bvsge {0} {1}) (bvsle {0} {2}))".format
@@ -112,8 +112,7 @@ class Encoding:
             other = self._reg(slot.tied_to)
             # Until the two-address pass, tied operands are different virtual registers.
             apart = f"(and {registers.is_virtual(reg)} {registers.is_virtual(other)})"
-            undefined = [registers.equals(reg, NO_REGISTER)] * slot.no_register
-            facts.append(either([f"(= {reg} {other})", apart, *undefined]))
+            facts.append(either([f"(= {reg} {other})", apart, *absent]))
         return facts
 
     def _virtual_registers(self) -> list[str]:

@@ -79,7 +79,7 @@ class ExampleBuilder:
         used = [str(each.value) for each in self._operands if each.kind == "reg"]
         fresh = [name for name in members[: len(used) + 3] if name not in used]
         # An index or segment register is best left out; a base, which can be a frame index, is not.
-        absent = [NO_REGISTER] * (slot.no_register and slot.kind_known and not slot.is_def)
+        absent = [NO_REGISTER] if slot.no_register and slot.kind_known and not slot.is_def else []
         is_base = self._layout.slot(index + 1) is not None and index not in self._optional()
         ordered = [*fresh, *absent] if is_base else [*absent, *fresh]
         return [*ordered, *(name for name in used if name in members)]
@@ -120,9 +120,8 @@ class ExampleBuilder:
             return ""
         number = self._session.settle(f"{prefix}{index}", range(len(table) + 1))
         known = [str(name) for name in table]
-        return (
-            known[number] if number < len(known) else next(n for n in spare if n not in known[1:])
-        )
+        unused = (name for name in spare if name not in known[1:])
+        return known[number] if number < len(known) else next(unused)
 
     def _free(self, index: int, slot: Slot) -> Operand:
         """An operand that the condition does not read."""
@@ -140,9 +139,6 @@ class ExampleBuilder:
         types = {slot.type_var: operand.type for operand, slot in pairs if operand.type}
         for operand, slot in pairs:
             untyped = slot.type_var is not None and not operand.type
-            yield (
-                structs.replace(operand, type=types.get(slot.type_var, "s32"))
-                if untyped
-                else operand
-            )
+            type = types.get(slot.type_var, "s32") if untyped else operand.type
+            yield structs.replace(operand, type=type)
         yield from self._operands[len(pairs) :]

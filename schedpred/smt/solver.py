@@ -54,10 +54,9 @@ class Solver:
     def _possible(self, expr: Expr, layout: Layout) -> bool:
         # Opcodes that are alike in all that the condition reads are asked about once.
         reads = _reads(expr)
+        registers = bool(reads.registers) or reads.every_register
         slots = {
-            index: _trimmed(
-                slot, index in reads.immediates, bool(reads.registers) or reads.every_register
-            )
+            index: _trimmed(slot, index in reads.immediates, registers)
             for index, slot in _slots_read(expr, layout).items()
         }
         count = layout.least_count, layout.tail is None
@@ -117,17 +116,14 @@ def _slots_read(expr: Expr, layout: Layout) -> dict[int, Slot]:
     if reads.every_register:
         wanted.update(range(max(len(layout.slots), *reads.indices, 0) + 2))
     slots = {index: slot for index in wanted if (slot := layout.slot(index))}
-    ties = {
-        slot.tied_to
-        for index, slot in slots.items()
-        if index in reads.registers or reads.every_register
-    }
+    ties = {s.tied_to for i, s in slots.items() if i in reads.registers or reads.every_register}
     return dict(sorted((slots | {i: layout.slots[i] for i in ties if i is not None}).items()))
 
 
 @lru_cache(maxsize=1 << 14)
 def _trimmed(slot: Slot, immediate: bool, register: bool) -> Slot:
     """Only the facts that bear on the values that are read."""
-    kept = ("values", "values_known") * immediate
-    kept += ("registers", "reg_class", "no_register", "virtual", "tied_to", "type_var") * register
+    kept = ["values", "values_known"] if immediate else []
+    if register:
+        kept += ["registers", "reg_class", "no_register", "virtual", "tied_to", "type_var"]
     return Slot(kinds=slot.kinds, **{field: getattr(slot, field) for field in kept})

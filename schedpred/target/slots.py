@@ -1,4 +1,4 @@
-"""What is valid for an opcode: its description joined with the operand domains."""
+"""The operands that an opcode can have: its definition joined with the operand domains."""
 
 import re
 
@@ -12,6 +12,8 @@ from schedpred.target.meanings import Domain, Meanings
 # The kinds of operand that stand for a symbol. Predicates can tell a global from the others.
 SYMBOL_KINDS = {"mc": ("expr",), "mi": ("global", "constant-pool")}
 FRAME_INDEX = "frame-index"
+# A frame index can stand where such an instruction declares a register.
+_MAY_ADDRESS_FRAME = frozenset(("mayLoad", "mayStore", "isPseudo"))
 
 
 class Slot(Struct, frozen=True, cache_hash=True, kw_only=True):
@@ -67,7 +69,7 @@ class Layouts:
         self._forms: dict[str, tuple[tuple[Form, ...], tuple[Form, ...]]] = {}
 
     def occurs(self, opcode: str, form: Form, sure: bool = False) -> bool:
-        """Whether llvm-mca or the compiler meets the opcode at all. `of` explains `sure`."""
+        """Whether the opcode exists as an MCInst or a MachineInstr. `of` explains `sure`."""
         if opcode not in self._forms:
             self._forms[opcode] = self._find_forms(opcode)
         return form in self._forms[opcode][sure]
@@ -89,21 +91,37 @@ class Layouts:
         return FORMS, FORMS
 
     def of(self, opcode: str, form: Form, sure: bool) -> Layout:
-        """With `sure`, only what is known to occur; without, all that is not known not to.
+        """With `sure`, the operands that LLVM is known to produce; without, all that it may.
 
-        So a proof that something never happens needs `sure` off, and a claim that it does, on.
+        A proof that something never happens needs `sure` off, and a witness needs it on.
         """
         if (opcode, form, sure) not in self._known:
             shape = self._target.opcodes[opcode]
             # A variadic tail continues the last operand, as in a register list.
             types = [each.type or each.reg_class for each in shape.operands]
-            types += (types[-1:] or [""]) * shape.variadic
+            if shape.variadic:
+                types.append(types[-1] if types else "")
             domains = self._meanings.domains(opcode, tuple(types))
-            key = id(shape), tuple(map(id, domains)), form, sure
+            key = shape, tuple(domains), form, sure
             if key not in self._by_domains:
                 self._by_domains[key] = self._build(opcode, domains, form, sure)
             self._known[opcode, form, sure] = self._by_domains[key]
         return self._known[opcode, form, sure]
+
+    def kind(self, opcode: str, index: int) -> str | None:
+        """The operand's kind if C++ may read it as such without a test, in either form."""
+        shape = self._target.opcodes[opcode]
+        if index >= len(shape.operands):
+            return None
+        declared = [self.of(opcode, form, sure=True).slots[index] for form in FORMS]
+        kind, *others = {kind for slot in declared for kind in slot.kinds}
+        if others or not declared[0].kind_known:
+            return None
+        if kind == "imm":
+            return kind if declared[0].values_known else None
+        registers_only = all(each.kind == "reg" and not each.flags for each in shape.operands)
+        no_address = registers_only and _MAY_ADDRESS_FRAME.isdisjoint(shape.attributes)
+        return kind if declared[0].is_def or no_address else None
 
     def _build(self, opcode: str, domains: list[Domain], form: Form, sure: bool) -> Layout:
         shape = self._target.opcodes[opcode]

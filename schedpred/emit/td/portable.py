@@ -10,10 +10,10 @@ from typing import Any
 from msgspec import Struct, structs
 
 from schedpred import ast
-from schedpred.expander import Expander
-from schedpred.language.node import Node, walk
+from schedpred.expander import INT64_CAST, Expander, Known, learned
+from schedpred.language.node import walk
 from schedpred.language.vocabulary import KINDS, longhand
-from schedpred.logic import FALSE
+from schedpred.logic import FALSE, INT64_MIN, IsKind, IsVirtual
 from schedpred.sema.binding import BoundModel
 from schedpred.sema.miscompiles import (
     by_namespace,
@@ -22,10 +22,9 @@ from schedpred.sema.miscompiles import (
     needs_parentheses,
 )
 from schedpred.support.grouping import group_by
+from schedpred.target.slots import Layouts
 
 _KIND_CHECKS = {"reg": ast.CheckIsRegOperand, "imm": ast.CheckIsImmOperand}
-# A frame index can stand where such an instruction declares a register.
-_TOUCHES_FRAME = frozenset(("mayLoad", "mayStore", "isPseudo"))
 
 
 class Context(Struct, frozen=True, cache_hash=True):
@@ -34,7 +33,7 @@ class Context(Struct, frozen=True, cache_hash=True):
     # None stands for any opcode.
     opcodes: frozenset[str] | None
     by_pointer: bool = True
-    kinds: frozenset[tuple[int, str]] = frozenset()
+    known: Known = Known()
 
     def among(self, opcodes: Iterable[str]) -> "Context":
         left = frozenset(opcodes) if self.opcodes is None else self.opcodes.intersection(opcodes)
@@ -45,15 +44,15 @@ class Rewriter:
     def __init__(self, model: BoundModel) -> None:
         self._model = model
         self._target = model.target
-        self._done: dict[tuple[int, Context], tuple[Node, Any]] = {}
+        self._layouts = Layouts(model.target, model.meanings)
+        self._done: dict[tuple[int, Context], ast.Condition] = {}
 
     def opcodes(self, node: Any) -> list[str]:
         return list(self._model.lowering.members(node.opcodes))
 
-    def guard(self, node: ast.Guard, context: Context) -> ast.SchedPredicateBase:
+    def guard(self, node: ast.Guard, context: Context) -> Any:
         if isinstance(node, ast.SchedPredicateBase):
-            rewritten: ast.SchedPredicateBase = self.rewrite(node, context)
-            return rewritten
+            return self.rewrite(node, context)
         if isinstance(node, ast.MCTrue):
             return ast.NoSchedPred
         return ast.MCSchedPredicate(self.rewrite(node, context))
@@ -64,13 +63,13 @@ class Rewriter:
             context = Context(None, by_pointer=False)
         elif node.record:
             # So that a named predicate comes out the same wherever it can.
-            context = structs.replace(context, kinds=frozenset())
+            context = structs.replace(context, known=Known())
         if (key := (node.identity, context)) not in self._done:
             rewritten = self._rewrite(node, context)
             if rewritten is not node:
                 rewritten = rewritten.named(node.record).mark(node.record, node.location)
-            self._done[key] = node, rewritten
-        return self._done[key][1]
+            self._done[key] = rewritten
+        return self._done[key]
 
     def _rewrite(self, node: ast.Condition, context: Context) -> ast.Condition:
         match node:
@@ -86,7 +85,8 @@ class Rewriter:
                 return self._one_of(self.opcodes(node), type(node))
             case ast.CheckNonPortable() | ast.SchedPredicate():
                 # A comment at the end would swallow llvm-tblgen's closing parenthesis.
-                return type(node)(node.code + "\n" * ("//" in node.code.rpartition("\n")[2]))
+                ends_in_comment = "//" in node.code.rpartition("\n")[2]
+                return type(node)(node.code + "\n" if ends_in_comment else node.code)
             case ast.CheckFunctionPredicate():
                 return self._call(node)
             case ast.BoundInstruction():
@@ -152,15 +152,10 @@ class Rewriter:
     def _typed(self, node: ast.BoundInstruction, context: Context) -> ast.Condition:
         expander = Expander(self._target.namespace, context.by_pointer)
         tests = ((self._model.lowering.lower(node, op, "mi"), op) for op in self.opcodes(node))
+        groups = group_by((expander.expand(test, 6), op) for test, op in tests if test != FALSE)
         return _either(
-            _both(
-                [
-                    self._one_of(opcodes, ast.CheckPseudo),
-                    ast.CheckNonPortable(expander.expand(test, 6)),
-                ]
-            )
-            for test, opcodes in group_by(tests).items()
-            if test != FALSE
+            ast.CheckAll([self._one_of(opcodes, ast.CheckPseudo), ast.CheckNonPortable(code)])
+            for code, opcodes in groups.items()
         )
 
     def _operand_check(self, node: ast.OperandCheck, context: Context) -> ast.MCInstPredicate:
@@ -174,7 +169,7 @@ class Rewriter:
             if None not in indices:
                 fields = dict(zip(node.__struct_fields__, indices, strict=False))
                 check = self._guarded(ast.replace(node, **fields).named(""), context.among(members))
-                options.append(_both([*[self._one_of(members)] * (len(groups) > 1), check]))
+                options.append(_both([self._one_of(members), check]) if len(groups) > 1 else check)
         return _either(options)
 
     def indices(self, operands: Iterable[ast.Index], opcode: str) -> tuple[int | None, ...]:
@@ -182,49 +177,32 @@ class Rewriter:
 
     def _guarded(self, node: ast.OperandCheck, context: Context) -> ast.MCInstPredicate:
         indices = [int(each) for each in node.operands()]
+        known = context.known | self._declared(context, indices, node.assumes)
+        too_few, untested = known.guards(indices, node.assumes)
         guards: list[ast.MCInstPredicate] = []
-        if (count := self._least_operands(context)) <= max(indices):
+        if too_few:
             # TableGen can only ask whether the number of operands is equal to something.
-            too_few = map(ast.CheckNumOperands, range(count, max(indices) + 1))
-            guards.append(ast.CheckNot(_either(too_few)))
-        guards += [
-            _KIND_CHECKS[node.assumes](index)
-            for index in dict.fromkeys(indices)
-            if node.assumes and not self._surely_is(index, node.assumes, context)
-        ]
+            guards.append(ast.CheckNot(_either(map(ast.CheckNumOperands, too_few))))
+        if node.assumes:
+            guards += map(_KIND_CHECKS[node.assumes], untested)
         read = self._read(node, context)
-        return (
-            _both([*(each for each in guards if each != read), read.named("")]) if guards else read
-        )
+        others = [each for each in guards if each != read]
+        return _both([*others, read.named("")]) if guards else read
 
-    def _least_operands(self, context: Context) -> int:
-        declared = (len(self._target.opcodes[each].operands) for each in context.opcodes or ())
-        return max([min(declared, default=0), *(index + 1 for index, _ in context.kinds)])
-
-    def _surely_is(self, index: int, kind: str, context: Context) -> bool:
-        def holds(opcode: str) -> bool:
-            shape = self._target.opcodes[opcode]
-            if index >= len(shape.operands):
-                return False
-            info = shape.operands[index]
-            domain = self._model.meanings.domain(opcode, index, info.type)
-            if (domain.kind or info.kind) != kind or domain.symbol or domain.frame_index:
-                return False
-            if kind == "imm":
-                return domain.values is not None
-            registers_only = all(each.kind == "reg" and not each.flags for each in shape.operands)
-            no_address = registers_only and _TOUCHES_FRAME.isdisjoint(shape.attributes)
-            return index < shape.num_defs or no_address
-
-        known = (index, kind) in context.kinds
-        return known or (context.opcodes is not None and all(map(holds, context.opcodes)))
+    def _declared(self, context: Context, indices: list[int], kind: str) -> Known:
+        """What the definitions of the possible opcodes guarantee about these operands."""
+        if (opcodes := context.opcodes) is None:
+            return Known()
+        count = min((len(self._target.opcodes[each].operands) for each in opcodes), default=0)
+        fixed = (i for i in indices if all(self._layouts.kind(op, i) == kind for op in opcodes))
+        return Known(count, frozenset((index, kind) for index in fixed))
 
     def _read(self, node: ast.OperandCheck, context: Context) -> ast.MCInstPredicate:
         """The check itself, on an operand that is there and of the right kind."""
         match node:
             case ast.CheckIsVRegOperand(index):
-                inst = "MI->" if context.by_pointer else "MI."
-                return ast.CheckNonPortable(f"{inst}getOperand({index}).getReg().isVirtual()")
+                expander = Expander(self._target.namespace, context.by_pointer)
+                return ast.CheckNonPortable(expander.test(IsVirtual(int(index))))
             case ast.CheckIsNotVRegOperand(index):
                 return _negation(self._read(ast.CheckIsVRegOperand(index), context))
             case ast.CheckInvalidRegOperand(index) if node.mapper:
@@ -244,10 +222,10 @@ def _comparison(node: ast.ImmediateCheck) -> ast.MCInstPredicate:
     numbers = {k: ast.signed(v) for k, v in structs.asdict(node).items() if isinstance(v, int)}
     if node.mapper and min(numbers.values()) < 0 and not node.mapper.startswith("("):
         # A mapper may return an unsigned, which would turn a negative constant into a huge one.
-        node = ast.replace(node, mapper=f"(int64_t){node.mapper}")
+        node = ast.replace(node, mapper=INT64_CAST + node.mapper)
     node = ast.replace(node, **numbers)
     if isinstance(node, ast.CheckImmOperand) and not fits_32_bits(node.value):
-        spelling = "INT64_MIN" if node.value == -(1 << 63) else str(node.value)
+        spelling = "INT64_MIN" if node.value == INT64_MIN else str(node.value)
         return ast.CheckImmOperand_s(node.index, spelling, mapper=node.mapper)
     if not node.mapper or isinstance(node, ast.CheckZeroOperand):
         return node
@@ -270,8 +248,8 @@ def _after(passed: ast.MCInstPredicate, context: Context) -> Context:
     if len(lists) == len(options):
         return context.among(opcode for each in lists for opcode in each)
     if isinstance(passed, ast.CheckIsRegOperand | ast.CheckIsImmOperand):
-        kind = "reg" if isinstance(passed, ast.CheckIsRegOperand) else "imm"
-        return structs.replace(context, kinds=context.kinds | {(int(passed.index), kind)})
+        test = IsKind(int(passed.index), "reg" if type(passed) is ast.CheckIsRegOperand else "imm")
+        return structs.replace(context, known=context.known | learned(test, True))
     return context
 
 
