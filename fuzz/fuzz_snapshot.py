@@ -52,7 +52,7 @@ def use(content):
     bound = bind(model, model.target)
     for cpu in bound.cpus[:3]:
         evaluator = Evaluator(bound, cpu)
-        for opcode in bound.sched_model(cpu).bindings:
+        for opcode in bound.sched_model(cpu).variant_trees:
             evaluator.verdict(Inst.of(opcode, "R0", "R0", 1))
     compile(emit_python(model, "f.json"), "f.py", "exec")
     emit_cpp(bound)

@@ -10,7 +10,7 @@ from schedpred.instruction import FORMS, Form
 from schedpred.language.node import Node
 from schedpred.logic import TRUE, Expr, all_of, any_of, negate
 from schedpred.sema.binding import BoundModel, SchedModel
-from schedpred.sema.schedule import arm_order
+from schedpred.sema.resolver import Arm, Branch
 from schedpred.support.grouping import group_by
 from schedpred.target.slots import Layouts
 
@@ -23,6 +23,7 @@ class Use(Struct, frozen=True, kw_only=True, eq=False):
     holders: tuple[Node, ...]
     # Of a variant's arm, as written and from 0.
     arm: int = 0
+    resolved: Arm | None = None
     sched_model: SchedModel | None
     opcodes: Sequence[str]
     form: Form
@@ -46,7 +47,7 @@ class Use(Struct, frozen=True, kw_only=True, eq=False):
     def binding(self, opcode: str) -> Node:
         """The declaration that gives the opcode this condition."""
         if self.variant is not None and self.sched_model is not None:
-            return self.sched_model.bindings[opcode]
+            return self.sched_model.resolve(opcode).rules[-1]
         return self.holders[-1]
 
 
@@ -56,21 +57,6 @@ class Entry(Struct, frozen=True, eq=False):
     variant: ast.SchedVariant
     resolves: Expr
     arms: Sequence[Use]
-
-
-def variants_among(sched_model: SchedModel, items: Sequence[Node]) -> list[ast.SchedVariant]:
-    """The outermost variants that these writes and reads stand for."""
-    found: dict[str, ast.SchedVariant] = {}
-    for item in items:
-        assert isinstance(item, ast.SchedReadWrite)
-        if item.name in sched_model.aliases:
-            inner = variants_among(sched_model, [sched_model.aliases[item.name]])
-        elif isinstance(item, ast.WriteSequence):
-            inner = variants_among(sched_model, item.writes)
-        else:
-            inner = [item] if isinstance(item, ast.SchedVariant) else []
-        found.update((each.name, each) for each in inner)
-    return list(found.values())
 
 
 class Uses:
@@ -138,14 +124,12 @@ class Uses:
     def of_variants(self, sched_model: SchedModel) -> Iterator[Entry]:
         """Variants side by side choose independently, so their product is never formed."""
         bound = group_by(
-            (variant.name, opcode)
-            for rule in sched_model.declarations(ast.InstRW)
-            for variant in variants_among(sched_model, rule.listed())
-            for opcode in self._model.lowering.members(rule.opcodes)
+            (branch, opcode)
+            for opcode, tree in sched_model.variant_trees.items()
+            for branch in tree.branches
         )
-        for name, opcodes in bound.items():
-            variant = self._model.variants[name]
-            guards = list(_guards(sched_model, variant).values())
+        for branch, opcodes in bound.items():
+            guards = [arm.case.predicate for arm in branch.all_arms()]
             alike = group_by(
                 ((form, tuple([self._lower(each, opcode, form) for each in guards])), opcode)
                 for opcode in opcodes
@@ -153,59 +137,46 @@ class Uses:
                 if self._occurs(opcode, form)
             )
             for (form, lowered), members in alike.items():
-                descent = _Descent(
-                    sched_model,
-                    members,
-                    form,
-                    dict(zip((g.identity for g in guards), lowered, strict=True)),
+                by_arm = dict(zip(branch.all_arms(), lowered, strict=True))
+                descent = _Descent(sched_model, members, form, by_arm)
+                yield Entry(
+                    branch.variant, descent.resolves(branch), list(descent.arms(branch, None))
                 )
-                arms = list(descent.arms(variant, None))
-                yield Entry(variant, descent.resolves(variant), arms)
-
-
-def _guards(sched_model: SchedModel, variant: ast.SchedVariant) -> dict[int, ast.Condition]:
-    guards: dict[int, ast.Condition] = {}
-    for arm in variant.variants:
-        guards[arm.predicate.identity] = arm.predicate
-        for inner in variants_among(sched_model, arm.chosen()):
-            guards |= _guards(sched_model, inner)
-    return guards
 
 
 class _Descent(Struct):
     sched_model: SchedModel
     opcodes: Sequence[str]
     form: Form
-    lowered: Mapping[int, Expr]
+    lowered: Mapping[Arm, Expr]
 
-    def resolves(self, variant: ast.SchedVariant) -> Expr:
-        return any_of(map(self._decides, variant.variants))
+    def resolves(self, branch: Branch) -> Expr:
+        return any_of(map(self._decides, branch.arms))
 
-    def _decides(self, arm: ast.SchedVar) -> Expr:
-        inner = variants_among(self.sched_model, arm.chosen())
-        return all_of([self.lowered[arm.predicate.identity], *map(self.resolves, inner)])
+    def _decides(self, arm: Arm) -> Expr:
+        return all_of([self.lowered[arm], *map(self.resolves, arm.branches)])
 
-    def arms(self, variant: ast.SchedVariant, outer: Use | None) -> Iterator[Use]:
+    def arms(self, branch: Branch, outer: Use | None) -> Iterator[Use]:
         entered = reached = TRUE if outer is None else all_of([outer.reached, outer.holds])
         earlier: tuple[Use, ...] = ()
-        for number in arm_order(variant):
-            arm = variant.variants[number]
+        for arm in branch.arms:
             decides = self._decides(arm)
             use = Use(
-                condition=arm.predicate,
-                holders=(variant, arm),
-                arm=number,
+                condition=arm.case.predicate,
+                holders=(arm.variant, arm.case),
+                arm=arm.number,
+                resolved=arm,
                 sched_model=self.sched_model,
                 opcodes=self.opcodes,
                 form=self.form,
                 entered=entered,
                 reached=reached,
-                holds=self.lowered[arm.predicate.identity],
+                holds=self.lowered[arm],
                 taken=all_of([reached, decides]),
                 earlier=earlier,
                 outer=outer,
             )
             yield use
-            for inner in variants_among(self.sched_model, arm.chosen()):
+            for inner in arm.branches:
                 yield from self.arms(inner, use)
             reached, earlier = all_of([reached, negate(decides)]), (*earlier, use)

@@ -21,9 +21,9 @@ from schedpred.diff.subjects import (
 from schedpred.diff.transitions import Occurrence, Transition, TransitionFinder
 from schedpred.equivalence import Merger
 from schedpred.instruction import FORMS, Form, Inst
+from schedpred.language.node import Node
 from schedpred.query.answers import Evaluator, Resolution
 from schedpred.sema.binding import BoundModel
-from schedpred.sema.schedule import Schedules
 from schedpred.smt.solver import DEFAULT_TIMEOUT, UndecidedError
 from schedpred.support.errors import SchedpredError
 from schedpred.support.grouping import group_by
@@ -92,7 +92,6 @@ class _Differ:
         self._cpus = cpus
         self._across_cpus = across_cpus
         self._finder = TransitionFinder(old, new, timeout)
-        self._schedules = Schedules(old), Schedules(new)
         self._merger = Merger()
         self._uses = cache(_uses)
 
@@ -110,8 +109,7 @@ class _Differ:
             return model.sched_model(cpu).id, _features_read(model, cpu)
 
         for cpus in self._cpu_groups(key):
-            sides = zip(self._models, self._cpus[cpus[0]], self._schedules, strict=True)
-            old, new = (Evaluator(model, cpu, schedules=known) for model, cpu, known in sides)
+            old, new = map(Evaluator, self._models, self._cpus[cpus[0]])
             yield cpus, old, new
 
     def per_cpu(self) -> Iterator[_Pair]:
@@ -337,16 +335,20 @@ def _name(pair: _Pair, transition: Transition | None) -> str:
 def _uses(model: BoundModel) -> Mapping[int, set[str]]:
     """By the identity of each node, the opcodes on which a hook, switch or variant asks it."""
     uses: dict[int, set[str]] = {}
-    holders = [
-        (each.opcodes, model.lowering.reach(each))
+    holders: list[tuple[Iterable[str], Node]] = [
+        (model.lowering.members(each.opcodes), each)
         for each in model.nodes
         if isinstance(each, ast.InstructionEquivalenceClass | ast.MCOpcodeSwitchCase)
     ]
     for sched_model in model.sched_models:
-        rules = sched_model.declarations(ast.InstRW)
-        holders += ((each.opcodes, list(sched_model.reach(each))) for each in rules)
-    for opcodes, reached in holders:
-        members = model.lowering.members(opcodes)
-        for node in reached:
-            uses.setdefault(node.identity, set()).update(members)
+        trees = sched_model.variant_trees.items()
+        by_variant = group_by((v.name, opcode) for opcode, tree in trees for v in tree.variants)
+        holders += (
+            (opcodes, model.variants[name])
+            for name, opcodes in by_variant.items()
+            if name in model.variants
+        )
+    for opcodes, holder in holders:
+        for node in model.lowering.reach(holder):
+            uses.setdefault(node.identity, set()).update(opcodes)
     return uses

@@ -15,7 +15,7 @@ from schedpred.logic import TRUE, Expr
 from schedpred.query import answers
 from schedpred.query.answers import Evaluator, Resolution, VariantAnswer, ask_hook, resolve
 from schedpred.sema.binding import BoundModel, Clause
-from schedpred.sema.schedule import Path, figures
+from schedpred.sema.sched_model import Path
 
 
 class Branch(Struct, frozen=True):
@@ -122,8 +122,7 @@ class Variants(Subject):
         paths = self._evaluator.paths(opcode, form)
         if not paths:
             return _NO_VARIANT
-        rule = self._evaluator.sched_model.bindings[opcode]
-        key = rule.identity, *(path.condition for path in paths)
+        key = paths[0].leaf, *(path.condition for path in paths)
         if key not in self._branches:
             self._branches[key] = self._list_branches(paths)
         return self._branches[key]
@@ -133,7 +132,7 @@ class Variants(Subject):
             Branch(
                 path.condition,
                 answers.resolved([path]),
-                (*(write for operand in path.route.writes for write in operand), *path.route.reads),
+                (*(write for operand in path.leaf.writes for write in operand), *path.leaf.reads),
             )
             for path in paths
         ]
@@ -143,19 +142,20 @@ class Variants(Subject):
         return resolve(self._evaluator.paths(inst.opcode, inst.form), inst)
 
     def listed(self) -> Iterable[str]:
-        return self._evaluator.sched_model.bindings
+        return self._evaluator.sched_model.variant_trees
 
     def for_the_rest(self, form: Form) -> Sequence[Branch]:
         return _NO_VARIANT
 
     @cached_property
     def names(self) -> set[str]:
-        nodes = walk([self._evaluator.sched_model.declared])
+        nodes = walk([self._evaluator.sched_model.loaded])
         return {node.name for node in nodes if isinstance(node, ast.SchedReadWrite)}
 
     def figures(self, leaf: ast.SchedReadWrite) -> tuple[object, tuple[tuple[str, int], ...]]:
         """What a write or read costs, and its ports with their cycles as far as they are known."""
-        if (found := figures(self._evaluator.sched_model, leaf)) is None:
+        origin = self._evaluator.sched_model.resolver.leaf((), (), [(leaf,)], ()).origin
+        if not (origin and isinstance(found := origin[-1], ast.SchedWriteRes | ast.WriteRes)):
             return leaf.cycles if isinstance(leaf, ast.SchedReadAdvance) else None, ()
         cycles = found.release_at_cycles or [1] * len(found.resources)
         ports = tuple(sorted(zip(found.resources, cycles, strict=False)))

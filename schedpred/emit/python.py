@@ -15,6 +15,7 @@ _STYLE = Style(width=100, indent=4, last_comma=",")
 def emit_python(model: Model, target: str) -> str:
     """`target` is the path of a root .td file or snapshot, as seen from the file's folder."""
     writer = _Writer()
+    model = model.replaced(sched_models=[each.loaded() for each in model.sched_models])
     for node in walk([*model.predicates, *model.hooks, *model.sched_models]):
         writer.define(node)
     # A model file's named predicates belong to its model without being listed.

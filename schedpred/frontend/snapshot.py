@@ -1,6 +1,9 @@
 """A model with its target as JSON. Nodes are stored by their fields, each once."""
 
 import codecs
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from functools import cache, partial
 from pathlib import Path
 from typing import Annotated, Any, NoReturn
 
@@ -8,14 +11,16 @@ import msgspec
 from msgspec import Struct
 
 from schedpred import ast
-from schedpred.language.node import Node, fields_of
+from schedpred.language.node import Node, fields_of, unchecked, walk
+from schedpred.language.vocabulary import BULK
 from schedpred.sema.model import Model
+from schedpred.sema.validate import check_deferred
 from schedpred.support.errors import Location, Problem, SchedpredError
 from schedpred.target.description import Target
 from schedpred.target.packing import PackedTarget, pack, unpack, unsound
 
 FORMAT = "schedpred-snapshot"
-VERSION = 1
+VERSION = 2
 MAX_BYTES = 256 << 20
 _Index = Annotated[int, msgspec.Meta(ge=0)]
 
@@ -38,6 +43,13 @@ class _StoredNode(Struct, array_like=True, gc=False):
     fields: dict[str, _Item | list[_Item]]
 
 
+class _Section(Struct):
+    """The content of a `Deferred`. Its nodes are numbered on from the snapshot's own."""
+
+    nodes: list[_StoredNode]
+    declarations: list[_Index]
+
+
 class _Header(Struct):
     format: str = ""
     version: int = 0
@@ -52,41 +64,69 @@ class Snapshot(Struct):
     sched_models: list[_Index]
     predicates: list[_Index]
     hooks: list[_Index]
+    # The target's.
+    declarations: list[_Index] = []
+    sections: list[msgspec.Raw] = []
 
 
 def encode(model: Model) -> bytes:
-    assert isinstance(model.target, Target)
-    numbers: dict[int, int] = {}
+    target = model.target
+    assert isinstance(target, Target)
+    main = list(walk([*model.nodes(), *target.declarations]))
+    deferred = [each for each in main if isinstance(each, ast.Deferred)]
+    contents = [list(walk(each.content)) for each in deferred]
+    uses = Counter(node.identity for nodes in contents for node in nodes)
+    main = list(walk([*main, *(n for nodes in contents for n in nodes if uses[n.identity] > 1)]))
+    numbers = {node.identity: number for number, node in enumerate(main)}
     files: dict[str, int] = {}
-    nodes: list[_StoredNode] = []
 
     def stored(value: Any) -> Any:
         if isinstance(value, tuple):
             return list(map(stored, value))
         return _Reference(numbers[value.identity]) if isinstance(value, Node) else value
 
-    for node in model.nodes():
-        numbers[node.identity] = len(nodes)
+    def row(node: Node) -> _StoredNode:
         fields = {
-            field.name: stored(value)
-            for field in fields_of(type(node))
+            name: stored(value)
+            for name, default in _defaults(type(node))
             # An equal node may have another name.
-            if isinstance(value := getattr(node, field.name), Node) or value != field.default
+            if (value := getattr(node, name)) != default or isinstance(value, Node)
         }
+        if isinstance(node, ast.Deferred):
+            fields["section"] = [each.identity for each in deferred].index(node.identity)
         at = node.location
         place = (files.setdefault(at.file, len(files)), at.line) if at else None
-        nodes.append(_StoredNode(type(node).__name__, node.record, place, fields))
+        return _StoredNode(type(node).__name__, node.record, place, fields)
+
+    def numbered(nodes: Iterable[Node]) -> list[int]:
+        return [numbers[each.identity] for each in nodes]
+
+    def section(holder: ast.Deferred, nodes: list[Node]) -> msgspec.Raw:
+        own = [each for each in nodes if each.identity not in numbers]
+        numbers.update((node.identity, n) for n, node in enumerate(own, len(main)))
+        return msgspec.Raw(
+            msgspec.json.encode(_Section(list(map(row, own)), numbered(holder.content)))
+        )
+
+    rows, sections = list(map(row, main)), list(map(section, deferred, contents))
     whole = Snapshot(
         FORMAT,
         VERSION,
-        pack(model.target),
+        msgspec.Raw(msgspec.json.encode(pack(target), order="deterministic")),  # type: ignore[arg-type]
         [name.encode(errors="surrogateescape").decode(errors="replace") for name in files],
-        nodes,
-        sched_models=[numbers[each.identity] for each in model.sched_models],
-        predicates=[numbers[each.identity] for each in model.predicates],
-        hooks=[numbers[each.identity] for each in model.hooks],
+        rows,
+        sched_models=numbered(model.sched_models),
+        predicates=numbered(model.predicates),
+        hooks=numbered(model.hooks),
+        declarations=numbered(target.declarations),
+        sections=sections,
     )
-    return msgspec.json.encode(whole, order="deterministic") + b"\n"
+    return msgspec.json.encode(whole) + b"\n"
+
+
+@cache
+def _defaults(kind: type[Node]) -> list[tuple[str, object]]:
+    return [(field.name, field.default) for field in fields_of(kind)]
 
 
 def read_snapshot(path: Path) -> Model:
@@ -129,38 +169,117 @@ def _check_header(header: _Header | Snapshot, file: str) -> None:
         )
 
 
-def restore(whole: Snapshot, file: str) -> Model:
-    if reason := unsound(whole.target):
+def restore(whole: Snapshot, file: str, trusted: bool = False) -> Model:
+    """A `trusted` snapshot is one that this same code wrote."""
+    if not trusted and (reason := unsound(whole.target)):
         _damaged(reason, file)
-    nodes: list[Any] = []
-
-    def value(stored: Any) -> Any:
-        if isinstance(stored, list):
-            return [nodes[each.node] if isinstance(each, _Reference) else each for each in stored]
-        return nodes[stored.node] if isinstance(stored, _Reference) else stored
-
-    try:
-        for each in whole.nodes:
-            kind = getattr(ast, each.kind, None)
-            if not _is_concrete(kind):
-                _refuse(f"the snapshot holds a {each.kind!r}; upgrade schedpred to read it", file)
-            place = each.place and Location(whole.files[each.place[0]], each.place[1])
-            nodes.append(_build(kind, {k: value(v) for k, v in each.fields.items()}, file))
-            nodes[-1].mark(each.record, place)
-        listed = (whole.sched_models, whole.predicates, whole.hooks)
-        sched_models, predicates, hooks = ([nodes[i] for i in each] for each in listed)
-    except IndexError:
-        _damaged("it refers to a node or file that it lacks", file)
-    model = Model(unpack(whole.target), sched_models, predicates, hooks)
+    if whole.version == 1:
+        _migrate_format_1(whole, file)
+    nodes = _Nodes(whole, file, trusted)
+    listed = (whole.sched_models, whole.predicates, whole.hooks, whole.declarations)
+    sched_models, predicates, hooks, declarations = map(nodes.at, listed)
+    if not all(isinstance(each, ast.Deferred) for each in declarations):
+        _damaged("the target's declarations are not in a section", file)
+    model = Model(
+        unpack(whole.target, declarations=tuple(declarations)), sched_models, predicates, hooks
+    )
     vars(model)["_location"] = Location(file)
+    nodes.model = model
     return model
+
+
+def _migrate_format_1(whole: Snapshot, file: str) -> None:
+    """It paired an InstRW that loses an overlap with its winner. Now the winner goes first."""
+    pairs = {}
+    for number, row in enumerate(whole.nodes):
+        if row.kind == "OverriddenInstRW":
+            pairs[number] = [row.fields.get("winner"), row.fields.get("loser")]
+            whole.nodes[number] = _StoredNode("MCTrue", "", None, {})
+        elif pairs and isinstance(listed := row.fields.get("declarations"), list):
+            parts = (pairs.get(getattr(each, "node", -1), [each]) for each in listed)
+            spliced: Any = [each for part in parts for each in part]
+            if spliced != listed:
+                row.fields |= {"declarations": spliced, "full_overlap_check": False}
+
+
+class _Nodes:
+    """Builds a snapshot's nodes as they are asked for."""
+
+    def __init__(self, whole: Snapshot, file: str, trusted: bool) -> None:
+        self._whole = whole
+        self._file = file
+        self._trusted = trusted
+        self._built: list[Any] = [None] * len(whole.nodes)
+        self.model: Model
+        if not trusted:
+            self.at(range(len(whole.nodes)))
+
+    def at(self, numbers: Iterable[int], own: Sequence[Node] = ()) -> list[Any]:
+        try:
+            return [self._node(each, own) for each in numbers]
+        except IndexError:
+            _damaged("it refers to a node or file that it lacks", self._file)
+
+    def _node(self, number: int, own: Sequence[Node]) -> Any:
+        if number >= len(built := self._built):
+            return own[number - len(built)]
+        if built[number] is None:
+            built[number] = self._build(self._whole.nodes[number], number, ())
+        return built[number]
+
+    def _build(self, row: _StoredNode, number: int, own: Sequence[Node]) -> Node:
+        if (kind := _kind(row.kind)) is None:
+            _refuse(f"the snapshot holds a {row.kind!r}; upgrade schedpred to read it", self._file)
+        if kind is ast.Deferred:
+            if type(section := row.fields.get("section")) is not int:
+                raise IndexError
+            return ast.Deferred.loading(partial(self._section, self._whole.sections[section]))
+        children: list[Node] = []
+
+        def child(reference: _Reference) -> Node:
+            if reference.node >= number:
+                raise IndexError
+            children.append(self._node(reference.node, own))
+            return children[-1]
+
+        fields: dict[str, Any] = row.fields
+        for name, value in fields.items():
+            if type(value) is list:
+                fields[name] = tuple([child(v) if type(v) is _Reference else v for v in value])
+            elif type(value) is _Reference:
+                fields[name] = child(value)
+        if self._trusted and issubclass(kind, BULK):
+            node: Node = unchecked(kind, fields, children)
+        else:
+            node = _build(kind, fields, self._file)
+        place = row.place and Location(self._whole.files[row.place[0]], row.place[1])
+        return node.mark(row.record, place)
+
+    def _section(self, stored: msgspec.Raw) -> list[Node]:
+        own: list[Node] = []
+        try:
+            section = msgspec.json.decode(stored, type=_Section)
+            for number, row in enumerate(section.nodes, len(self._built)):
+                own.append(self._build(row, number, own))
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError, IndexError) as error:
+            _damaged(str(error) or "it refers to a node that it lacks", self._file)
+        declarations = self.at(section.declarations, own)
+        if not self._trusted:
+            check_deferred(declarations, self.model)
+        return declarations
+
+
+@cache
+def _kind(name: str) -> type[Node] | None:
+    kind = getattr(ast, name, None)
+    return kind if _is_concrete(kind) else None
 
 
 def _is_concrete(kind: object) -> bool:
     """A class that only others derive from has no meaning of its own."""
     if not (isinstance(kind, type) and issubclass(kind, Node)):
         return False
-    return kind not in (Node, ast.SchedReadWrite) and not (
+    return kind not in (Node, ast.SchedReadWrite, ast.Rule) and not (
         issubclass(kind, ast.Condition) and kind is not ast.CheckOpcode and _has_own_heirs(kind)
     )
 

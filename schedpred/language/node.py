@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from copy import copy
-from functools import cache
+from functools import cache, cached_property
 from itertools import count
 from types import UnionType
 from typing import (
@@ -14,6 +14,7 @@ from typing import (
     Self,
     TypeVar,
     Union,
+    cast,
     get_args,
     get_origin,
 )
@@ -39,9 +40,7 @@ class Node(Struct, frozen=True, dict=True, cache_hash=True):
         location: ClassVar[Location | None]
         # Tells apart equal nodes, which may differ in name and place. No two nodes share one.
         identity: ClassVar[int]
-        children: ClassVar[tuple["Node", ...]]
-        depth: ClassVar[int]
-        size: ClassVar[int]
+        children: ClassVar[Sequence["Node"]]
 
     def __post_init__(self) -> None:
         vars(self).update(record="", location=caller(), identity=next(_identities))
@@ -54,13 +53,17 @@ class Node(Struct, frozen=True, dict=True, cache_hash=True):
             structs.force_setattr(self, name, value)
             held = value if isinstance(value, tuple) else (value,)
             children.extend(each for each in held if isinstance(each, Node))
-        vars(self).update(
-            children=tuple(children),
-            depth=1 + max((child.depth for child in children), default=0),
-            size=1 + sum(child.size for child in children),
-        )
+        vars(self)["children"] = tuple(children)
         if self.depth > MAX_DEPTH:
             self.refuse(f"declarations nest more than {MAX_DEPTH} deep")
+
+    @cached_property
+    def depth(self) -> int:
+        return 1 + max([child.depth for child in self.children], default=0)
+
+    @cached_property
+    def size(self) -> int:
+        return 1 + sum([child.size for child in self.children])
 
     def __bool__(self) -> NoReturn:
         raise TypeError(
@@ -110,6 +113,21 @@ class Node(Struct, frozen=True, dict=True, cache_hash=True):
 NodeT = TypeVar("NodeT", bound=Node)
 
 
+_prototypes: dict[type[Node], Any] = {}
+
+
+def unchecked(kind: type[NodeT], fields: dict[str, Any], children: Sequence[Node]) -> NodeT:
+    """A node whose fields are known to be sound, several times as fast as its constructor."""
+    if (prototype := _prototypes.get(kind)) is None:
+        required = {each.name: fields[each.name] for each in fields_of(kind) if each.required}
+        prototype = _prototypes[kind] = kind(**required)
+    node: NodeT = cast(Any, prototype).__copy__()
+    for name, value in fields.items():
+        structs.force_setattr(node, name, value)
+    vars(node).update(record="", location=None, identity=next(_identities), children=children)
+    return node
+
+
 def replace(node: NodeT, **changes: object) -> NodeT:
     """A copy of `node` with other fields, under the same name and place."""
     fields = structs.asdict(node) | changes
@@ -129,17 +147,18 @@ def _is_plain_text(value: object) -> bool:
 def walk(roots: Iterable[Node]) -> Iterator[Node]:
     """Every node under `roots` once, each after its children."""
     seen: set[int] = set()
+    found: list[Node] = []
 
-    def visit(node: Node) -> Iterator[Node]:
-        seen.add(node.identity)
-        for child in node.children:
-            if child.identity not in seen:
-                yield from visit(child)
-        yield node
+    def visit(nodes: Iterable[Node]) -> None:
+        for node in nodes:
+            if node.identity not in seen:
+                seen.add(node.identity)
+                if node.children:
+                    visit(node.children)
+                found.append(node)
 
-    for root in roots:
-        if root.identity not in seen:
-            yield from visit(root)
+    visit(roots)
+    return iter(found)
 
 
 def caller() -> Location | None:

@@ -15,7 +15,7 @@ _CLASSES = """
     InstructionEquivalenceClass DepBreakingClass STIPredicateDecl STIPredicate MCSchedPredicate
     SchedPredicate FeatureSchedPredicate AllOfSchedPreds AnyOfSchedPreds NoneOfSchedPreds
     NotSchedPred SchedWrite SchedRead SchedWriteRes WriteRes WriteSequence SchedReadAdvance
-    SchedVar SchedWriteVariant SchedReadVariant SchedAlias
+    SchedVar SchedWriteVariant SchedReadVariant SchedAlias InstRW ItinRW
 """
 KINDS: dict[str, type[Node]] = {name: getattr(ast, name) for name in _CLASSES.split()}
 
@@ -30,6 +30,7 @@ _FIELDS = {
     "body": "Body",
     "cases": "Cases",
     "classes": "Classes",
+    "ItinRW.classes": "MatchedItinClasses",
     "code": "CodeBlock",
     "SchedPredicate.code": "Predicate",
     "count": "NumOps",
@@ -51,6 +52,7 @@ _FIELDS = {
     "TIIPredicate.name": "FunctionName",
     "opcodes": "Opcodes",
     "CheckOpcode.opcodes": "ValidOpcodes",
+    "InstRW.opcodes": "Instrs",
     "operands": "OperandIndices",
     "overrides": "OverridesBaseClassMember",
     "predicate": "Pred",
@@ -58,6 +60,7 @@ _FIELDS = {
     "NotSchedPred.predicate": "Predicates",
     "SchedVar.predicate": "Predicate",
     "predicates": "Predicates",
+    "read_writes": "OperandReadWrites",
     "register": "Reg",
     "release_at_cycles": "ReleaseAtCycles",
     "repeat": "Repeat",
@@ -75,6 +78,15 @@ _FIELDS = {
     "write": "WriteType",
     "writes": "Writes",
 }
+# What fields were called up to LLVM 17.
+FORMER_NAMES = {"ReleaseAtCycles": "ResourceCycles", "AcquireAtCycles": "StartAtCycles"}
+# The kinds that a target has by the thousand. TableGen's own types make their fields sound.
+BULK = (ast.SchedWriteRes, ast.WriteRes, ast.SchedAlias, ast.Rule, ast.Instregex)
+
+
+def named_by_record(kind: type[Node]) -> bool:
+    """Whether its `name` is that of its def, and no field."""
+    return issubclass(kind, ast.SchedReadWrite)
 
 
 def field_name(kind: type[Node], field: str) -> str:
@@ -85,7 +97,7 @@ def field_name(kind: type[Node], field: str) -> str:
 def is_argument(kind: type[Node], field: str) -> bool:
     """Whether the TableGen class takes this field between its angle brackets, not by `let`."""
     if field == "name" or issubclass(kind, ast.STIPredicateDecl):
-        return field == "name" and not issubclass(kind, ast.SchedReadWrite)
+        return field == "name" and not named_by_record(kind)
     return field not in (
         "mapper",
         "latency",
@@ -93,6 +105,7 @@ def is_argument(kind: type[Node], field: str) -> bool:
         "release_at_cycles",
         "unsupported",
         "variadic",
+        "through",
     )
 
 

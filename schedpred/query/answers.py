@@ -11,7 +11,7 @@ from schedpred.instruction import Form, Inst
 from schedpred.interpret.evaluate import compile_test, undecided
 from schedpred.logic import Const, Expr
 from schedpred.sema.binding import BoundModel, Clause, SchedModel
-from schedpred.sema.schedule import Path, Schedules
+from schedpred.sema.sched_model import Path
 from schedpred.support.errors import SchedpredError, unknown_name
 from schedpred.target.description import Target
 
@@ -77,7 +77,6 @@ class Evaluator:
         model: BoundModel,
         cpu: str | None,
         predicates: Iterable[str] = (),
-        schedules: Schedules | None = None,
         mattr: Sequence[str] = (),
     ) -> None:
         self.model = model
@@ -93,7 +92,6 @@ class Evaluator:
         own = frozenset() if cpu is None else model.target.features_of(cpu)
         self.features = model.target.switched(own, mattr)
         self.predicates = {name: model.predicate(name) for name in (*model.functions, *predicates)}
-        self._schedules = schedules or Schedules(model)
         self._panel = Panel([self])
 
     def check_opcode(self, opcode: str) -> None:
@@ -115,10 +113,14 @@ class Evaluator:
         return self.model.clauses(hook, self.sched_model, opcode, form)
 
     def paths(self, opcode: str, form: Form) -> list[Path]:
-        paths = self._schedules.paths(self.sched_model, opcode, form)
+        paths = (
+            self.sched_model.paths(opcode, form)
+            if self.sched_model.resolve(opcode).branches
+            else []
+        )
         if not self.model.reads_features:
             return paths
-        return [Path(path.route, self.on_this_cpu(path.condition), path.cost) for path in paths]
+        return [Path(path.leaf, self.on_this_cpu(path.condition)) for path in paths]
 
     def verdict(self, inst: Inst) -> Verdict:
         return self._panel.verdicts(inst)[0]
@@ -254,7 +256,7 @@ def resolve(paths: Sequence[Path], inst: Inst) -> Resolution:
 
 def resolved(candidates: Sequence[Path], unknown: Sequence[str] = ()) -> Resolution:
     """LLVM takes one of these paths; `unknown` is what keeps us from telling which."""
-    costs = [path.cost for path in candidates]
+    costs = [path.leaf.sched_class for path in candidates]
     return Resolution(
         _variants(candidates, taken=True),
         _agreed([cost.latency for cost in costs]),
@@ -273,12 +275,12 @@ def unresolved(paths: Sequence[Path], unknown: Sequence[str] = ()) -> Resolution
 
 def _variants(paths: Sequence[Path], taken: bool) -> tuple[VariantAnswer, ...]:
     """The variants that lie on all of these paths."""
-    arms = [{each.variant.name: each for each in path.route.choices} for path in paths]
+    arms = [{each.variant.name: each for each in path.leaf.choices} for path in paths]
     answers = []
     for name, choice in arms[0].items():
         if all(name in each for each in arms):
-            arm = _agreed([each[name].arm for each in arms]) if taken else None
-            selected = None if arm is None else tuple(each.name for each in choice.taken.chosen())
+            arm = _agreed([each[name].number for each in arms]) if taken else None
+            selected = None if arm is None else tuple(each.name for each in choice.case.chosen())
             answers.append(VariantAnswer(name, arm, selected))
     return tuple(answers)
 

@@ -17,7 +17,6 @@ from schedpred.query.explain import Explainer
 from schedpred.query.questions import Checker, Code, ManyCodes, Question, only_one
 from schedpred.sema.binding import BoundModel
 from schedpred.sema.model import Model
-from schedpred.sema.schedule import Schedules
 from schedpred.sema.validate import bind
 from schedpred.support.errors import SchedpredError, unknown_name
 from schedpred.target.description import Target
@@ -51,7 +50,6 @@ class LoadedModel:
         self.bound = bound
         self.checker = Checker(bound.target)
         self._decoding = decoding
-        self._schedules = Schedules(bound)
         self._cpus: dict[str | None, Cpu] = {}
         # Starting llvm-mc takes far longer than any answer, and tests repeat their instructions.
         self._decode_snippet = lru_cache(maxsize=1 << 12)(self._decode_content)
@@ -75,7 +73,7 @@ class LoadedModel:
         return Panel([self._evaluator(each, predicates) for each in names])
 
     def _evaluator(self, cpu: str | None, predicates: Sequence[str] = ()) -> Evaluator:
-        return Evaluator(self.bound, cpu, predicates, self._schedules, self._decoding.switches)
+        return Evaluator(self.bound, cpu, predicates, self._decoding.switches)
 
     def read(
         self,

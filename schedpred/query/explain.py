@@ -9,7 +9,7 @@ from schedpred.instruction import NUMBERED_PREFIX, Inst
 from schedpred.interpret.evaluate import compile_test, mapped_value
 from schedpred.language.node import Node
 from schedpred.query.answers import Evaluator, ask_hook, freed_uses, resolve, why_unknown
-from schedpred.sema.schedule import arm_order
+from schedpred.sema.resolver import arm_order
 
 WORDS = {True: "true", False: "false", None: "?"}
 KINDS = {"reg": "a register", "imm": "an immediate"}

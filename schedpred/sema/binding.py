@@ -1,6 +1,6 @@
 """A model bound to a target: the one view that the emitter, evaluator and solver's users read."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import chain
 from typing import Any
@@ -13,6 +13,7 @@ from schedpred.language.node import Node
 from schedpred.logic import FALSE, TRUE, Expr, Opaque, any_of
 from schedpred.sema.lowering import Lowering, Purpose
 from schedpred.sema.model import Model
+from schedpred.sema.sched_model import SchedModel as SchedModel
 from schedpred.support.errors import Problem, SchedpredError, unknown_name
 from schedpred.target.described import DescribedTarget
 from schedpred.target.description import Target
@@ -43,53 +44,6 @@ class Clause(Struct, frozen=True, cache_hash=True):
 
     condition: Expr
     mask: int | None
-
-
-class SchedModel:
-    """One scheduling model, indexed by opcode."""
-
-    def __init__(self, declared: ast.SchedMachineModel, id: int, lowering: Lowering) -> None:
-        self.declared = declared
-        self.id = id
-        self.cpus = ast.names_in(declared.cpus)
-        self._lowering = lowering
-
-    def declarations(self, kind: type[ast.NodeT]) -> list[ast.NodeT]:
-        return [each for each in self.declared.declarations if isinstance(each, kind)]
-
-    @cached_property
-    def classes(self) -> Mapping[str, Mapping[str, ast.InstructionEquivalenceClass]]:
-        """By hook and opcode."""
-        classes: dict[str, dict[str, ast.InstructionEquivalenceClass]] = {}
-        for hook in self.declarations(ast.STIPredicate):
-            by_opcode = classes.setdefault(hook.declaration.name, {})
-            for member in hook.classes:
-                by_opcode.update(dict.fromkeys(self._lowering.members(member.opcodes), member))
-        return classes
-
-    @cached_property
-    def bindings(self) -> Mapping[str, ast.InstRW]:
-        rules = self.declarations(ast.InstRW)
-        return {opcode: rule for rule in rules for opcode in self._lowering.members(rule.opcodes)}
-
-    @cached_property
-    def aliases(self) -> Mapping[str, ast.SchedReadWrite]:
-        return {each.match.name: each.alias for each in self.declarations(ast.SchedAlias)}
-
-    @cached_property
-    def costs(self) -> Mapping[str, ast.WriteRes]:
-        return {each.write.name: each for each in self.declarations(ast.WriteRes)}
-
-    def reach(self, start: Node) -> Iterator[Node]:
-        """All that a node leads to on this model, through calls and aliases."""
-        pending, followed = [start], set()
-        while pending:
-            for node in self._lowering.reach(pending.pop()):
-                yield node
-                name = node.name if isinstance(node, ast.SchedReadWrite) else ""
-                if name in self.aliases and name not in followed:
-                    followed.add(name)
-                    pending.append(self.aliases[name])
 
 
 class BoundModel:

@@ -1,8 +1,8 @@
 """From declarations to `logic`, for one opcode, form and purpose at a time."""
 
 import re
-from collections.abc import Iterable, Mapping
-from functools import cache
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache, cached_property
 from typing import Literal
 
 from schedpred import ast, logic
@@ -11,8 +11,9 @@ from schedpred.instruction import Form
 from schedpred.language.node import Node, walk
 from schedpred.language.predicates import OpcodeList
 from schedpred.logic import Expr, Mapper
-from schedpred.support.errors import unknown_name
+from schedpred.support.errors import SchedpredError, unknown_name
 from schedpred.target.description import Shape, Target
+from schedpred.target.instregex import Matcher
 from schedpred.target.meanings import Declarative, Meanings, PerOpcode
 
 # Analyses see through the C++ that has a meaning. The emitter keeps it, in a hook or a function.
@@ -30,6 +31,7 @@ class Lowering:
         self.target = target
         self.meanings = meanings
         self.functions = functions
+        self._by_opcode: dict[tuple[int, ...], dict[str, ast.Sched]] = {}
         helpers = {**_EXPORTED_HELPERS, **meanings.helpers}
         self.helpers = {_plain(code): helper for code, helper in helpers.items()}
         # Keyed by a node's identity, which is quicker than by its value.
@@ -107,7 +109,28 @@ class Lowering:
         lists = ([each] if isinstance(each, str) else self.find(each) for each in opcodes)
         return {opcode: None for each in lists for opcode in each}
 
+    @cached_property
+    def instregex(self) -> Matcher:
+        return Matcher(self.target.opcodes)
+
+    def prepare(self, rules: Iterable[ast.InstRW]) -> None:
+        """Match the patterns of many rules at once."""
+        sets = (each for rule in rules for each in rule.children if isinstance(each, ast.Instregex))
+        if patterns := [pattern for each in sets for pattern in each.patterns]:
+            self.instregex.prepare(patterns)
+
+    def by_opcode(self, own: Sequence[ast.Sched]) -> Mapping[str, ast.Sched]:
+        """The models of a target mostly share these."""
+        if (key := tuple([each.identity for each in own])) not in self._by_opcode:
+            self._by_opcode[key] = {op: each for each in own for op in self.members(each.opcodes)}
+        return self._by_opcode[key]
+
     def find(self, wanted: ast.OpcodeSet) -> list[str]:
+        if isinstance(wanted, ast.Instregex):
+            try:
+                return [name for each in wanted.patterns for name in self.instregex.matching(each)]
+            except SchedpredError as error:
+                wanted.refuse(error.problems[0].message)
         opcodes = self.target.opcodes
         found: Iterable[str] = opcodes
         if wanted.pattern:

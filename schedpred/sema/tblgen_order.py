@@ -11,14 +11,15 @@ from msgspec import Struct
 from schedpred import ast
 from schedpred.instruction import Form
 from schedpred.logic import FALSE, TRUE, All, Expr, all_of, negate
-from schedpred.sema.binding import BoundModel, SchedModel
-from schedpred.sema.schedule import MAX_PATHS, Choice, Path, Route, Schedules, cost_of, settled
+from schedpred.sema.binding import SchedModel
+from schedpred.sema.resolver import MAX_LEAVES, Arm, Leaf, default_last
+from schedpred.sema.sched_model import Path
 
 _Items = tuple[ast.SchedReadWrite, ...]
 
 
 class _Transition(Struct, frozen=True):
-    choices: tuple[Choice, ...]
+    choices: tuple[Arm, ...]
     # One sequence for each operand: the writes, then the reads.
     operands: tuple[_Items, ...]
 
@@ -31,38 +32,29 @@ class Reordering(Struct, frozen=True):
     condition: Expr
 
 
-def built_routes(sched_model: SchedModel, rule: ast.InstRW) -> list[Route]:
+def built_leaves(sched_model: SchedModel, rule: ast.Rule) -> list[Leaf]:
     """In the order of llvm-tblgen's C++."""
-    listed = sorted(rule.listed(), key=lambda each: isinstance(each, ast.SchedRead))
+    listed = [*rule.writes(), *rule.reads()]
     current = [_Transition((), tuple(_flat([each]) for each in listed))]
     while (following := [n for each in current for n in _substitute(sched_model, each)]) != current:
-        if len(current := following) > MAX_PATHS:
-            rule.refuse(f"these variants combine in more than {MAX_PATHS:,} ways")
-    routes = [settled(sched_model, _route(each)) for each in current if each.choices]
-    final = [each for each in routes if all(choice.taken.is_default() for choice in each.choices)]
-    return [each for each in routes if not any(each is last for last in final)] + final[-1:]
+        if len(current := following) > MAX_LEAVES:
+            rule.refuse(f"these variants combine in more than {MAX_LEAVES:,} ways")
+    return default_last([_leaf(sched_model, each) for each in current if each.choices])
 
 
-def reorderings(
-    model: BoundModel, schedules: Schedules, sched_model: SchedModel, opcode: str, form: Form
-) -> Iterator[Reordering]:
+def reorderings(sched_model: SchedModel, opcode: str, form: Form) -> Iterator[Reordering]:
     """Where llvm-tblgen may select other writes or reads. A solver tells which of them occur."""
-    declared = schedules.paths(sched_model, opcode, form)
-    if not declared:
+    tree = sched_model.resolve(opcode)
+    if not tree.branches:
         return
-    routes = built_routes(sched_model, sched_model.bindings[opcode])
-    if list(map(_arms, routes)) == [_arms(each.route) for each in declared]:
+    leaves = default_last([leaf for rule in tree.rules for leaf in built_leaves(sched_model, rule)])
+    if list(map(_arms, leaves)) == list(map(_arms, tree.leaves)):
         return
-
-    def path(route: Route) -> Path:
-        guards = (model.lowering.lower(c.taken.predicate, opcode, form) for c in route.choices)
-        return Path(route, all_of(guards), cost_of(sched_model, route))
-
-    built = list(map(path, routes))
+    declared, built = sched_model.paths(opcode, form), sched_model.paths(opcode, form, leaves)
     guards = {each.condition: _conjuncts(each.condition) for each in (*declared, *built)}
     for place, wanted in enumerate(declared):
         for turn, other in enumerate([*built, None]):
-            if other is not None and _selected(other.route) == _selected(wanted.route):
+            if other is not None and _selected(other.leaf) == _selected(wanted.leaf):
                 continue
             taken, missed = [wanted, *filter(None, [other])], [*declared[:place], *built[:turn]]
             held = frozenset().union(*(guards[each.condition] for each in taken))
@@ -77,13 +69,13 @@ def _conjuncts(condition: Expr) -> frozenset[Expr]:
     return frozenset(condition.terms if isinstance(condition, All) else [condition]) - {TRUE}
 
 
-def _arms(route: Route) -> list[tuple[str, int]]:
-    return sorted((each.variant.name, each.arm) for each in route.choices)
+def _arms(leaf: Leaf) -> list[tuple[str, int]]:
+    return sorted((each.variant.name, each.number) for each in leaf.choices)
 
 
-def _selected(route: Route) -> object:
-    writes = [[each.name for each in sequence] for sequence in route.writes if sequence]
-    return writes, [each.name for each in route.reads]
+def _selected(leaf: Leaf) -> object:
+    writes = [[each.name for each in sequence] for sequence in leaf.writes if sequence]
+    return writes, [each.name for each in leaf.reads]
 
 
 def _flat(items: Sequence[ast.SchedReadWrite]) -> _Items:
@@ -109,32 +101,37 @@ def _advance(
     sched_model: SchedModel, transition: _Transition, item: ast.SchedReadWrite
 ) -> list[_Transition]:
     *before, last = transition.operands
-    meant = sched_model.aliases.get(item.name, item)
-    arms = _open_arms(meant, transition.choices) if isinstance(meant, ast.SchedVariant) else []
+    definitions = sched_model.resolver.definitions
+    alias = definitions.alias(item)
+    meant = item if alias is None else alias.alias
+    varies = isinstance(meant, ast.SchedVariant) and (
+        alias is not None or definitions.is_variant(item)
+    )
+    arms = _open_arms(meant, transition.choices) if varies else []  # type: ignore[arg-type]
     if not arms:
         plain = _flat([meant if isinstance(meant, ast.WriteSequence) else item])
         return [_Transition(transition.choices, (*before, (*last, *plain)))]
     advanced = []
     for choice in arms:
-        selected = choice.taken.chosen()
+        selected = choice.case.chosen()
         parts = [[each] for each in selected] if choice.variant.variadic else []
         operands = ((*last, *_flat(each)) for each in parts or [selected])
         advanced.append(_Transition((*transition.choices, choice), (*before, *operands)))
     return advanced
 
 
-def _open_arms(variant: ast.SchedVariant, taken: Sequence[Choice]) -> list[Choice]:
+def _open_arms(variant: ast.SchedVariant, taken: Sequence[Arm]) -> list[Arm]:
     own = list(map(_identity, variant.variants))
 
     def is_excluded(predicate: object) -> bool:
         for choice in taken:
-            if (chosen := _identity(choice.taken)) == predicate:
+            if (chosen := _identity(choice.case)) == predicate:
                 return False
             if chosen in own and predicate in map(_identity, choice.variant.variants):
                 return True
         return False
 
-    return [Choice(variant, arm) for arm, each in enumerate(own) if not is_excluded(each)]
+    return [Arm(variant, arm) for arm, each in enumerate(own) if not is_excluded(each)]
 
 
 def _identity(arm: ast.SchedVar) -> object:
@@ -145,8 +142,8 @@ def _identity(arm: ast.SchedVar) -> object:
     return guard.record or guard.spell(), guard
 
 
-def _route(transition: _Transition) -> Route:
+def _leaf(sched_model: SchedModel, transition: _Transition) -> Leaf:
     used = [each for each in transition.operands if each]
-    writes = tuple(each for each in used if isinstance(each[0], ast.SchedWrite))
+    writes = [each for each in used if isinstance(each[0], ast.SchedWrite)]
     reads = tuple(read for each in used if isinstance(each[0], ast.SchedRead) for read in each)
-    return Route(transition.choices, writes, reads)
+    return sched_model.resolver.leaf((), transition.choices, writes, reads)

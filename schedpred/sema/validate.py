@@ -10,8 +10,8 @@ from schedpred.equivalence import call_order
 from schedpred.instruction import FORMS
 from schedpred.language.node import MAX_CONDITION_SIZE, MAX_DEPTH, Node, walk
 from schedpred.sema.binding import BoundModel
+from schedpred.sema.definitions import NoClassError
 from schedpred.sema.model import Model
-from schedpred.sema.schedule import Schedules
 from schedpred.support.errors import Location, Problem, SchedpredError, unknown_name
 from schedpred.target.description import Target
 from schedpred.target.meanings import Meanings
@@ -27,6 +27,7 @@ def bind(model: Model, target: Target, meanings: Meanings | None = None) -> Boun
     _raise(_misplaced(model))
     bound = BoundModel(model, target, meanings)
     fields = FieldChecks(bound)
+    bound.lowering.prepare(bound.all(ast.InstRW))
     _raise(
         [
             *(problem for node in bound.nodes for problem in fields.check(node)),
@@ -39,6 +40,27 @@ def bind(model: Model, target: Target, meanings: Meanings | None = None) -> Boun
     # These follow names and calls, which are sound only now.
     _raise([*_missing_operand_names(bound), *_endless_aliases(bound)])
     return bound
+
+
+def check_deferred(declarations: Sequence[Node], model: Model) -> None:
+    """`bind` has not seen these. They may use only the predicates that it has."""
+    assert isinstance(model.target, Target)
+    bound = BoundModel(model, model.target)
+    fields, seen = FieldChecks(bound), {each.identity for each in bound.nodes}
+    problems = [
+        Problem(f"{each!r} is no declaration", model.location)
+        for each in declarations
+        if not isinstance(each, ast.Declaration)
+    ]
+    for node in walk(declarations):
+        if node.identity not in seen:
+            if isinstance(node, ast.Condition | ast.STIPredicate | ast.Deferred):
+                problems.append(Problem(f"{node!r} is out of place", model.location))
+            elif not isinstance(node, ast.InstRW | ast.Instregex):
+                problems += fields.check(node)
+            elif isinstance(node, ast.InstRW):
+                problems += fields.known_opcodes(node.opcodes, node)
+    _raise(problems)
 
 
 def _raise(problems: Iterable[Problem]) -> None:
@@ -94,8 +116,21 @@ class FieldChecks:
     def _opcodes(self, opcodes: tuple[Any, ...], node: Node) -> Iterator[Problem | str]:
         if not opcodes:
             yield f"{type(node).__name__} has an empty opcode list"
-        yield from self._known("opcode", ast.names_in(opcodes), self._model.target.opcodes, node)
+        yield from self.known_opcodes(opcodes, node)
         yield from _caught(self._model.lowering.members, opcodes)
+
+    def known_opcodes(self, opcodes: object, node: Node) -> Iterator[Problem]:
+        return self._known("opcode", ast.names_in(opcodes), self._model.target.opcodes, node)
+
+    def _patterns(self, patterns: tuple[str, ...], node: Node) -> Iterator[str]:
+        matching = self._model.lowering.instregex.matching
+        for pattern in patterns:
+            if not (_caught(matching, pattern) or matching(pattern)):
+                yield f"the instregex {pattern!r} matches no opcode"
+
+    def _through(self, search: str, node: Node) -> Iterator[str]:
+        if search not in ("", "alias", "target"):
+            yield unknown_name("search", search, ("alias", "target"))
 
     def _register(self, name: str, node: Node) -> Iterator[Problem]:
         return self._known("register", [name], self._model.target.registers, node)
@@ -249,19 +284,21 @@ def _overlaps(model: BoundModel) -> Iterator[Problem]:
         yield from twice(switch.cases, "cases of one switch")
     for declared in model.model.sched_models:
         classes: dict[str, list[ast.InstructionEquivalenceClass]] = {}
-        defined: dict[str, Node] = {}
+        defined: dict[object, Node] = {}
         for each in declared.declarations:
             if isinstance(each, ast.STIPredicate):
                 classes.setdefault(each.declaration.name, []).extend(each.classes)
             elif isinstance(each, ast.SchedAlias | ast.WriteRes):
                 name = (each.match if isinstance(each, ast.SchedAlias) else each.write).name
-                if defined.setdefault(name, each) != each:
+                key = name, type(each), getattr(each, "through", "")
+                if key[2] != "target" and defined.setdefault(key, each) != each:
                     message = f"{name} is defined twice on {declared.name}"
-                    yield _clash(message, each, defined[name])
+                    yield _clash(message, each, defined[key])
         for hook, members in classes.items():
             yield from twice(members, f"classes of {hook} on {declared.name}")
         rules = (each for each in declared.declarations if isinstance(each, ast.InstRW))
-        yield from twice(rules, f"InstRW lists on {declared.name}")
+        if declared.full_overlap_check:
+            yield from twice(rules, f"InstRW lists on {declared.name}")
 
 
 def _check_calls(model: BoundModel) -> None:
@@ -301,7 +338,7 @@ def _missing_operand_names(model: BoundModel) -> Iterator[Problem]:
     ]
     if not any(isinstance(operand, str) for operand in operands):
         return
-    lowering, schedules = model.lowering, Schedules(model)
+    lowering = model.lowering
     for form in FORMS:
         for function in model.functions.values():
             for opcode in [None, *lowering.mentioned(function)]:
@@ -310,15 +347,16 @@ def _missing_operand_names(model: BoundModel) -> Iterator[Problem]:
             for hook in model.hooks:
                 for opcode in [None, *sorted(model.hook_opcodes(hook, sched_model))]:
                     yield from _caught(model.clauses, hook, sched_model, opcode, form)
-            for opcode in sched_model.bindings if sched_model else ():
-                yield from _caught(schedules.paths, sched_model, opcode, form)
+        for sched_model in model.sched_models:
+            for opcode in sched_model.variant_trees:
+                yield from _caught(sched_model.paths, opcode, form)
 
 
 def _endless_aliases(model: BoundModel) -> Iterator[Problem]:
     for sched_model in model.sched_models:
-        for alias in sched_model.declarations(ast.SchedAlias):
-            reached = sched_model.reach(alias.alias)
-            if any(
-                isinstance(n, ast.SchedReadWrite) and n.name == alias.match.name for n in reached
-            ):
-                yield Problem(f"the alias of {alias.match.name} leads back to it", alias.location)
+        for alias in sched_model.declared.declarations:
+            if isinstance(alias, ast.SchedAlias):
+                try:
+                    sched_model.resolver.expand(alias.alias)
+                except NoClassError as error:
+                    yield Problem(str(error), alias.location)

@@ -1,8 +1,8 @@
 """The types that describe a target, whether shipped, imported or written in Python."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import Struct
 
@@ -102,6 +102,8 @@ class Target(Struct, frozen=True, dict=True, kw_only=True):
     # Register names by their number in that version, from 1 on. Empty if not known.
     register_numbering: tuple[str, ...] = ()
     shipped: bool = False
+    # Nodes of the language that hold on every model: each SchedRW, and what has no SchedModel.
+    declarations: Sequence[Any] = ()
 
     def features_of(self, cpu: str) -> frozenset[str]:
         """The CPU's features and all that they imply."""

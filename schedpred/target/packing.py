@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from functools import cache
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import msgspec
 from msgspec import Struct
@@ -104,9 +104,9 @@ def pack(target: Target) -> PackedTarget:
     )
 
 
-def unpack(packed: PackedTarget, shipped: bool = False) -> Target:
+def unpack(packed: PackedTarget, **more: Any) -> Target:
     as_is = {field: getattr(packed, field) for field in _AS_IS}
-    return Target(opcodes=_Opcodes(packed), shipped=shipped, **as_is)
+    return Target(opcodes=_Opcodes(packed), **as_is, **more)
 
 
 def unsound(packed: PackedTarget) -> str | None:

@@ -30,7 +30,7 @@ class Matrix(Struct, frozen=True):
 
 def matrices(model: BoundModel, sched_models: Sequence[SchedModel]) -> list[Matrix]:
     statements = Statements(model)
-    opcodes = {opcode for each in sched_models for opcode in each.bindings}
+    opcodes = {opcode for each in sched_models for opcode in each.variant_trees}
     cells = {o: [statements.variants(each, o) for each in sched_models] for o in opcodes}
     filled = {opcode: row for opcode, row in cells.items() if any(row)}
     hooks = (_hook_matrix(statements, hook, sched_models) for hook in model.hooks)

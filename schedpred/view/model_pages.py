@@ -8,7 +8,7 @@ from schedpred import ast
 from schedpred.interpret.phrasing import count, some
 from schedpred.language.node import Node
 from schedpred.sema.binding import BoundModel, SchedModel
-from schedpred.sema.schedule import arm_order
+from schedpred.sema.resolver import arm_order
 from schedpred.simplify import simplify
 from schedpred.support.errors import SchedpredError
 from schedpred.support.grouping import group_by
@@ -79,7 +79,9 @@ class ModelPages:
 
     def _group_by_variants(self, sched_model: SchedModel) -> dict[tuple[str, ...], list[str]]:
         names = self._statements.variant_names
-        groups = group_by((names(sched_model, each), each) for each in sorted(sched_model.bindings))
+        groups = group_by(
+            (names(sched_model, each), each) for each in sorted(sched_model.variant_trees)
+        )
         return {variants: opcodes for variants, opcodes in sorted(groups.items()) if variants}
 
     def _idioms(self, hook: str, sched_model: SchedModel) -> Iterator[Entry]:

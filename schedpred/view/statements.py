@@ -13,7 +13,7 @@ from schedpred.interpret.phrasing import costs, phrase
 from schedpred.language.node import Node
 from schedpred.logic import FALSE, TRUE, Expr
 from schedpred.sema.binding import BoundModel, HookTest, SchedModel
-from schedpred.sema.schedule import Cost, Route, Schedules
+from schedpred.sema.resolver import Leaf
 from schedpred.simplify import simplify
 from schedpred.support.errors import Location
 
@@ -45,7 +45,6 @@ class Statement(Struct, frozen=True, cache_hash=True):
 class Statements:
     def __init__(self, model: BoundModel) -> None:
         self.model = model
-        self.schedules = Schedules(model)
         self._known: dict[object, Statement | None] = {}
 
     def lower(
@@ -93,26 +92,26 @@ class Statements:
 
     def variants(self, sched_model: SchedModel, opcode: str) -> Statement | None:
         """None where no variant applies to the opcode."""
-        if not (routes := self.schedules.routes(sched_model, opcode)):
+        if (tree := sched_model.variant_trees.get(opcode)) is None:
             return None
-        paths = [self.schedules.paths(sched_model, opcode, form) for form in FORMS]
+        paths = [sched_model.paths(opcode, form) for form in FORMS]
         guards = tuple(tuple(path.condition for path in each) for each in zip(*paths, strict=True))
-        key = sched_model.id, sched_model.bindings[opcode].identity, guards
+        key = tree, guards
         if key not in self._known:
             conditions = _reachable([dict(zip(FORMS, each, strict=True)) for each in guards])
-            taken = [pair for pair in zip(routes, conditions, strict=True) if _may_hold(pair[1])]
+            taken = [
+                pair for pair in zip(tree.leaves, conditions, strict=True) if _may_hold(pair[1])
+            ]
             cases = tuple(
-                _arm(route, cost, in_words(condition, first=position == 0))
-                for position, ((route, cost), condition) in enumerate(taken)
+                _arm(leaf, in_words(condition, first=position == 0))
+                for position, (leaf, condition) in enumerate(taken)
             )
             kind = _kind([condition for _, condition in taken], first_decides=True)
             self._known[key] = Statement(kind, cases, self.variant_names(sched_model, opcode))
         return self._known[key]
 
     def variant_names(self, sched_model: SchedModel, opcode: str) -> tuple[str, ...]:
-        routes = self.schedules.routes(sched_model, opcode)
-        names = (choice.variant.name for route, _ in routes for choice in route.choices)
-        return tuple(dict.fromkeys(names))
+        return tuple(each.name for each in sched_model.resolve(opcode).variants)
 
 
 def _reachable(conditions: Sequence[ByForm]) -> list[ByForm]:
@@ -157,16 +156,17 @@ def _when(expr: Expr, first: bool) -> str:
     return f"{'when' if first else 'else when'} {phrase(expr)}"
 
 
-def _arm(route: Route, cost: Cost, conditions: tuple[str, ...]) -> Case:
-    selected = (each for choice in route.choices for each in choice.taken.chosen())
+def _arm(leaf: Leaf, conditions: tuple[str, ...]) -> Case:
+    cost = leaf.sched_class
+    selected = (each for choice in leaf.choices for each in choice.case.chosen())
     names = [each.name for each in selected if not isinstance(each, ast.SchedVariant)]
     outcome = ", ".join(names) or "nothing"
     if cost.write_latencies and cost.uops is not None:
         outcome += f" ({costs(cost.write_latencies, cost.uops)})"
     elif cost.reason:
         outcome += f" ({cost.reason})"
-    tested = [choice.taken for choice in route.choices if not choice.taken.is_default()]
-    arms = tested or [route.choices[0].taken]
+    tested = [choice.case for choice in leaf.choices if not choice.case.is_default()]
+    arms = tested or [leaf.choices[0].case]
     written = " & ".join(dict.fromkeys(spelled(arm.predicate) for arm in arms))
     return Case(outcome, conditions, written, arms[0].location)
 

@@ -13,8 +13,8 @@ from schedpred.language.node import walk
 from schedpred.language.vocabulary import KINDS
 from schedpred.query.answers import Evaluator, resolve
 from schedpred.sema.miscompiles import as_built, miscompiles
-from schedpred.sema.schedule import Path, Schedules, cost_of
-from schedpred.sema.tblgen_order import built_routes, reorderings
+from schedpred.sema.sched_model import Path
+from schedpred.sema.tblgen_order import built_leaves, reorderings
 from schedpred.support.errors import SchedpredError
 from support import predicates
 from support.generated import (
@@ -55,7 +55,9 @@ def toy_inst(seeded, target, opcode, form):
 
 def test_the_toy_target_uses_every_class(toy):
     # A test for a virtual register does not compile on MCInst; `test_import` reads those.
-    unused = set(KINDS) - {type(each).__name__ for each in toy.nodes}
+    unused = set(KINDS) - {
+        type(each).__name__ for each in walk([*toy.nodes, *(m.loaded for m in toy.sched_models)])
+    }
     assert unused == {"CheckIsVRegOperand", "CheckIsNotVRegOperand"}
     assert not list(miscompiles(toy))
 
@@ -76,10 +78,7 @@ def test_toy_evaluation_and_both_compilers_agree(toy, toy_programs, form):
         for hook, mask in evaluators[cpu].verdict(inst).masks.items():
             inputs = (1 << len([*toy.target.inputs(inst.opcode)])) - 1
             assert said.tblgen[f"{hook} mask"] & inputs == said.plugin[f"{hook} mask"] == mask
-        if (cpu, inst.opcode) == ("little", "LOAD"):
-            assert said.cost and evaluators[cpu].verdict(inst).resolution.variants  # A read only.
-        else:
-            assert said.cost == cost(evaluators[cpu], inst), (cpu, inst)
+        assert said.cost == cost(evaluators[cpu], inst), (cpu, inst)
         costs.add(said.cost)
         true_once |= {name for name, answer in expected.items() if answer}
     assert len(costs) >= 10
@@ -280,24 +279,17 @@ def test_miscompiled_predicates_are_predicted_exactly(faulty, form):
 @pytest.mark.parametrize("form", FORMS)
 def test_the_order_of_several_variants_is_predicted_exactly(faulty, form):
     model, generated, opcodes = faulty
-    seeded, schedules, wrong = random.Random(6), Schedules(model), set()
+    seeded, wrong = random.Random(6), set()
     insts = [typed_inst(seeded, opcode, form) for opcode in opcodes for _ in range(12)]
     evaluators = {cpu: Evaluator(model, cpu) for cpu in CPUS}
     sched_model = model.sched_model("wide")
-    routes = {each: built_routes(sched_model, sched_model.bindings[each]) for each in opcodes}
-    found = {each: [*reorderings(model, schedules, sched_model, each, form)] for each in opcodes}
+    leaves = {each: built_leaves(sched_model, sched_model.resolve(each).rule) for each in opcodes}
+    found = {each: [*reorderings(sched_model, each, form)] for each in opcodes}
     for inst, cpu, said in generated.ask(CPUS, insts):
         evaluator = evaluators[cpu]
         paths = [
-            Path(
-                route,
-                logic.all_of(
-                    evaluator.condition(each.taken.predicate, inst.opcode, form)
-                    for each in route.choices
-                ),
-                cost_of(sched_model, route),
-            )
-            for route in routes[inst.opcode]
+            Path(each.leaf, evaluator.on_this_cpu(each.condition))
+            for each in sched_model.paths(inst.opcode, form, leaves[inst.opcode])
         ]
         assert resolve(paths, inst).uops == said.cost[1], (cpu, inst)
         conditions = (
@@ -308,7 +300,7 @@ def test_the_order_of_several_variants_is_predicted_exactly(faulty, form):
         wrong |= {inst.opcode} if reordered else set()
     assert 10 < len(wrong) < len(opcodes)
 
-    rule = sched_model.bindings[min(wrong)]
+    rule = sched_model.resolve(min(wrong)).rule
     alone = Model(model.target, [ast.SchedMachineModel("Core", CPUS, [rule])])
     assert len([each for each in walk([rule]) if isinstance(each, ast.SchedVariant)]) > 1
     with pytest.raises(SchedpredError, match="would not take the first matching arms"):

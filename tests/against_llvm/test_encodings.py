@@ -17,8 +17,8 @@ def test_seeded_encodings_of_every_opcode_under_a_write_variant(llvm, name, cpus
     wanted = {
         opcode
         for sched_model in model.bound.sched_models
-        for opcode, rule in sched_model.bindings.items()
-        if any(isinstance(each, ast.SchedWriteVariant) for each in rule.listed())
+        for opcode, tree in sched_model.variant_trees.items()
+        if any(isinstance(each, ast.SchedWriteVariant) for each in tree.rule.listed())
         and "isPseudo" not in target.opcodes[opcode].attributes
     }
     lines = ask_readers(target.name, "walk", ENCODINGS, input=" ".join(sorted(wanted)))

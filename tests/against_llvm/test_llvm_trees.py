@@ -17,7 +17,6 @@ from schedpred.instruction import FORMS
 from schedpred.language.node import walk
 from schedpred.query.answers import Evaluator
 from schedpred.sema.miscompiles import miscompiles
-from schedpred.sema.schedule import Schedules
 from schedpred.sema.tblgen_order import reorderings
 from schedpred.smt.solver import Solver
 from support.libllvm import HOOKS, TRIPLES, llvm21, llvm_tree, root_td
@@ -42,7 +41,10 @@ def test_five_targets_of_five_releases_import_and_emit(version, target):
     assert (model.target.name, model.target.llvm_version) == (target, version)
     text = emit_cpp(model)
     assert all(f"::{name}(" in text for name in (*model.hooks, *model.functions))
-    assert all(f"def {name} " in emit_tablegen(model) for name in list(model.variants)[:1])
+    # RISC-V has had variants since LLVM 19.
+    assert bool(model.variants) == (target != "RISCV" or version >= 19)
+    exported = emit_tablegen(model)
+    assert [name for name in model.variants if f"def {name} " not in exported] == []
     assert not [each for each in model.nodes if "anonymous" in each.record]
 
 
@@ -154,19 +156,21 @@ def test_variants_apply_where_libllvms_do(target):
     answers = ask(model, cpus, insts)
     for cpu in cpus:
         varying = {inst.opcode for inst, said in zip(insts, answers, strict=True) if said[cpu].cost}
-        assert varying == set(model.sched_model(cpu).bindings), cpu
+        assert varying == set(model.sched_model(cpu).variant_trees), cpu
 
 
 @pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize("target", TRIPLES)
 def test_latencies_equal_libllvms_or_are_unknown_with_a_reason(target, form):
     model, seeded = imported(21, target), random.Random(1)
-    counts = {"equal": 0, "unknown": 0, "unresolved": 0, "reads": 0}
-    for sched_model in (each for each in model.sched_models if each.bindings):
+    counts = {"equal": 0, "unknown": 0, "unresolved": 0}
+    for sched_model in (each for each in model.sched_models if each.variant_trees):
         own = sched_model.cpus
         evaluators = [Evaluator(model, cpu) for cpu in own]
         decided = []
-        for inst in (random_inst(seeded, model, op, form) for op in [*sched_model.bindings] * 30):
+        for inst in (
+            random_inst(seeded, model, op, form) for op in [*sched_model.variant_trees] * 30
+        ):
             if form == "mc" and inst.opcode == "COPY":
                 inst = Inst.of("COPY", *seeded.choices(model.target.register_numbering, k=2))
             elif inst.opcode == "COPY":
@@ -190,23 +194,19 @@ def test_latencies_equal_libllvms_or_are_unknown_with_a_reason(target, form):
                     assert theirs == "unresolved", (evaluator.cpu, inst, found)
                     counts["unresolved"] += 1
                 else:
-                    assert all(
-                        isinstance(model.variants[v.name], ast.SchedRead) for v in found.variants
-                    )
-                    counts["reads"] += 1
+                    raise AssertionError((evaluator.cpu, inst, found))
     print(target, form, counts)
-    # PowerPC varies only its reads, and RISC-V's other variants are C++.
-    assert counts["reads" if target == "PPC" else "equal"] > 100
+    assert counts["equal"] > 100
 
 
 @pytest.mark.parametrize("target", TRIPLES)
 def test_llvms_own_models_have_nothing_that_tblgen_builds_wrongly(target):
     model = imported(21, target)
     assert list(miscompiles(model)) == []
-    schedules, solver = Schedules(model), Solver(model.target, model.meanings)
+    solver = Solver(model.target, model.meanings)
     for sched_model in model.sched_models:
-        for opcode in sched_model.bindings:
-            for each in reorderings(model, schedules, sched_model, opcode, "mi"):
+        for opcode in sched_model.variant_trees:
+            for each in reorderings(sched_model, opcode, "mi"):
                 assert not solver.possible(each.condition, opcode, "mi"), (sched_model.cpus, opcode)
 
 
@@ -215,7 +215,7 @@ def test_the_python_model_equals_the_import(target, tmp_path):
     model, path = imported(21, target), tmp_path / "model.py"
     path.write_text(as_python(model, (), root_td(21, target), tmp_path))
     again = load_model(path)
-    assert again.model.sched_models == model.model.sched_models
+    assert again.model.sched_models == [each.loaded for each in model.sched_models]
     assert again.predicates == model.predicates
 
 

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from schedpred import Inst, Operand, ast
+from schedpred import Inst, Operand
 from schedpred.frontend.loading import load_model
 from schedpred.instruction import FORMS
 from schedpred.query.answers import Evaluator
@@ -55,14 +55,16 @@ def test_variants_cover_the_opcodes_that_libllvms_do_on_the_m3(llvm, exynos):
     insts = [plain_inst(exynos.target, opcode) for opcode in exynos.target.opcodes]
     answers = llvm.ask("AArch64", ["exynos-m3"], insts)
     varying = {i.opcode for i, said in zip(insts, answers, strict=True) if said["exynos-m3"].cost}
-    assert varying == set(exynos.sched_model("exynos-m3").bindings)
+    assert varying == set(exynos.sched_model("exynos-m3").variant_trees)
 
 
 @pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize("name", ["znver", "exynos_m3"])
 def test_latencies_equal_libllvms(llvm, name, form):
     model, seeded = load_model(name), random.Random(1)
-    opcodes = sorted({opcode for each in model.sched_models for opcode in each.bindings} - {"COPY"})
+    opcodes = sorted(
+        {opcode for each in model.sched_models for opcode in each.variant_trees} - {"COPY"}
+    )
     insts = [random_inst(seeded, model, opcode, form) for opcode in opcodes for _ in range(60)]
     if name == "exynos_m3":
         insts += [
@@ -74,15 +76,12 @@ def test_latencies_equal_libllvms(llvm, name, form):
         evaluator = Evaluator(model, cpu)
         for inst, by_cpu in zip(insts, answers, strict=True):
             found = evaluator.verdict(inst).resolution
-            writes = [model.variants[each.name] for each in found.variants]
-            if any(isinstance(each, ast.SchedWrite) for each in writes):
-                assert (found.latency, found.uops, found.write_latencies) == by_cpu[cpu].cost, (
-                    cpu,
-                    inst,
-                )
-                costs.add(by_cpu[cpu].cost)
+            if found.variants:
+                theirs = by_cpu[cpu].cost
+                assert (found.latency, found.uops, found.write_latencies) == theirs, (cpu, inst)
+                costs.add(theirs)
             else:
-                assert found.latency is found.uops is None
+                assert by_cpu[cpu].cost is None
     assert len(costs) >= 3
 
 

@@ -233,8 +233,27 @@ def test_a_truncated_constant_comes_with_an_instruction_that_shows_it():
 
 def test_a_variant_that_loses_all_its_opcodes():
     loser, winner = a.InstRW(variant(SAME), "PAVGBrr"), a.InstRW(FAST, "PAVGBrr")
-    [found] = findings(bound(winner, a.OverriddenInstRW(loser, winner)))
+    declared = a.SchedMachineModel("M", "znver3", [winner, loser], full_overlap_check=False)
+    [found] = findings(load_model(Model("X86", [declared])))
     assert found.message == "V applies to no opcode: another InstRW wins PAVGBrr"
+
+
+@pytest.mark.parametrize("way", ["sequence", "alias", "alias of a sequence", "nested"])
+def test_a_free_arm_is_an_idiom_however_it_is_reached(way):
+    free, plain = a.SchedWriteRes("Free", latency=0), a.SchedWrite("Plain")
+    twice = a.WriteSequence("Twice", [free], repeat=2)
+    selected, more = {
+        "sequence": (twice, []),
+        "alias": (plain, [a.SchedAlias(plain, free)]),
+        "alias of a sequence": (plain, [a.SchedAlias(plain, twice)]),
+        "nested": (a.SchedWriteVariant("Inner", [a.SchedVar(a.NoSchedPred, free)]), []),
+    }[way]
+    zero = a.SchedWriteVariant(
+        "Zero", [a.SchedVar(SAME, selected), a.SchedVar(a.NoSchedPred, FAST)]
+    )
+    idioms = a.IsZeroIdiomFunction([a.DepBreakingClass("PXORrr", SAME & a.CheckIsRegOperand(0))])
+    [found] = findings(bound(a.InstRW(zero, "PXORrr PSUBDrr"), idioms, *more))
+    assert (found.rule, found.opcodes) == ("idiom-mismatch", ["PSUBDrr"])
 
 
 def test_either_hook_lists_an_idiom_and_a_hook_needs_no_variant():

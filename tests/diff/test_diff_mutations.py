@@ -65,7 +65,7 @@ def touched(old, new):
         opcodes.update(old.lowering.mentioned(old.predicates[name]))
     changed = [p for p in old.sched_models if id(p.declared) not in ids[1]] or old.sched_models[-1:]
     if any(isinstance(node, a.WriteRes | a.SchedAlias) for node in fresh):
-        opcodes.update(opcode for sched_model in changed for opcode in sched_model.bindings)
+        opcodes.update(opcode for sched_model in changed for opcode in sched_model.variant_trees)
     return [sched_model.cpus[0] for sched_model in changed], sorted(opcodes), names
 
 

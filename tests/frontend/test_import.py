@@ -102,9 +102,9 @@ def test_declarations_stay_as_written_and_know_their_place(toy):
     assert toy.predicate("SamePred").predicate is toy.predicate("SameSources")
     assert "def SameSources" in source_line(toy.predicate("SameSources"))
     assert "CheckSmall<2>" in source_line(case.statement.predicate)
-    assert "BigXorRule" in source_line(toy.sched_model("big").bindings["XORrr"])
-    assert "ItinRW" in source_line(toy.sched_model("big").bindings["MUL"])
-    assert toy.sched_model("big").costs["WriteLoad"].release_at_cycles == (3, 1)
+    assert "BigXorRule" in source_line(toy.sched_model("big").resolve("XORrr").rule)
+    assert "ItinRW" in source_line(toy.sched_model("big").resolve("MUL").rule)
+    assert toy.sched_model("big").resolve("LOAD").leaves[0].origin[-1].release_at_cycles == (3, 1)
     assert not [each for each in toy.nodes if "anonymous" in each.spell()]
 
 
@@ -128,11 +128,12 @@ def test_an_inline_value_is_placed_at_each_use(llvm, tmp_path):
 
 def test_unused_and_overridden_variants_are_kept(toy):
     big = toy.sched_model("big")
-    assert [each.name for each in big.declarations(ast.SchedWriteVariant)] == ["BigUnused"]
+    used = {each.name for tree in big.variant_trees.values() for each in tree.variants}
+    assert {each.name for each in big.declarations(ast.SchedWriteVariant)} - used == {"BigUnused"}
     assert "Homeless" in toy.variants
-    (overridden,) = big.declarations(ast.OverriddenInstRW)
-    assert overridden.loser.opcodes == ("SUBrr",) and "SUBrr" not in big.bindings
-    assert "BigAddRule" in source_line(overridden.winner)
+    ((opcode, (winner, loser)),) = big.resolver.overlaps.items()
+    assert opcode == "SUBrr" and opcode not in big.variant_trees
+    assert (winner.record, loser.record) == ("BigAddRule", "BigXorRule")
 
 
 def test_made_up_names_outlast_edits(llvm, toy, tmp_path):
@@ -158,16 +159,14 @@ def test_another_models_variant_is_a_plain_write(llvm, tmp_path):
     )
     found = Evaluator(model, "little").verdict(Inst.of("SUBrr", "R0", "R1", "R1")).resolution
     assert ([each.name for each in found.variants], found.latency) == (["Homeless"], 30)
-    assert "XORrr" not in model.sched_model("little").bindings
+    assert "XORrr" not in model.sched_model("little").variant_trees
 
 
-def test_an_itinerary_and_a_list_that_both_vary_are_unknown(llvm, tmp_path):
-    with pytest.warns(SchedpredWarning, match="mix of an ItinRW's variants with those of MUL"):
-        model = extended(
-            llvm, tmp_path, "let SchedModel = BigModel in def : InstRW<[BigZero], (instrs MUL)>;"
-        )
-    found = Evaluator(model, "big").verdict(Inst.of("MUL", "R0_R1", "R1", "R1")).resolution
-    assert found.latency is None and "ItinRW" in found.reason
+def test_the_arms_of_an_itinerary_come_before_those_of_the_list(llvm, tmp_path):
+    text = "let SchedModel = BigModel in def : InstRW<[BigZero], (instrs MUL)>;"
+    big = Evaluator(extended(llvm, tmp_path, text), "big")
+    found = big.verdict(Inst.of("MUL", "R0_R1", "R1", "R2")).resolution
+    assert ([each.name for each in found.variants], found.latency) == (["BigMul"], 9)
 
 
 def test_an_unknown_class_is_unknown_and_warns_from_the_cache_too(llvm, tmp_path):

@@ -9,9 +9,10 @@ import pytest
 from schedpred.frontend.td import records
 from schedpred.frontend.td.instructions import digest, spelled
 from schedpred.frontend.td.records import read_records
-from schedpred.frontend.td.sets import matching, members
+from schedpred.frontend.td.sets import members
 from schedpred.frontend.td.values import MAX_NESTING, Dag, parse_value
 from schedpred.support.errors import SchedpredError
+from schedpred.target.instregex import Matcher
 from support.generated import TOY, tblgen
 
 AWKWARD = r"""
@@ -147,7 +148,7 @@ OPCODES = sorted(["ADD", "ADD8", "ADDrr", "AD", "I7", "VADDrr", "ZZ1", "d1", "A1
     ],
 )
 def test_instregex_is_a_posix_prefix_match(pattern, found):
-    assert matching(pattern, OPCODES) == found.split()
+    assert Matcher(OPCODES).matching(pattern) == found.split()
 
 
 def test_literal_text_never_rules_a_match_out():
@@ -158,7 +159,9 @@ def test_literal_text_never_rules_a_match_out():
             seeded.choice(atoms) + seeded.choice(["", "", "?", "*", "+", "{0,2}"]) for _ in "123"
         )
         pattern = seeded.choice(["", "", "", "|"]).join(parts)
-        assert matching(pattern, OPCODES) == list(filter(re.compile(pattern).match, OPCODES))
+        assert Matcher(OPCODES).matching(pattern) == list(
+            filter(re.compile(pattern).match, OPCODES)
+        )
 
 
 @pytest.mark.parametrize("text", ['(sequence "R%u", 0, 99999999)', "(decimate A, 0)", "(other A)"])

@@ -61,7 +61,7 @@ def test_the_python_model_is_the_import_and_reads_well(llvm, cli, tmp_path):
     assert max(len(line) for line in text.splitlines() if str(TOY) not in line) <= 100
     (tmp_path / "toy.py").write_bytes(codecs.BOM_UTF8 + f"{text}# é".replace("\n", "\r\n").encode())
     model, again = imported(llvm), load_model(tmp_path / "toy.py")
-    assert again.model.sched_models == model.model.sched_models
+    assert again.model.sched_models == [each.loaded for each in model.sched_models]
     assert (again.predicates, again.hooks) == (model.predicates, model.hooks)
 
 
@@ -102,7 +102,7 @@ def with_node(kind, **fields):
         (b"\xff\xfe{\x00", "damaged or cut short"),
         (b'{"a":' * 100_000, "damaged or cut short"),
         (b'{"name": "package"}', "no schedpred snapshot"),
-        (edited("version", value=2), "has format 2, and this schedpred reads up to 1; upgrade"),
+        (edited("version", value=3), "has format 3, and this schedpred reads up to 2; upgrade"),
         (b'{"format": "schedpred-snapshot", "version": 9, "target": 1}', "has format 9"),
         (with_node("CheckMoon"), "holds a 'CheckMoon'; upgrade schedpred"),
         (with_node("replace"), "holds a 'replace'"),

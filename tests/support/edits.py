@@ -19,6 +19,8 @@ def substitute(model, old, new):
             return [rebuilt(item) for item in value]
         if not isinstance(value, Node):
             return value
+        if isinstance(value, a.Deferred):
+            return a.Deferred.loading(lambda: rebuilt(value.content))
         if id(value) not in done:
             untouched = all(rebuilt(child) is child for child in value.children)
             fields = {} if untouched else structs.asdict(value)

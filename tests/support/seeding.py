@@ -6,7 +6,6 @@ from msgspec import structs
 
 from schedpred import ast
 from schedpred.language.node import Node, walk
-from schedpred.sema.schedule import Schedules
 from schedpred.sema.validate import bind
 
 # Where the assembler or the compiler is known to put a symbol or a frame index.
@@ -47,13 +46,11 @@ class Seeds:
 
     def __init__(self, model):
         self.model = model
-        schedules = Schedules(model)
         self.variants = {
-            choice.variant.name: choice.variant
+            variant.name: variant
             for sched_model in model.sched_models
-            for opcode in sched_model.bindings
-            for route, _ in schedules.routes(sched_model, opcode)
-            for choice in route.choices
+            for tree in sched_model.variant_trees.values()
+            for variant in tree.variants
         }.values()
         self.classes = model.all(ast.InstructionEquivalenceClass)
         self.nodes = list(walk([*self.variants, *self.classes, *model.functions.values()]))
@@ -117,7 +114,9 @@ class Seeds:
 
     def read_of_a_stand_in(self):
         for sched_model in self.model.sched_models[:3]:
-            for opcode in sorted(self.model.target.opcodes.keys() - sched_model.bindings)[::37]:
+            for opcode in sorted(self.model.target.opcodes.keys() - sched_model.variant_trees)[
+                ::37
+            ]:
                 shape = self.model.target.opcodes[opcode]
                 for index, info in enumerate(shape.operands):
                     if re.fullmatch(STAND_INS, info.type):
@@ -183,7 +182,7 @@ class Seeds:
     def idiom_left_out(self):
         for sched_model in self.model.sched_models:
             for opcode, member in sched_model.classes.get("isZeroIdiom", {}).items():
-                if opcode in sched_model.bindings and len(member.opcodes) > 1:
+                if opcode in sched_model.variant_trees and len(member.opcodes) > 1:
                     yield self._without(member, opcode)
 
     def twin_left_out(self):

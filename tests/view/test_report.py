@@ -218,7 +218,7 @@ def test_a_cell_is_filled_just_where_the_model_has_a_rule(name):
             filled = {row.opcode for row in matrix.rows if row.cells[column]}
             assert filled == model.hook_opcodes(matrix.title, sched_model)
         assert {row.opcode for row in variants.rows if row.cells[column]} == set(
-            sched_model.bindings
+            sched_model.variant_trees
         )
 
 

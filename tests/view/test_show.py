@@ -138,7 +138,7 @@ import sys
 from schedpred.frontend.loading import SHIPPED, load_model
 from schedpred.view.show import show
 for model in map(load_model, SHIPPED):
-    opcodes = {opcode for each in model.sched_models for opcode in each.bindings}
+    opcodes = {opcode for each in model.sched_models for opcode in each.variant_trees}
     for name in (None, *model.cpus, *model.hooks, *model.predicates, *model.variants, *opcodes):
         assert show(model, name)
 print(sorted({"sympy", "networkx", "z3", "jinja2"} & set(sys.modules)))

@@ -12,7 +12,7 @@ from schedpred.instruction import FORMS
 from schedpred.interpret.phrasing import count
 from schedpred.language.node import walk
 from schedpred.logic import FALSE, Const, Expr, all_of, negate
-from schedpred.sema.schedule import arm_order
+from schedpred.sema.resolver import arm_order
 from schedpred.support.errors import Problem
 from schedpred.support.grouping import group_by
 

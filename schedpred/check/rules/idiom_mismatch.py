@@ -8,31 +8,23 @@ from schedpred.check.rule import Rule
 from schedpred.check.survey import Survey
 from schedpred.check.uses import Use
 from schedpred.logic import Expr, all_of, any_of, negate
-from schedpred.sema.binding import SchedModel
-from schedpred.sema.schedule import figures
 from schedpred.support.errors import Problem
 from schedpred.support.grouping import group_by
 
 _HOOKS = (ast.IsZeroIdiomDecl.name, ast.IsDepBreakingDecl.name)
 
 
-def _is_free(sched_model: SchedModel, arm: ast.SchedVar) -> bool:
-    costs = [
-        figures(sched_model, sched_model.aliases.get(each.name, each)) for each in arm.chosen()
-    ]
-    return bool(costs) and all(cost is not None and cost.latency == 0 for cost in costs)
-
-
 def _is_idiom_arm(survey: Survey, use: Use, idiom_predicates: set[ast.Condition]) -> bool:
     """It asks for one register twice, and costs nothing or has the predicate of a hook's class."""
-    if not (isinstance(use.variant, ast.SchedWriteVariant) and use.sched_model):
+    if not (isinstance(use.variant, ast.SchedWriteVariant) and use.sched_model and use.resolved):
         return False
     pairs = [atom for atom in logic.atoms(use.holds) if isinstance(atom, logic.SameReg)]
     first_input = survey.model.target.opcodes[use.opcodes[0]].num_defs
     same_inputs = any_of(pair for pair in pairs if pair.index >= first_input)
     if same_inputs == logic.FALSE:
         return False
-    free = _is_free(use.sched_model, use.variant.variants[use.arm])
+    leaves = use.sched_model.resolver.leaves_of(use.resolved)
+    free = {leaf.sched_class.latency for leaf in leaves} == {0}
     return (free or unwrapped(use.condition) in idiom_predicates) and survey.never(
         all_of([use.holds, negate(same_inputs)]), use.opcodes[0], use.form
     )

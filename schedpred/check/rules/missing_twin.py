@@ -35,7 +35,7 @@ def _twins(model: BoundModel, opcode: str) -> dict[str, Twin]:
 def _covered(model: BoundModel, sched_model: SchedModel, use: Use) -> tuple[str, Collection[str]]:
     """What lists opcodes, and all that it or its like lists."""
     if not isinstance(hook := use.holders[0], ast.STIPredicate):
-        return "a variant", sched_model.bindings
+        return "a variant", sched_model.variant_trees
     return hook.declaration.name, model.hook_opcodes(hook.declaration.name, sched_model)
 
 

@@ -1,18 +1,17 @@
 from collections.abc import Iterator
 
-from schedpred import ast
 from schedpred.check.faults import Affected, Fault, Witness
 from schedpred.check.naming import few, label, names_of, place_of, structure
 from schedpred.check.operands import differ
 from schedpred.check.rule import Rule
 from schedpred.check.survey import Survey
-from schedpred.check.uses import Use, variants_among
+from schedpred.check.uses import Use
 from schedpred.instruction import FORMS
 from schedpred.language.node import Node
 from schedpred.logic import Opaque, all_of
 from schedpred.sema.binding import SchedModel
 from schedpred.sema.miscompiles import Miscompile, as_built, expanded_in, miscompiles
-from schedpred.sema.schedule import Path, Schedules
+from schedpred.sema.sched_model import Path
 from schedpred.sema.tblgen_order import reorderings
 from schedpred.support.grouping import group_by
 
@@ -59,22 +58,22 @@ def _declaration(survey: Survey, found: list[Miscompile]) -> Fault:
 
 
 def _arms(path: Path | None) -> str:
-    choices = path.route.choices if path else ()
-    return " with ".join(f"arm {each.arm} of {each.variant.name}" for each in choices) or "no arm"
+    choices = path.leaf.choices if path else ()
+    return (
+        " with ".join(f"arm {each.number} of {each.variant.name}" for each in choices) or "no arm"
+    )
 
 
-def _products(survey: Survey, schedules: Schedules, sched_model: SchedModel) -> Iterator[Fault]:
-    model, lower = survey.model, survey.model.lowering.lower
-    for rule in sched_model.declarations(ast.InstRW):
-        variants = variants_among(sched_model, rule.listed())
-        opcodes = model.lowering.members(rule.opcodes)
-        routes = schedules.routes(sched_model, next(iter(opcodes)))
-        if all(len(route.choices) < 2 for route, _ in routes):
+def _products(survey: Survey, sched_model: SchedModel) -> Iterator[Fault]:
+    lower = survey.model.lowering.lower
+    for tree, opcodes in group_by((t, op) for op, t in sched_model.variant_trees.items()).items():
+        if all(len(leaf.choices) < 2 for leaf in tree.leaves):
             continue
-        guards = {c.taken.identity: c.taken.predicate for route, _ in routes for c in route.choices}
+        variants = [each.variant for each in tree.branches]
+        guards = [arm.case.predicate for each in tree.branches for arm in each.all_arms()]
         alike = group_by(
             (
-                (form, tuple(lower(each, opcode, form) for each in guards.values())),
+                (form, tuple(lower(each, opcode, form) for each in guards)),
                 opcode,
             )
             for opcode in opcodes
@@ -85,7 +84,7 @@ def _products(survey: Survey, schedules: Schedules, sched_model: SchedModel) -> 
             for (form, lowered), members in alike.items()
             # Nothing is sure of a product with C++ in it, and such products are the largest.
             if not any(isinstance(each, Opaque) for each in lowered)
-            for reordering in reorderings(model, schedules, sched_model, members[0], form)
+            for reordering in reorderings(sched_model, members[0], form)
             for opcode in members
             if survey.happens(reordering.condition, opcode, form)
         ]
@@ -95,7 +94,7 @@ def _products(survey: Survey, schedules: Schedules, sched_model: SchedModel) -> 
                 message=f"llvm-tblgen tests the product of these variants out of order: for "
                 f"{few(each.opcode for each, _ in wrong)} it takes {_arms(first.built)} where the "
                 f"model says {_arms(first.declared)}",
-                place=rule.location,
+                place=tree.rules[-1].location,
                 subject="product",
                 records=names_of(variants),
                 affected=[Affected(sched_model, each.opcode, each.form) for each, _ in wrong],
@@ -111,9 +110,8 @@ def find(survey: Survey) -> Iterator[Fault]:
         ((each.node.identity, each.effect), each) for each in miscompiles(survey.model)
     )
     yield from (_declaration(survey, found) for found in by_node.values())
-    schedules = Schedules(survey.model)
     for sched_model in survey.model.sched_models:
-        yield from _products(survey, schedules, sched_model)
+        yield from _products(survey, sched_model)
 
 
 rule = Rule(

@@ -7,6 +7,7 @@ from schedpred.check.rule import Rule
 from schedpred.check.survey import Survey
 from schedpred.language.node import walk
 from schedpred.support.errors import Problem
+from schedpred.support.grouping import group_by
 
 
 def find(survey: Survey) -> Iterator[Fault]:
@@ -18,16 +19,18 @@ def find(survey: Survey) -> Iterator[Fault]:
     owners = {
         each: {node.identity for node in walk([each.declared])} for each in model.sched_models
     }
-    overridden = [
-        (each, {node.identity for node in walk([each.loser])})
-        for each in model.all(ast.OverriddenInstRW)
-    ]
     # The outer ones first, for those inside them are unused for the same reason.
     for variant in sorted(unused, key=lambda each: -each.depth):
-        lost = [each for each, inside in overridden if variant.identity in inside]
-        opcodes = [opcode for each in lost for opcode in ast.names_in(each.loser.opcodes)]
-        reason = f": another InstRW wins {few(opcodes)}" if lost else ""
         sched_models = [each for each, nodes in owners.items() if variant.identity in nodes]
+        lost = group_by(
+            ((loser, rules[0]), opcode)
+            for each in sched_models
+            for opcode, rules in sorted(each.resolver.overlaps.items())
+            for loser in rules[1:]
+            if any(node is variant for node in walk([loser]))
+        )
+        opcodes = [opcode for each in lost.values() for opcode in each]
+        reason = f": another InstRW wins {few(opcodes)}" if lost else ""
         inner = (each for each in walk([variant]) if isinstance(each, ast.SchedVariant))
         yield Fault(
             message=f"{variant.name} applies to no opcode{reason}",
@@ -37,12 +40,12 @@ def find(survey: Survey) -> Iterator[Fault]:
             affected=[Affected(p, opcode) for p in sched_models for opcode in opcodes or [""]],
             causes=[
                 *(("unused", each.name) for each in inner if each.name not in used),
-                *(("lost", each.identity) for each in lost),
+                *(("lost", loser.identity) for loser, _ in lost),
             ],
             notes=[
                 Problem(f"this InstRW {outcome}", rule.location)
-                for each in lost
-                for outcome, rule in (("loses", each.loser), ("wins", each.winner))
+                for loser, winner in lost
+                for outcome, rule in (("loses", loser), ("wins", winner))
             ],
             fix="Take these opcodes out of the InstRW that wins." if lost else "",
         )

@@ -13,7 +13,6 @@ from schedpred.language.vocabulary import STOCK
 from schedpred.sema.binding import BoundModel, SchedModel
 from schedpred.sema.miscompiles import miscompiles
 from schedpred.sema.model import Model
-from schedpred.sema.schedule import Schedules
 from schedpred.sema.tblgen_order import reorderings
 from schedpred.smt.solver import Solver, UndecidedError
 from schedpred.support.errors import Problem, SchedpredError
@@ -54,25 +53,25 @@ class _Exporter:
         self.rewriter = Rewriter(model)
         self._built: dict[str, Any] = {}
         self._hooks: dict[str, ast.STIPredicateDecl] = {}
-        schedules = Schedules(model)
         self._variant_opcodes = group_by(
             {
-                (choice.variant.name, opcode)
+                (variant.name, opcode)
                 for sched_model in sched_models
-                for opcode in sched_model.bindings
-                for route, _ in schedules.routes(sched_model, opcode)
-                for choice in route.choices
+                for opcode, tree in sched_model.variant_trees.items()
+                for variant in tree.variants
             }
         )
 
     def declarations(self, sched_model: SchedModel) -> Iterator[ast.Declaration]:
-        for each in sched_model.declared.declarations:
+        for each in sched_model.loaded.declarations:
             if isinstance(each, ast.STIPredicate):
                 classes = [part for member in each.classes for part in self._split(member)]
                 yield ast.replace(each, declaration=self.hook(each.declaration), classes=classes)
             elif isinstance(each, ast.InstRW):
-                yield ast.replace(self._rebuilt(each), opcodes=self.rewriter.opcodes(each))
-            elif not isinstance(each, ast.OverriddenInstRW):
+                first = sched_model.resolver.inst_rws
+                if won := [name for name in self.rewriter.opcodes(each) if first[name] is each]:
+                    yield ast.replace(self._rebuilt(each), opcodes=won)
+            elif not (isinstance(each, ast.Foreign) or getattr(each, "through", "") == "target"):
                 yield self._value(each)
 
     def hook(self, hook: ast.STIPredicateDecl) -> ast.STIPredicateDecl:
@@ -143,25 +142,27 @@ def _miscompiled(model: BoundModel) -> Iterator[Problem]:
 
 
 def _reordered(model: BoundModel) -> Iterator[Problem]:
-    schedules, solver = Schedules(model), Solver(model.target, model.meanings)
+    solver = Solver(model.target, model.meanings)
 
     def occurs(sched_model: SchedModel, opcode: str) -> bool:
         try:
             return any(
                 solver.possible(each.condition, opcode, form)
                 for form in FORMS
-                for each in reorderings(model, schedules, sched_model, opcode, form)
+                for each in reorderings(sched_model, opcode, form)
             )
         except UndecidedError:
             return True
 
     for sched_model in model.sched_models:
-        for rule in sched_model.declarations(ast.InstRW):
-            faulty = (each for each in ast.names_in(rule.opcodes) if occurs(sched_model, each))
+        for tree, opcodes in group_by(
+            (t, op) for op, t in sched_model.variant_trees.items()
+        ).items():
+            faulty = (each for each in opcodes if occurs(sched_model, each))
             if opcode := next(faulty, None):
                 message = (
                     f"cannot export this: llvm-tblgen would not take the first matching arms of "
                     f"the variants of {opcode}; merge them into one variant, or make the arms of "
                     "each exclude one another"
                 )
-                yield Problem(message, rule.location)
+                yield Problem(message, tree.rules[-1].location)

@@ -149,7 +149,9 @@ class _Writer:
         lets = [
             lay_out(prefixed(f"let {self._field_name(node, field.name)} = ", text), _STYLE, 2)
             for field in fields_of(type(node))
-            if not (field.required or is_argument(type(node), field.name))
+            if not (
+                field.required or is_argument(type(node), field.name) or field.name == "through"
+            )
             and getattr(node, field.name) != field.default
             and (text := self._field(node, field.name))
         ]
@@ -187,7 +189,9 @@ class _Writer:
             return _identifier(record, node)
         if field == "register":
             return _identifier(value, node)
-        if field in ("opcodes", "resources"):
+        if field in ("opcodes", "resources") or (
+            field == "classes" and isinstance(node, ast.ItinRW)
+        ):
             names = [_identifier(each, node) for each in value]
             is_dag = isinstance(node, ast.InstRW)
             return Group("(instrs ", names, ")") if is_dag else Group("[", names, "]")

@@ -1,10 +1,13 @@
 """Puts a model and its target together from the records."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from msgspec import structs
 
 from schedpred import ast
-from schedpred.frontend.td.bindings import ANY_MODEL, Binder, Schedule, model_of
 from schedpred.frontend.td.declarations import CONDITION_CLASSES, Declarations, feature_name
+from schedpred.frontend.td.filing import ANY_MODEL, NO_MODEL, Filing
 from schedpred.frontend.td.instructions import (
     GENERIC_NAMESPACE,
     Instruction,
@@ -14,16 +17,14 @@ from schedpred.frontend.td.instructions import (
 )
 from schedpred.frontend.td.records import Record, RecordError, Records, is_anonymous, read_records
 from schedpred.frontend.td.registers import RegisterBank
-from schedpred.language.node import Node, walk
+from schedpred.language.node import Node
 from schedpred.language.vocabulary import KINDS, STOCK
 from schedpred.sema.model import Model
 from schedpred.support.errors import Location, SchedpredError
-from schedpred.support.grouping import group_by
 from schedpred.target.description import Feature, Processor, Target
 
-NO_MODEL = "NoSchedModel"
 _WANTED = frozenset(
-    {*KINDS, *CONDITION_CLASSES, "SchedReadWrite", "InstRW", "ItinRW", "ProcResourceKind"}
+    {*KINDS, *CONDITION_CLASSES, "SchedReadWrite", "SchedMachineModel", "ProcResourceKind"}
     | {"Target", "Processor", "ProcessorAlias", "ProcessorItineraries", "SubtargetFeature"}
     | {"Register", "RegisterTuples", "CalleeSavedRegs", "RegisterClassLike", "DAGOperand"}
     | {"PointerLikeRegClass", "unknown_class", "InstAlias"}
@@ -131,8 +132,8 @@ def _model(
     cpus: Cpus,
     target: Target,
 ) -> Model:
-    nodes = Declarations(records)
-    schedule = Schedule(records, instructions, nodes)
+    nodes = Declarations(records, instructions)
+    filing = Filing(records, instructions, nodes)
 
     def built(found: Iterable[Record]) -> list[ast.NodeT]:
         return _as_written(nodes.node(each.name) for each in found if each.name not in STOCK)
@@ -143,40 +144,36 @@ def _model(
         for each in records.of(base)
         if not is_anonymous(each.name) or "TIIPredicate" in each.classes
     )
-    for each in schedule.of("STIPredicate", ANY_MODEL):
+    for each in filing.of("STIPredicate", ANY_MODEL):
         each.refuse("it has no SchedModel; move it into a `let SchedModel = ... in`")
-    declared: dict[str, list[ast.Declaration]] = {
-        key: [
-            *built(schedule.of("STIPredicate", key)),
-            *(Binder(schedule, key).declarations() if key != NO_MODEL else ()),
-        ]
+    declared: dict[str, list[Any]] = {
+        key: [*built(filing.of("STIPredicate", key)), *filing.declarations(key)]
         for key, sharing in cpus.items()
         if sharing
     }
-    for key, variants in _unbound_variants(records, nodes, declared):
-        declared[key] += variants
-    sched_models = [
-        ast.SchedMachineModel(_model_name(key, cpus[key]), list(cpus[key]), declarations).mark(
-            _model_name(key, cpus[key]), records.locate(key)
-        )
-        for key, declarations in declared.items()
-    ]
-    return Model(target, sched_models, predicates, built(records.of("STIPredicateDecl")))
-
-
-def _unbound_variants(
-    records: Records, nodes: Declarations, declared: Mapping[str, list[ast.Declaration]]
-) -> Iterator[tuple[str, list[ast.Declaration]]]:
-    """Each goes to its own model, if a CPU uses that. One of no model goes to the first."""
-    bound = {each.identity for each in walk(each for own in declared.values() for each in own)}
+    # A variant that has no model and that none uses goes to the first.
+    used = {each.identity for own in declared.values() for each in own}
     if home := next((key for key in declared if key != NO_MODEL), next(iter(declared), None)):
-        homes = group_by(
-            (model_of(each) if model_of(each) in declared else home, nodes.node(each.name))
-            for each in records.of("SchedVariant")
-            if nodes.node(each.name).identity not in bound
-            and model_of(each) in (ANY_MODEL, *declared)
+        homeless: list[Node] = built(filing.of("SchedVariant", ANY_MODEL))
+        declared[home][:0] = [each for each in homeless if each.identity not in used]
+
+    def sched_model(key: str) -> ast.SchedMachineModel:
+        name, record = (
+            _model_name(key, cpus[key]),
+            records[next(iter(cpus[key].values())).text("SchedModel")],
         )
-        yield from ((key, _as_written(variants)) for key, variants in homes.items())
+        fields: dict[str, Any] = {
+            "issue_width": record.value("IssueWidth"),
+            "full_overlap_check": bool(record.value("FullInstRWOverlapCheck")),
+        }
+        return ast.SchedMachineModel(name, list(cpus[key]), declared[key], **fields).mark(
+            name, records.locate(key)
+        )
+
+    target = structs.replace(target, declarations=(ast.Deferred.holding(filing.shared),))
+    return Model(
+        target, list(map(sched_model, declared)), predicates, built(records.of("STIPredicateDecl"))
+    )
 
 
 def _as_written(nodes: Iterable[ast.NodeT]) -> list[ast.NodeT]:

@@ -1,15 +1,36 @@
 """From records to the nodes of `ast`, driven by the nodes' fields."""
 
 import hashlib
+from collections.abc import Collection, Iterator
 from functools import cache, cached_property
-from typing import Any, get_args
+from typing import Any, NamedTuple, get_args
+
+from msgspec import structs
 
 from schedpred import ast
-from schedpred.frontend.td.records import Record, Records, is_anonymous, without_number
-from schedpred.frontend.td.values import Value
-from schedpred.language.node import MAX_DEPTH, Node, fields_of
-from schedpred.language.vocabulary import KINDS, SHORTHANDS, STOCK, field_name, shorthand
+from schedpred.frontend.td.records import (
+    Record,
+    RecordError,
+    Records,
+    is_anonymous,
+    parsed,
+    without_number,
+)
+from schedpred.frontend.td.sets import members
+from schedpred.frontend.td.values import Dag, Value
+from schedpred.language.node import MAX_DEPTH, Node, fields_of, unchecked
+from schedpred.language.vocabulary import (
+    BULK,
+    FORMER_NAMES,
+    KINDS,
+    SHORTHANDS,
+    STOCK,
+    field_name,
+    named_by_record,
+    shorthand,
+)
 from schedpred.support.errors import Location, Problem, SchedpredError
+from schedpred.target.instregex import Matcher
 
 CONDITION_CLASSES = ("MCInstPredicate", "MCStatement", "SchedPredicateBase")
 
@@ -23,23 +44,26 @@ def feature_name(feature: Record) -> str:
 class Declarations:
     """Builds each named record once, and an anonymous one once for each place that uses it."""
 
-    def __init__(self, records: Records) -> None:
+    def __init__(self, records: Records, opcodes: Collection[str]) -> None:
         self._records = records
-        self._locate = cache(records.locate)
-        self._nodes: dict[tuple[str, Location | None], Node] = {}
+        self._opcodes = opcodes
+        self._nodes: dict[object, Node] = {}
         # The records of the reads and writes built so far, by the names of their nodes.
         self.read_writes: dict[str, Record] = {}
         self._depth = 0
+        self._plain = cache(self._plain_field)
 
     def node(self, name: Value, user: Location | None = None) -> Any:
+        if (known := self._nodes.get(name)) is not None:
+            return known
         record = self._records[name]
-        place = self._locate(record.name)
+        place = self._records.locate(record.name)
         anonymous = is_anonymous(record.name)
         # Equal `Class<...>` values share a record, which lies at its first use or at the class.
         if anonymous and user and not (place and place.file == user.file and place >= user):
             place = user
         once = not anonymous or "SchedReadWrite" in record.classes
-        key = record.name, None if once else place
+        key = record.name if once else (record.name, place)
         if key not in self._nodes:
             if self._depth > MAX_DEPTH:
                 record.refuse(
@@ -57,12 +81,11 @@ class Declarations:
                 record.refuse("it is no scheduling declaration")
             node: Node = ast.UnknownPredicate(self._describe_unknown(record))
         else:
-            fields = {
-                field: self._field(record, kind, field, holds_nodes, place)
-                for field, holds_nodes in _layout(kind)
-            }
-            node = self._construct(kind, fields, place)
-        if (short := shorthand(node)) is not node and type(short).__name__ in record.classes:
+            node = self._construct(kind, record, place)
+        if (
+            isinstance(node, ast.Condition)
+            and type(short := shorthand(node)).__name__ in record.classes
+        ):
             node = short
         if record.name in STOCK and STOCK[record.name] == node:
             return STOCK[record.name]
@@ -70,37 +93,83 @@ class Declarations:
         if isinstance(node, ast.SchedReadWrite):
             if not name:
                 name = self._make_up_name(node, record)
-                node = ast.replace(node, name=name)
+                structs.force_setattr(node, "name", name)
             self.read_writes[name] = record
         return node.mark(name, place)
 
-    def _construct(self, kind: type[Node], fields: dict[str, Any], place: Location | None) -> Node:
+    def _construct(self, kind: type[Node], record: Record, place: Location | None) -> Node:
+        fields: dict[str, Any] = {}
+        children: list[Node] = []
+        spellings = record.fields
+        for field in _layout(kind):
+            spelling = spellings.get(field.spelled) or spellings.get(field.former)
+            if spelling == field.default or (field.optional and spelling in (None, "?")):
+                continue
+            if spelling in (None, "?") or (value := parsed(spelling)) is None:
+                record.refuse(f"its field {field.spelled} is not set")
+            if isinstance(value, Dag):
+                fields[field.name] = listed = tuple(self._listed(record, value, place))
+                children += [each for each in listed if isinstance(each, Node)]
+            elif not field.holds_nodes:
+                fields[field.name] = self._plain(field.name, field.is_bit, value)
+            elif isinstance(value, tuple):
+                children += (built := tuple([self.node(each, place) for each in value]))
+                fields[field.name] = (
+                    built[0] if kind is ast.NotSchedPred and len(built) == 1 else built
+                )
+            else:
+                children.append(fields.setdefault(field.name, self.node(value, place)))
+        if named_by_record(kind):
+            fields["name"] = "" if is_anonymous(record.name) else record.name
+        if issubclass(kind, BULK):
+            return unchecked(kind, fields, children)
         try:
             return kind(**fields)
         except SchedpredError as error:
             raise SchedpredError(Problem(error.problems[0].message, place)) from error
 
-    def _field(
-        self, record: Record, kind: type[Node], field: str, nodes: bool, place: Location | None
-    ) -> object:
-        if field == "name" and issubclass(kind, ast.SchedReadWrite):
-            return "" if is_anonymous(record.name) else record.name
-        name = field_name(kind, field)
-        if name == "ReleaseAtCycles" and name not in record.fields:
-            name = "ResourceCycles"  # Its name up to LLVM 17.
-        if (value := record.value(name)) is None:
-            record.refuse(f"its field {name} is not set")
-        if nodes and isinstance(value, tuple):
-            built = [self.node(each, place) for each in value]
-            return built[0] if kind is ast.NotSchedPred and len(built) == 1 else built
-        if nodes:
-            return self.node(value, place)
+    def _plain_field(self, field: str, is_bit: bool, value: Any) -> object:
         if field == "feature":
             return feature_name(self._records[value])
         if field == "resources":
-            return [self._resource_name(each) for each in record.names(name)]
-        is_bit = any(each.name == field and each.type is bool for each in fields_of(kind))
+            return tuple(map(self._resource_name, value))
         return bool(value) if is_bit else value
+
+    def _listed(self, rule: Record, dag: Dag, place: Location | None) -> Iterator[str | Node]:
+        """The opcodes of an InstRW. Patterns stay patterns, unless another set needs them."""
+        if dag.operator == "instregex":
+            patterns = tuple(map(str, dag.arguments))
+            # Compiling them all would take seconds. This finds the usual slip at once.
+            if any(each.count("(") != each.count(")") for each in patterns):
+                self._members(rule, dag)
+            yield unchecked(ast.Instregex, {"patterns": patterns}, ()).mark("", place)
+        elif dag.operator in ("instrs", "add"):
+            for each in dag.arguments:
+                if isinstance(each, Dag):
+                    yield from self._listed(rule, each, place)
+                else:
+                    yield from [str(each)] if each in self._opcodes else self._members(rule, each)
+        else:
+            yield from self._members(rule, dag)
+
+    @cached_property
+    def _matcher(self) -> Matcher:
+        return Matcher(self._opcodes)
+
+    def _members(self, rule: Record, value: Value) -> list[str]:
+        def expand(name: str) -> list[str]:
+            if name in self._opcodes:
+                return [name]
+            return self._members(self._records[name], self._records[name].dag("Instrs"))
+
+        try:
+            return members(value, expand, self._matcher.matching)
+        except RecordError:
+            raise
+        except SchedpredError as error:
+            rule.refuse(error.problems[0].message)
+        except RecursionError:
+            rule.refuse("its opcodes lead back to it")
 
     def _resource_name(self, name: str) -> str:
         if not is_anonymous(name):
@@ -155,13 +224,39 @@ def _kind(classes: tuple[str, ...]) -> type[Node] | None:
     )
 
 
-@cache
-def _layout(kind: type[Node]) -> list[tuple[str, bool]]:
-    """Each field, and whether it holds nodes."""
+class _Field(NamedTuple):
+    name: str
+    # Its name in TableGen, and that in older releases.
+    spelled: str
+    former: str
+    # How the default is printed, where that is worth knowing: most fields have it.
+    default: str
+    # Some releases lack it, or it may be left unset.
+    optional: bool
+    holds_nodes: bool
+    is_bit: bool
 
+
+@cache
+def _layout(kind: type[Node]) -> list[_Field]:
     def holds_nodes(annotation: object) -> bool:
         if isinstance(annotation, type) and issubclass(annotation, Node):
             return annotation is not ast.OpcodeSet
         return any(map(holds_nodes, get_args(annotation)))
 
-    return [(field.name, holds_nodes(field.type)) for field in fields_of(kind)]
+    def printed(default: object) -> str:
+        return str(int(default)) if isinstance(default, int) else "[]" if default == () else ""
+
+    return [
+        _Field(
+            field.name,
+            spelled := field_name(kind, field.name),
+            FORMER_NAMES.get(spelled, ""),
+            printed(field.default),
+            issubclass(kind, BULK) and not field.required,
+            holds_nodes(field.type),
+            field.type is bool,
+        )
+        for field in fields_of(kind)
+        if field.name != "through" and not (field.name == "name" and named_by_record(kind))
+    ]

@@ -46,7 +46,7 @@ def import_model(
     # Neither the tree's place nor its version is part of the key, so neither is stored.
     unpacked.files = list(map(sources.real_path, unpacked.files))
     unpacked.target = structs.replace(unpacked.target, llvm_version=sources.llvm_version())
-    return snapshot.restore(unpacked, str(root))
+    return snapshot.restore(unpacked, str(root), trusted=True)
 
 
 def _run(tool: str, sources: Sources) -> bytes:

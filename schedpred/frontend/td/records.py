@@ -21,6 +21,7 @@ _FIELD = re.compile(
     );(?=\n\ \ (?:field\ )?[^\s=]+\ \S+\ =\ |\Z)""",
     re.VERBOSE | re.DOTALL,
 )
+_PLAIN_FIELD = re.compile(r" (\S+) = (.*);$", re.MULTILINE)
 _ANONYMOUS = re.compile(r"anonymous_\d+")
 
 
@@ -54,6 +55,9 @@ class Record:
     def _split(self) -> dict[str, str]:
         fields: dict[str, str] = {}
         text, position = self.body.decode(errors="replace"), 0
+        if '"' not in text and "[{" not in text:
+            # Without strings and code, each line is one field.
+            return dict(_PLAIN_FIELD.findall(text))
         while field := _FIELD.match(text, position):
             position = field.end()
             text_name, string, code, _, name, value = field.groups()
@@ -70,8 +74,8 @@ class Record:
     def value(self, field: str) -> Value:
         """None if the field is unset or absent."""
         if self._fields is None and (spelling := self._skim(field)) is not None:
-            return _parsed(spelling)
-        return _parsed(self.fields.get(field, "?"))
+            return parsed(spelling)
+        return parsed(self.fields.get(field, "?"))
 
     def _skim(self, field: str) -> str | None:
         """Most records are asked for one field, and it can be found if no text is in the way."""
@@ -101,7 +105,7 @@ class Record:
         return self.get(field, Dag)
 
 
-_parsed = lru_cache(maxsize=4096)(parse_value)
+parsed = lru_cache(maxsize=4096)(parse_value)
 
 
 class RecordError(SchedpredError):

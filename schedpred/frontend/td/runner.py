@@ -6,6 +6,7 @@ import tempfile
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
+from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
@@ -16,6 +17,12 @@ from schedpred.support.llvm_tools import BIN_VARIABLE, ToolRun, tool_version
 T = TypeVar("T")
 _CHUNK = 1 << 18
 _DIAGNOSTIC = re.compile(r"^(?:(.+?):(\d+):\d+: |.*?)(error|note): (.*)", re.MULTILINE)
+
+
+@cache
+def _location(tag: bytes) -> Location | None:
+    file, _, line = tag.rpartition(b"\t")
+    return Location(os.fsdecode(file).removeprefix("./"), int(line)) if line.isdigit() else None
 
 
 class Tags:
@@ -30,9 +37,10 @@ class Tags:
         first = bisect_left(self._lines, start)
         found = []
         for line in self._lines[first : first + 4]:
-            file, _, number = line.removeprefix(start).rpartition(b"\t")
-            if line.startswith(start) and number.isdigit():
-                found.append(Location(os.fsdecode(file).removeprefix("./"), int(number)))
+            if not line.startswith(start):
+                break
+            if place := _location(line[len(start) :]):
+                found.append(place)
         if len(found) > 1:
             found.sort(key=lambda place: self._declares_class(place, record))
         return found[0] if found else None
