@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable
 
+from schedpred.check.baseline import introduced
 from schedpred.check.faults import Fault
 from schedpred.check.findings import CheckResult, Finding, Undecided, finding_of, with_examples
-from schedpred.check.root_causes import by_root_cause, introduced
+from schedpred.check.root_causes import by_root_cause
 from schedpred.check.rule import Rule
 from schedpred.check.selection import Selection
 from schedpred.check.survey import Survey
@@ -23,15 +24,23 @@ def check_model(
     base: BoundModel | None = None,
     timeout: float = DEFAULT_TIMEOUT,
     llvm_bin: Source | None = None,
+    cpus: Iterable[str] = (),
 ) -> CheckResult:
-    """Run the selected rules. With `base`, leave out the faults that it has too."""
+    """Run the selected rules. With `base`, leave out the faults that it has too.
+
+    With `cpus`, leave out the faults that affect only other CPUs.
+    """
     selection = Selection(select, ignore)
     selection.check_names(model)
+    wanted = set(model.select_cpus(cpus))
     survey = Survey(model, timeout)
     faults, undecided = _run(survey, selection.rules)
+    if len(wanted) < len(model.cpus):
+        faults = [pair for pair in faults if pair[1].concerns(wanted)]
     if base is not None and faults:
         broken = {rule.name: rule for rule, _ in faults}
-        faults = introduced(faults, _run(Survey(base, timeout), broken.values())[0])
+        earlier, _ = _run(Survey(base, timeout), broken.values())
+        faults = introduced(model, faults, base, earlier)
     nowhere = model.model.location or Location("")
     drafts = ((finding_of(root, nowhere), root) for root in by_root_cause(faults))
     kept = [(finding, root) for finding, root in drafts if not selection.ignores(finding)]

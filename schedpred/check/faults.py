@@ -54,5 +54,14 @@ class Fault(Struct, kw_only=True, eq=False):
         return sorted(self.only_cpus or {cpu for p in sched_models if p for cpu in p.cpus})
 
     @property
+    def sched_models(self) -> set[str]:
+        return {each.declared.name for each, _, _ in self.affected if each}
+
+    def concerns(self, cpus: set[str]) -> bool:
+        """A fault that belongs to no CPU concerns them all."""
+        own = self.cpus
+        return not own or not cpus.isdisjoint(own)
+
+    @property
     def opcodes(self) -> list[str]:
         return sorted({each.opcode for each in self.affected} - {""})

@@ -30,6 +30,7 @@ class Finding(Struct, frozen=True, kw_only=True):
     file: str
     line: int
     records: list[str]
+    models: list[str]
     cpus: list[str]
     opcodes: list[str]
     forms: list[Form]
@@ -82,6 +83,7 @@ def finding_of(root: Root, nowhere: Location) -> Finding:
         file=(lead.place or nowhere).file,
         line=(lead.place or nowhere).line,
         records=list(dict.fromkeys(name for fault in faults for name in fault.records)),
+        models=sorted({name for fault in faults for name in fault.sched_models}),
         cpus=sorted({cpu for fault in faults for cpu in fault.cpus}),
         opcodes=sorted({opcode for fault in faults for opcode in fault.opcodes}),
         forms=[form for form in FORMS if form in forms],

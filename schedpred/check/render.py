@@ -1,8 +1,9 @@
 """Findings and rules as text for people."""
 
 import os
+import textwrap
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from schedpred.check.faults import SEVERITIES
 from schedpred.check.findings import CheckResult, Finding
@@ -10,8 +11,11 @@ from schedpred.check.naming import few
 from schedpred.check.rule import EXAMPLE_IMPORTS, Rule
 from schedpred.interpret.phrasing import count
 from schedpred.support.errors import Location
+from schedpred.support.grouping import group_by
 
 MOST_RELATED = 6
+# From this many findings on, they no longer fit a screen, and the text starts with counts.
+MANY_FINDINGS = 10
 _COLOURS = {"error": "red", "warning": "yellow", "note": "cyan"}
 Paint = Callable[[str, str], str]
 
@@ -24,6 +28,8 @@ def shown_path(file: str) -> str:
 
 def render_text(result: CheckResult, paint: Paint = lambda text, _: text) -> str:
     blocks = ["\n".join(_finding(each, paint)) for each in result.findings]
+    if len(blocks) >= MANY_FINDINGS:
+        blocks.insert(0, "\n".join(_counts(result.findings, paint)))
     blocks += [
         f"{paint('undecided', 'yellow')}: the solver ran out of time on {each.opcode} "
         f"({each.form}): can it be that {each.question}? [{each.rule}]"
@@ -34,6 +40,18 @@ def render_text(result: CheckResult, paint: Paint = lambda text, _: text) -> str
     if result.undecided:
         parts.append(f"{len(result.undecided)} undecided (raise --timeout)")
     return "\n\n".join([*blocks, ", ".join(parts) or "No findings"]) + "\n"
+
+
+def _counts(findings: Sequence[Finding], paint: Paint) -> Iterator[str]:
+    """A finding that touches several scheduling models counts for each of them."""
+    yield "Findings by rule and scheduling model (--select and --cpu narrow them):"
+    by_rule = group_by(((each.severity, each.rule), each) for each in findings)
+    for severity, rule in sorted(by_rule, key=lambda key: (SEVERITIES.index(key[0]), key[1])):
+        found = by_rule[severity, rule]
+        yield f"  {rule}: {paint(count(len(found), severity), _COLOURS[severity])}"
+        models = Counter(name for each in found for name in each.models)
+        cells = ", ".join(f"{name}={number}" for name, number in models.most_common())
+        yield from textwrap.wrap(cells, 100, initial_indent="    ", subsequent_indent="    ")
 
 
 def _place(file: str, line: int) -> str:

@@ -1,5 +1,7 @@
 """Findings as SARIF 2.1.0, which code-scanning services show beside the source."""
 
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from urllib.parse import quote
 
@@ -10,7 +12,9 @@ from schedpred.check.rule import Rule
 from schedpred.check.rules import all_rules
 
 Json = dict[str, object]
-_PROPERTIES = ("records", "cpus", "opcodes", "forms", "fix", "example")
+# GitHub shows no more locations of one result.
+MOST_LINKS = 100
+_PROPERTIES = ("records", "models", "cpus", "opcodes", "forms", "fix", "example")
 
 
 def to_sarif(result: CheckResult) -> Json:
@@ -22,17 +26,18 @@ def to_sarif(result: CheckResult) -> Json:
     time_outs = [
         {
             "level": "warning",
-            "message": _message(f"The solver ran out of time on {each.opcode}: {each.question}"),
+            "message": {
+                "text": _escaped(f"The solver ran out of time on {each.opcode}: {each.question}")
+            },
             "associatedRule": {"id": each.rule},
         }
         for each in result.undecided
     ]
     run = {
         "tool": {"driver": driver},
-        "invocations": [
-            {"executionSuccessful": not time_outs, "toolExecutionNotifications": time_outs}
-        ],
-        "results": [_result(each) for each in result.findings],
+        # A time-out leaves the other results valid, and GitHub may refuse an unsuccessful run.
+        "invocations": [{"executionSuccessful": True, "toolExecutionNotifications": time_outs}],
+        "results": list(_results(result.findings)),
     }
     schema = "https://json.schemastore.org/sarif-2.1.0.json"
     return {"$schema": schema, "version": "2.1.0", "runs": [run]}
@@ -48,27 +53,42 @@ def _rule(rule: Rule) -> Json:
     }
 
 
-def _result(finding: Finding) -> Json:
-    related = [
-        {"id": number, "message": _message(each.message), **_location(each.file, each.line)}
-        for number, each in enumerate(finding.related)
-    ]
+def _results(findings: Iterable[Finding]) -> Iterator[Json]:
+    seen = Counter[str]()
+    for finding in findings:
+        seen[finding.fingerprint] += 1
+        yield _result(finding, seen[finding.fingerprint])
+
+
+def _result(finding: Finding, occurrence: int) -> Json:
+    related = list(enumerate(finding.related[:MOST_LINKS], 1))
+    # GitHub shows a related location only where the message links to it.
+    links = [f"[{_escaped(each.message)}]({number})" for number, each in related]
+    text = _escaped(f"{finding.message}. {finding.why} {finding.fix}")
     return {
         "ruleId": finding.rule,
         "ruleIndex": list(all_rules()).index(finding.rule),
         "level": finding.severity,
-        "message": _message(f"{finding.message}. {finding.why} {finding.fix}"),
+        "message": {"text": "\n".join([text, *links])},
         "locations": [_location(finding.file, finding.line)],
-        "relatedLocations": related,
-        "partialFingerprints": {"schedpred/v1": finding.fingerprint},
+        "relatedLocations": [
+            {"id": number, "message": {"text": _escaped(each.message)}}
+            | _location(each.file, each.line)
+            for number, each in related
+        ],
+        "partialFingerprints": {
+            # The only key by which GitHub follows an alert from run to run.
+            "primaryLocationLineHash": f"{finding.fingerprint}:{occurrence}",
+            "schedpred/v1": finding.fingerprint,
+        },
         "properties": {name: getattr(finding, name) for name in _PROPERTIES},
     }
 
 
-def _message(text: str) -> Json:
+def _escaped(text: str) -> str:
     """SARIF reads `[text](target)` in a message as a link, and `{0}` as an argument."""
     escapes = {"\\": "\\\\", "[": "\\[", "]": "\\]", "{": "{{", "}": "}}"}
-    return {"text": text.translate(str.maketrans(escapes))}
+    return text.translate(str.maketrans(escapes))
 
 
 def _location(file: str, line: int) -> Json:

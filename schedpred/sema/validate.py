@@ -8,6 +8,7 @@ from typing import Any
 from schedpred import ast
 from schedpred.equivalence import call_order
 from schedpred.instruction import FORMS
+from schedpred.language.cpp_keywords import CPP_KEYWORDS
 from schedpred.language.node import MAX_CONDITION_SIZE, MAX_DEPTH, Node, walk
 from schedpred.sema.binding import BoundModel
 from schedpred.sema.definitions import NoClassError
@@ -180,6 +181,8 @@ class FieldChecks:
         is_function = isinstance(node, ast.TIIPredicate | ast.STIPredicateDecl)
         if is_function and not (name.isascii() and name.isidentifier()):
             yield f"{name!r} is no C++ function name"
+        elif is_function and name in CPP_KEYWORDS:
+            yield f"{name!r} is a C++ keyword, and cannot name a function"
         elif not name:
             yield f"{type(node).__name__} needs a name"
 

@@ -48,6 +48,12 @@ class FormRule(Struct, frozen=True):
 
     opcode: str
     forms: tuple[Form, ...]
+    # If set, the rule holds only for opcodes with an operand whose register class matches.
+    reg_class: str = ""
+
+    def matches(self, opcode: str, shape: Shape) -> bool:
+        classes = (re.fullmatch(self.reg_class, each.reg_class) for each in shape.operands)
+        return bool(re.fullmatch(self.opcode, opcode)) and (not self.reg_class or any(classes))
 
 
 class Twin(Struct, frozen=True):

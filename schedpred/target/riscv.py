@@ -38,5 +38,5 @@ MEANINGS = Meanings(
             Domain(kind="imm"), r"[su]imm\w+|ixlenimm\w*|VTypeIOp\d*|sew_mask|c_lui_imm|csr_sysreg"
         ),
     ],
-    forms=[FormRule(rf"(?!{WHOLE_REGISTER})V\w+_\w+", ("mc",))],
+    forms=[FormRule(rf"(?!{WHOLE_REGISTER})V\w+_\w+", ("mc",), reg_class=r"V\w+")],
 )

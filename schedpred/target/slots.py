@@ -1,7 +1,5 @@
 """The operands that an opcode can have: its definition joined with the operand domains."""
 
-import re
-
 from msgspec import Struct, structs
 
 from schedpred.instruction import FORMS, Form
@@ -77,7 +75,7 @@ class Layouts:
     def _find_forms(self, opcode: str) -> tuple[tuple[Form, ...], tuple[Form, ...]]:
         """The forms in which it may occur, and those in which it surely does."""
         for rule in self._meanings.forms:
-            if re.fullmatch(rule.opcode, opcode):
+            if rule.matches(opcode, self._target.opcodes[opcode]):
                 return rule.forms, rule.forms
         attributes = self._target.opcodes[opcode].attributes
         is_pseudo, for_compiler = "isPseudo" in attributes, "isCodeGenOnly" in attributes

@@ -12,6 +12,7 @@ import pytest
 from schedpred.check import check_model
 from schedpred.decode import decode
 from schedpred.frontend.loading import load_model
+from schedpred.target.slots import Layouts
 from support import libllvm
 
 PAGE = (Path(__file__).parents[2] / "docs" / "llvm-faults.md").read_text()
@@ -50,6 +51,16 @@ def test_a_known_fault_is_one_finding(version, target, rules, records, cpu):
     assert set(records.split()) <= set(found.records)
     assert cpu in found.cpus
     assert target != "RISCV" or found.forms == ["mc"]
+
+
+def test_scalar_opcodes_that_are_named_like_vector_ones_reach_the_compiler():
+    model = checked(21, "RISCV")[0]
+    occurs = Layouts(model.target, model.meanings).occurs
+    assert [occurs(each, "mi") for each in ("VT_MASKC", "VT_MASKCN", "VADD_VV")] == [
+        True,
+        True,
+        False,
+    ]
 
 
 def test_the_page_lists_every_error_and_warning():

@@ -1,6 +1,7 @@
 """`schedpred check` as users and their scripts run it."""
 
 import json
+import re
 import shlex
 import subprocess
 from pathlib import Path
@@ -9,7 +10,10 @@ from typing import Annotated, Literal
 import msgspec
 import pytest
 
+from schedpred.check import check_model
+from schedpred.check.naming import name_of
 from schedpred.check.rules import all_rules
+from schedpred.frontend.loading import load_model
 from support.models import save
 
 ROOT = Path(__file__).parents[2]
@@ -91,6 +95,7 @@ def test_select_and_ignore(faulty, found):
     [
         ("-m core.py --select dead-arms", "unknown rule 'dead-arms'; did you mean dead-arm?"),
         ("-m core.py --ignore unused-variant:Spar", "'Spar' in --ignore; did you mean Spare"),
+        ("-m core.py --cpu btver", "unknown CPU 'btver'; did you mean btver2?"),
         ("--explain dead", "did you mean dead-arm?"),
         ("-m missing.py", "missing.py: error: No such file"),
         ("-m core.py -o core.py", "would replace the model itself"),
@@ -128,6 +133,41 @@ def test_base_reports_what_a_change_brings_in(faulty, found, tmp_path):
     assert (spread["rule"], spread["opcodes"]) == ("unguarded-read", ["LEA32r", "LEA64r"])
 
 
+@pytest.mark.parametrize("rule", all_rules().values(), ids=all_rules())
+def test_base_sees_through_renaming(rule, tmp_path):
+    before = load_model(save(tmp_path / "before.py", rule.bad))
+    text = rule.bad
+    for name in {name_of(node) for node in before.nodes} - {""}:
+        text = re.sub(rf"\b{name}\b", f"Renamed{name}", text)
+    after = load_model(save(tmp_path / "after.py", text))
+    assert text != rule.bad
+    assert check_model(after, [rule.name], llvm_bin="/nonexistent").findings
+    assert check_model(after, base=before).findings == []
+
+
+def test_base_takes_no_other_record_for_a_renamed_one(faulty, found, tmp_path):
+    commit(tmp_path)
+    other = 'Other = SchedWriteVariant("Other", [SchedVar(NoSchedPred, Fast)])'
+    save(faulty, re.sub("Spare = .*", other, FAULTY).replace("Spare", "Other"))
+    assert [each["records"] for each in found("--base", "HEAD")] == [["Other"]]
+
+
+MANY = """
+    Fast = SchedWriteRes("Fast")
+    spare = [SchedWriteVariant(f"Spare{n}", [SchedVar(NoSchedPred, Fast)]) for n in range(10)]
+    older = SchedMachineModel("Older", "btver2", spare[:3])
+    model = Model("X86", [older, SchedMachineModel("Newer", "znver3", spare[3:])])
+"""
+
+
+def test_many_findings_start_with_counts_and_a_cpu_narrows_them(cli, found, tmp_path):
+    save(tmp_path / "core.py", MANY)
+    lines = cli("check", "-m", "core.py").stdout.splitlines()
+    assert lines[1:4] == ["  unused-variant: 10 warnings", "    Newer=7, Older=3", ""]
+    assert [each["models"] for each in found("--cpu", "btver2")] == [["Older"]] * 3
+    assert len(found("--cpu", "btver2", "--cpu", "znver3")) == 10
+
+
 def test_the_pre_commit_hook(cli, faulty, tmp_path):
     fields = dict(
         map(str.strip, line.lstrip("- ").split(":", 1))
@@ -163,7 +203,9 @@ def test_a_time_out_is_no_pass(cli, tmp_path):
     report = json.loads(data.stdout)
     assert (report["findings"], report["undecided"][0]["rule"]) == ([], "dead-arm")
     [run] = msgspec.json.decode(cli(*options, "--format", "sarif").stdout, type=Log).runs
-    assert not run.invocations[0].execution_successful
+    [invocation] = run.invocations
+    assert invocation.execution_successful
+    assert invocation.tool_execution_notifications[0].associated_rule == {"id": "dead-arm"}
 
 
 class Part(msgspec.Struct, rename="camel", forbid_unknown_fields=True):
@@ -259,3 +301,14 @@ def test_sarif_keeps_names_as_text(cli, tmp_path):
     assert unused.locations[0].physical_location == Physical(
         Artifact("my%20c%C3%B6re.py", "%SRCROOT%"), Region(6)
     )
+
+
+def test_sarif_links_related_places_and_has_githubs_fingerprint(cli, faulty):
+    [run] = msgspec.json.decode(
+        cli("check", "-m", faulty, "--format", "sarif").stdout, type=Log
+    ).runs
+    read = run.results[0]
+    [place] = read.related_locations
+    assert read.message.text.endswith(f"\n[applied to LEA64r here]({place.id})")
+    hashes = {each.partial_fingerprints["primaryLocationLineHash"] for each in run.results}
+    assert len(hashes) == len(run.results) == 2

@@ -11,6 +11,7 @@ from schedpred.check import check_model, rules
 from schedpred.check.render import render_rule
 from schedpred.check.rules import all_rules
 from schedpred.frontend.loading import LoadOptions, load_model
+from schedpred.support.errors import SchedpredError
 from schedpred.target.meanings import Domain, FormRule, Meanings, OperandRule, Twin
 from schedpred.target.packing import shipped_target
 from support.models import bound, save
@@ -300,6 +301,18 @@ def test_users_extend_the_tables():
     assert "operand-out-of-range" in with_table("ADDSWrs", flags)
     only_mi = [FormRule("ADDSWrs", ("mi",))]
     assert "operand-out-of-range" not in with_table("ADDSWrs", flags, forms=only_mi)
+
+
+def test_a_form_rule_can_ask_for_a_register_class():
+    scalar, vector = (shipped_target("AArch64").opcodes[each] for each in ("ADDWrs", "ADDv4i32"))
+    rule = FormRule(r"ADD\w+", ("mc",), reg_class="FPR128")
+    assert (rule.matches("ADDWrs", scalar), rule.matches("ADDv4i32", vector)) == (False, True)
+
+
+@pytest.mark.parametrize("name", ["delete", "class", "xor", "co_await"])
+def test_a_keyword_is_no_function_name(name):
+    with pytest.raises(SchedpredError, match=f"'{name}' is a C\\+\\+ keyword"):
+        bound(predicates=[a.TIIPredicate(name, a.CheckOpcode("PXORrr"))])
 
 
 def test_the_shipped_models_keep_llvms_faults():

@@ -32,6 +32,10 @@ def run(
         str | None,
         typer.Option(metavar="GIT_REV", help="Report only what the model lacked at this revision."),
     ] = None,
+    cpu: Annotated[
+        list[str] | None,
+        typer.Option("--cpu", metavar="CPU", help="Report only what affects this CPU. May repeat."),
+    ] = None,
     select: Annotated[
         list[str] | None, typer.Option(metavar="RULE", help="Run only this rule. May repeat.")
     ] = None,
@@ -81,7 +85,7 @@ def run(
         from schedpred.frontend.revisions import load_at_revision
 
         earlier = load_at_revision(model, base, load_options)
-    result = check_model(bound, select or (), ignore or (), earlier, timeout, llvm_bin)
+    result = check_model(bound, select or (), ignore or (), earlier, timeout, llvm_bin, cpu or ())
     if output_format == Format.text:
         text = render_text(result) if output else render_text(result, paint)
     else:
