@@ -26,9 +26,7 @@ def to_sarif(result: CheckResult) -> Json:
     time_outs = [
         {
             "level": "warning",
-            "message": {
-                "text": _escaped(f"The solver ran out of time on {each.opcode}: {each.question}")
-            },
+            "message": {"text": _escaped(f"Timed out on {each.opcode}: {each.question}")},
             "associatedRule": {"id": each.rule},
         }
         for each in result.undecided
