@@ -6,3 +6,11 @@
   language: python
   files: \.(td|py)$
   pass_filenames: false
+# For `pre-commit run --all-files`, where nothing differs from HEAD.
+- id: schedpred-check-all
+  name: schedpred check, whole model
+  description: Reject every fault of the model, old or new
+  entry: schedpred check
+  language: python
+  files: \.(td|py)$
+  pass_filenames: false

@@ -12,7 +12,7 @@ import typer
 
 from schedpred import __version__
 from schedpred.cli import commands
-from schedpred.cli.output import discard_output
+from schedpred.cli.output import discard_output, fill_closed_streams, record_files_read
 
 app = typer.Typer(
     name="schedpred",
@@ -51,7 +51,12 @@ def main() -> None:
     gc.set_threshold(200_000, 50)
     warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"
     # As with Ctrl-C, unwind: that removes drafts and stops LLVM's programs.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    for number in signal.Signals:
+        # nohup asks for SIGHUP to be ignored.
+        if number.name in ("SIGTERM", "SIGHUP") and signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, lambda received, _: sys.exit(128 + received))
+    fill_closed_streams()
+    record_files_read()
     try:
         try:
             app(prog_name="schedpred")

@@ -14,6 +14,7 @@ from schedpred.diff.impact import measure_impact
 from schedpred.frontend.loading import LoadOptions, load_model
 from schedpred.query.examples import show_examples
 from schedpred.sema.binding import BoundModel
+from schedpred.sema.model import Model
 from schedpred.support.errors import Problem, SchedpredError
 from schedpred.support.llvm_tools import stop_tools
 
@@ -53,7 +54,10 @@ def _load(model: str, revision: str | None, options: LoadOptions, side: str) -> 
             return load_model(model, options)
         from schedpred.frontend.revisions import load_at_revision
 
-        return load_at_revision(model, revision, options)
+        if (earlier := load_at_revision(model, revision, options)) is None:
+            # The change adds the model, so all that it says is new.
+            return load_model(Model(load_model(model, options).target))
+        return earlier
     except SchedpredError as error:
         name = model if revision is None else f"{model} at {revision}"
         raise SchedpredError(

@@ -33,6 +33,8 @@ class Function(Struct):
     prologue: list[str]
     cases: list[Case]
     default: list[str]
+    # The processor IDs that its body compares with.
+    processor_ids: set[int]
 
 
 def emit_cpp(
@@ -52,19 +54,21 @@ def emit_cpp(
         {each.id: each for each in map(model.sched_model, model.select_cpus(cpus))}.values()
     )
     order = call_order(model)
+    hooks = {
+        form: [
+            _hook(target, each, hook_cases(model, each.name, sched_models, form), form)
+            for each in order
+            if isinstance(each, ast.STIPredicateDecl) and (form == "mi" or each.expand_for_mc)
+        ]
+        for form in forms
+    }
     return render(
         "hooks.inc.j2",
         target=target.name,
         required_version=target.llvm_version if target.shipped else None,
         subtarget_class=subtarget_class,
-        hooks={
-            form: [
-                _hook(target, each, hook_cases(model, each.name, sched_models, form), form)
-                for each in order
-                if isinstance(each, ast.STIPredicateDecl) and (form == "mi" or each.expand_for_mc)
-            ]
-            for form in forms
-        },
+        hooks=hooks,
+        processors={form: _processors(target, functions) for form, functions in hooks.items()},
         helpers={
             form: [
                 _helper(target, each, function_cases(model, each, form), form)
@@ -74,6 +78,17 @@ def emit_cpp(
             for form in forms
         },
     )
+
+
+def _processors(target: Target, hooks: Iterable[Function]) -> list[tuple[str, int]]:
+    """Each CPU whose processor ID the hooks rely on, with its name as a C++ string literal."""
+    ids = sorted({id for hook in hooks for id in hook.processor_ids})
+    return [(_string_literal(cpu), id) for id in ids for cpu in target.cpus_by_id[id]]
+
+
+def _string_literal(text: str) -> str:
+    escaped = re.sub(rb"[^\w.+-]", lambda byte: b"\\%03o" % ord(byte[0]), text.encode())
+    return f'"{escaped.decode()}"'
 
 
 def _emitted(model: BoundModel) -> list[Node]:
@@ -158,7 +173,8 @@ class _Body:
         ]
         # By what a case does and not by its opcodes, so that a new opcode moves no case.
         written.sort(key=lambda case: case.lines)
-        return Function(name, "", "", [], written, self._clauses(cases.default, 2))
+        ids = {id for rule in cases.groups for ids, _ in rule.by_sched_models for id in ids}
+        return Function(name, "", "", [], written, self._clauses(cases.default, 2), ids)
 
     def _enumerator(self, opcode: str) -> str:
         return f"{self._target.opcodes[opcode].namespace or self._target.namespace}::{opcode}"
@@ -183,8 +199,11 @@ class _Body:
 
     def _statements(self, clauses: Clauses, column: int) -> Iterator[str]:
         for position, clause in enumerate(clauses):
-            if clause.mask is not None:
-                yield f"Mask = {clause.mask:#x}u;" if clause.mask else "Mask.clearAllBits();"
+            if clause.mask:
+                # llvm-mca passes an APInt of one bit, which would truncate a plain integer.
+                yield f"Mask = APInt(64, {clause.mask:#x}u);"
+            elif clause.mask is not None:
+                yield "Mask.clearAllBits();"
             if position == len(clauses) - 1 or clause.condition == TRUE:
                 yield f"return {self._expander.expand(clause.condition, column + len('return '))};"
                 return

@@ -241,22 +241,39 @@ def _in_opcode_lists(model: BoundModel, condition: Node, holder: Node) -> Iterat
 
 
 def _in_mask(model: BoundModel, member: ast.InstructionEquivalenceClass) -> Iterator[Miscompile]:
-    """A mask is printed as a signed number that is as wide as its highest bit."""
+    """llvm-tblgen assigns an integer to the APInt, and llvm-mca's holds only the lowest bit."""
     hooks = (each for each in model.all(ast.STIPredicate) if each.declaration.updates_opcode_mask)
     if not (member.operands and any(each is member for hook in hooks for each in hook.classes)):
         return
     for opcode in model.lowering.members(member.opcodes):
-        top = model.mask(member, opcode).bit_length() - 1
-        if model.target.opcodes[opcode].variadic or top + 1 < len([*model.target.inputs(opcode)]):
+        mask = model.mask(member, opcode)
+        if _freed(model.target, opcode, mask) != _freed(model.target, opcode, mask & 1):
+            freed = "only input 0" if mask & 1 else "all explicit inputs, and no other,"
             yield Miscompile(
                 member,
                 member,
                 FORMS,
-                f"writes the mask as a negative number, which also frees the inputs of {opcode} "
-                f"after input {top}",
+                f"assigns the mask to llvm-mca's APInt of one bit, which frees {freed} of {opcode}",
                 "list no operand if all explicit inputs are free, or emit the hook as C++",
             )
             return
+
+
+def frees_explicit_inputs(target: Target, opcode: str, mask: int) -> bool:
+    """Whether a mask of 0, which llvm-tblgen does build rightly, says the same."""
+    return _freed(target, opcode, mask) == _freed(target, opcode, 0)
+
+
+def _freed(target: Target, opcode: str, mask: int) -> set[int | str]:
+    """The inputs that a mask frees, of those that may be registers."""
+    shape = target.opcodes[opcode]
+    freed = {
+        each
+        for bit, each in enumerate(target.inputs(opcode))
+        if (mask >> bit & 1 if mask else isinstance(each, int))
+        and (isinstance(each, str) or shape.operands[each].kind != "imm")
+    }
+    return freed | {"variable_ops"} if shape.variadic and not mask else freed
 
 
 def _in_delegates(model: BoundModel, hook: ast.STIPredicateDecl) -> Iterator[Miscompile]:

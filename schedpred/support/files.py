@@ -1,12 +1,7 @@
 """Reading and writing users' files."""
 
 import os
-import re
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 from schedpred.support.errors import Location, Problem, SchedpredError
 
@@ -15,26 +10,6 @@ def cache_folder() -> Path:
     import platformdirs
 
     return platformdirs.user_cache_path("schedpred")
-
-
-@contextmanager
-def before_each_read(notify: Callable[[Path], object]) -> Iterator[None]:
-    """Gives `notify` each file that Python is about to read, and for bytecode its source."""
-    watching = True
-
-    def watch(event: str, arguments: tuple[Any, ...]) -> None:
-        if event == "open" and watching:
-            name, _, flags = arguments
-            if not (isinstance(name, int) or flags & os.O_WRONLY):
-                notify(
-                    Path(re.sub(r"__pycache__.(\w+)\..*", r"\1.py", os.fsdecode(name))).resolve()
-                )
-
-    sys.addaudithook(watch)
-    try:
-        yield
-    finally:
-        watching = False  # An audit hook cannot be removed.
 
 
 def holds(path: Path, content: bytes) -> bool:

@@ -2,38 +2,70 @@
 
 import os
 import subprocess
+import warnings
 from contextlib import ExitStack
 from pathlib import Path
 
-from schedpred.support.errors import SchedpredError
+from schedpred.support.errors import Problem, SchedpredError, SchedpredWarning
+
+
+class NoCommitError(SchedpredError):
+    """The repository has no commit, so that every file is new."""
+
+
+def _run(folder: Path, *arguments: str) -> subprocess.CompletedProcess[bytes]:
+    command = ["git", "-C", str(folder), *arguments]
+    try:
+        return subprocess.run(
+            command, env=_environment(), stdin=subprocess.DEVNULL, capture_output=True
+        )
+    except OSError as error:
+        raise SchedpredError(f"cannot run git: {error.strerror}") from error
 
 
 def _git(folder: Path, *arguments: str) -> str | None:
     """What git prints, or None if it fails."""
-    run = subprocess.run(
-        ["git", "-C", folder, *arguments],
-        env=_environment(),
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-    )
+    run = _run(folder, *arguments)
     return None if run.returncode else os.fsdecode(run.stdout).removesuffix("\n")
 
 
 def _environment() -> dict[str, str]:
     # Git sets these for its hooks, relative to a folder that we leave.
     local = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
-    return {name: value for name, value in os.environ.items() if name not in local}
+    return {name: value for name, value in os.environ.items() if name not in local} | {
+        "LANGUAGE": "en"
+    }
 
 
 def open_revision(path: Path, name: str, resources: ExitStack) -> "Revision":
     """The revision `name` of the repository that holds `path`."""
     folder = next(each for each in path.parents if each.is_dir())
-    if (top := _git(folder, "rev-parse", "--show-toplevel")) is None:
+    found = _run(folder, "rev-parse", "--show-toplevel")
+    if b"not a git repository (or any" in found.stderr:
         raise SchedpredError(f"{path} is not in a git repository")
-    commit = _git(folder, "rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}")
-    if commit is None:
-        raise SchedpredError(f"unknown revision {name!r} in {top}")
-    return Revision(Path(top), commit, resources)
+    if found.returncode:
+        said = os.fsdecode(found.stderr).strip()
+        raise SchedpredError(f"git cannot open the repository of {path}: {said}")
+    top = Path(os.fsdecode(found.stdout).removesuffix("\n"))
+    # In `:/text`, a suffix would become part of the text, so the name is resolved by itself.
+    named = _run(folder, "rev-parse", "--verify", "--end-of-options", name)
+    peeled = f"{named.stdout.decode(errors='replace').strip()}^{{commit}}"
+    if named.returncode == 0 and (commit := _git(folder, "rev-parse", "--verify", peeled)):
+        return Revision(top, commit, resources)
+    if name == "HEAD" and _git(folder, "rev-list", "--all", "-n1") == "":
+        raise NoCommitError(f"{top} has no commit yet")
+    notes = [
+        f"git: {line}"
+        for line in os.fsdecode(named.stderr).splitlines()
+        if "Needed a single revision" not in line
+    ]
+    if _git(folder, "rev-parse", "--is-shallow-repository") == "true":
+        notes.append(
+            "this is a shallow clone, which may lack that commit; fetch it, or run "
+            "`git fetch --unshallow` (with actions/checkout, set fetch-depth)"
+        )
+    message = f"unknown revision {name!r} in {top}"
+    raise SchedpredError(Problem(message, notes=tuple(map(Problem, notes))))
 
 
 class Revision:
@@ -53,6 +85,9 @@ class Revision:
 
     def read(self, path: Path) -> bytes | None:
         """The file at this revision. One that git does not keep is read as it is now."""
+        if ".." not in path.parts and (content := self._blob(path.absolute())) is not None:
+            return content
+        path = Path(os.path.realpath(path))
         if not path.is_relative_to(self.top):
             return _on_disk(path)
         if (content := self._blob(path)) is not None or not path.is_file():
@@ -62,8 +97,18 @@ class Revision:
         )
         if nearest != self.top and (submodule := self._submodule(nearest)):
             return submodule.read(path)
-        ignored = _git(self.top, "check-ignore", "--", str(path)) is not None
-        return _on_disk(path) if ignored or nearest != self.top else None
+        if nearest == self.top and not self._ignores(path):
+            return None
+        message = f"git does not keep {path}, so the old side reads it as it is now"
+        warnings.warn(message, SchedpredWarning, stacklevel=1)
+        return _on_disk(path)
+
+    def lacks_history_of(self, path: Path) -> bool:
+        """Whether git ignores the file, and does not have it at this revision."""
+        return self._blob(path) is None and self._ignores(path)
+
+    def _ignores(self, path: Path) -> bool:
+        return _git(self.top, "check-ignore", "--", str(path)) is not None
 
     def differs(self, path: Path) -> bool:
         """Whether a file of the work tree is not as it was at this revision."""
@@ -85,7 +130,7 @@ class Revision:
     def _blob(self, path: Path) -> bytes | None:
         requests, replies = self._reader.stdin, self._reader.stdout
         assert requests and replies
-        if "\n" in str(path):
+        if "\n" in str(path) or not path.is_relative_to(self.top):
             return None
         requests.write(os.fsencode(self._spelled(path)) + b"\n")
         requests.flush()

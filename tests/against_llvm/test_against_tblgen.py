@@ -76,8 +76,7 @@ def test_toy_evaluation_and_both_compilers_agree(toy, toy_programs, form):
         assert {name: said.tblgen[name] for name in expected} == expected, (cpu, inst)
         assert {name: said.plugin[name] for name in expected} == expected, (cpu, inst)
         for hook, mask in evaluators[cpu].verdict(inst).masks.items():
-            inputs = (1 << len([*toy.target.inputs(inst.opcode)])) - 1
-            assert said.tblgen[f"{hook} mask"] & inputs == said.plugin[f"{hook} mask"] == mask
+            assert said.tblgen[f"{hook} mask"] == said.plugin[f"{hook} mask"] == mask
         assert said.cost == cost(evaluators[cpu], inst), (cpu, inst)
         costs.add(said.cost)
         true_once |= {name for name, answer in expected.items() if answer}

@@ -168,18 +168,19 @@ def test_many_findings_start_with_counts_and_a_cpu_narrows_them(cli, found, tmp_
     assert len(found("--cpu", "btver2", "--cpu", "znver3")) == 10
 
 
-def test_the_pre_commit_hook(cli, faulty, tmp_path):
-    fields = dict(
-        map(str.strip, line.lstrip("- ").split(":", 1))
-        for line in (ROOT / ".pre-commit-hooks.yaml").read_text().splitlines()
-        if not line.startswith("#")
-    )
-    program, *arguments = shlex.split(fields["entry"])
-    assert (program, fields["pass_filenames"]) == ("schedpred", "false")
+def test_the_pre_commit_hooks(cli, faulty, tmp_path):
+    hooks = {}
+    for entry in (ROOT / ".pre-commit-hooks.yaml").read_text().split("\n- ")[1:]:
+        lines = (line for line in entry.splitlines() if not line.startswith("#"))
+        fields = dict(map(str.strip, line.split(":", 1)) for line in lines)
+        program, *arguments = shlex.split(fields["entry"])
+        assert (program, fields["pass_filenames"]) == ("schedpred", "false")
+        hooks[fields["id"]] = [*arguments, "--model=core.py"]
     commit(tmp_path)
-    assert cli(*arguments, "--model=core.py").returncode == 0
+    assert cli(*hooks["schedpred-check"]).returncode == 0
+    assert cli(*hooks["schedpred-check-all"]).returncode == 1
     save(faulty, FAULTY.replace("CheckZeroOperand(4)", "CheckZeroOperand(9)"))
-    assert cli(*arguments, "--model=core.py").returncode == 1
+    assert cli(*hooks["schedpred-check"]).returncode == 1
 
 
 def test_a_time_out_is_no_pass(cli, tmp_path):

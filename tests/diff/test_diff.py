@@ -307,7 +307,7 @@ def test_the_documented_git_driver(git, tmp_path, command_on_path):
         ("znver znver --on gone.s", "gone.s"),
         ("-m m.py --base nonesuch", "unknown revision 'nonesuch'"),
         ("-m m.py --base=--output=x", "unknown revision '--output=x'"),
-        ("-m bad.py --base HEAD", "old side, bad.py at HEAD\nerror: bad.py does not exist at HEAD"),
+        ("-m bad.py --base HEAD", "bad.py:1: error: invalid syntax"),
         ("-m /m.py --base HEAD", "/m.py is not in a git repository"),
         ("-m znver --base HEAD", "znver is a shipped model"),
     ],

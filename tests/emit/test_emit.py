@@ -37,10 +37,11 @@ bool X86MCInstrAnalysis::isZeroIdiom(const MCInst &MI, APInt &Mask, unsigned Pro
   if (LLVM_LIKELY(Group == 0)) {
     return false;
   }
+  [[maybe_unused]] static const bool Checked = checkGenerated(static_cast<Triple *>(nullptr), 0);
   switch (Group) {
   case GroupOf[X86::SUB32rr]:
     if (ProcessorID == 19) { // znver4, znver5
-      Mask = 0x2u;
+      Mask = APInt(64, 0x2u);
       return MI.getNumOperands() > 2 &&
              MI.getOperand(1).isReg() &&
              MI.getOperand(2).isReg() &&

@@ -98,7 +98,7 @@ def test_names_become_indices_and_split_a_class(llvm, toy, tmp_path):
         "V", [ast.SchedVar(same, shared), ast.SchedVar(~same, [COSTS[0].write])]
     )
     opcodes = "XORrr CMP SUBrr"
-    hook = ast.IsDepBreakingFunction([ast.DepBreakingClass(opcodes, same, ["b"])])
+    hook = ast.IsDepBreakingFunction([ast.DepBreakingClass(opcodes, same, ["a"])])
     unused = ast.STIPredicateDecl("isUnused", overrides=False)
     sched_models = [
         ast.SchedMachineModel(cpu, cpu, [*own, ast.InstRW(variant, opcodes), *COSTS])
@@ -107,8 +107,8 @@ def test_names_become_indices_and_split_a_class(llvm, toy, tmp_path):
     model = load_model(Model(toy.target, sched_models, hooks=[unused]))
     root = pasted(tmp_path, model)
     text = root.with_name("ToySchedule.td").read_text()
-    assert "DepBreakingClass<[XORrr, SUBrr], Same, [1]>" in text
-    assert "DepBreakingClass<[CMP], Same_2, [1]>" in text
+    assert "DepBreakingClass<[XORrr, SUBrr], Same, [0]>" in text
+    assert "DepBreakingClass<[CMP], Same_2, [0]>" in text
     assert "bool ToyGenSubtargetInfo::isUnused(" in tblgen(llvm, root, "-gen-subtarget")
     assert_same_answers(model, imported(llvm, root))
 
@@ -135,6 +135,12 @@ def test_strings_cannot_break_out(llvm, toy, tmp_path):
     assert again == (*checks[:6], ast.CheckNonPortable(HOSTILE[0] + "\n"), *checks[7:])
 
 
+def test_a_mask_of_all_explicit_inputs_is_written_as_the_empty_list():
+    assert "DepBreakingClass<[XOR32rr], TruePred>" in emit_tablegen(
+        bound(in_hook(ast.TruePred, [0, 1]))
+    )
+
+
 def test_a_type_test_becomes_cpp_for_the_place_that_it_stands_in(toy):
     typed = ast.Opcode("G_SHL").s32.any
     hook = ast.IsZeroIdiomFunction([ast.DepBreakingClass("G_SHL", typed)])
@@ -156,7 +162,7 @@ def in_variant(guard=ast.TruePred, name="V", **write):
     ("declaration", "message"),
     [
         (in_hook(ast.CheckImmOperandLE(1, 1 << 40)), "cuts the constant 1099511627776 to 32 bits"),
-        (in_hook(ast.TruePred, [0]), "also frees the inputs of XOR32rr after input 0"),
+        (in_hook(ast.TruePred, [1]), "frees all explicit inputs, and no other, of XOR32rr"),
         (in_hook(ast.CheckFunctionPredicateWithTII("f", "f")), "TII and MCII for variants only"),
         (in_hook(ast.UnknownPredicate("CheckMoon<>")), "TableGen has no class for"),
         (in_hook(ast.CheckNonPortable("a\x00")), "cannot hold the control characters"),

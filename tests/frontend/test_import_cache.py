@@ -182,7 +182,7 @@ def test_a_tool_too_old_for_the_tree_is_named(llvm, tmp_path):
         predicate(root, llvm_bin=script(tmp_path / "llvm", llvm, old))
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 @pytest.mark.parametrize(
     ("command", "tools"), [("import Toy.td -o toy.json", 2), ("diff Toy.td Other.td", 4)]
 )
@@ -198,7 +198,7 @@ def test_an_interrupt_stops_the_tools_and_leaves_nothing(
         [sys.executable, "-m", "schedpred", *command.split(), "--llvm-bin", llvm_bin],
         cwd=tmp_path,
         stderr=subprocess.PIPE,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
+        preexec_fn=lambda: signal.signal(number, signal.SIG_DFL),
     )
     while len(pids.read_text().split()) < tools and process.poll() is None:
         time.sleep(0.05)

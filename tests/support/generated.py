@@ -94,7 +94,8 @@ class Generated:
         source = oracle_source("generated.cpp").replace("@GENERATED@", f'"{self.file}"')
         source = source.replace("@PRELUDE@", prelude)
         for form in ("mc", "mi"):
-            questions = "\n  ".join(_questions(model, form))
+            # The mask that llvm-mca passes, of one bit.
+            questions = "\n  ".join(_questions(model, form, mask="APInt()"))
             source = source.replace(f"@{form.upper()}_QUESTIONS@", questions)
         self._program = llvm.build(source, "-w", compiler="clang++-22")
 

@@ -15,13 +15,13 @@ def subjects(model, form):
     return names + [f"{name}()" for name in model.functions]
 
 
-def _questions(model, form):
+def _questions(model, form, mask=f"APInt(64, {UNTOUCHED})"):
     owner = f"{model.target.name}_MC" if form == "mc" else f"{model.target.name}InstrInfo"
     for hook in model.hooks.values():
         if form == "mi" or hook.expand_for_mc:
             arguments = ["MI" if form == "mc" else "&MI", *["Mask"] * hook.updates_opcode_mask]
             arguments += ["STI.getSchedModel().getProcessorID()"] * (form == "mc")
-            yield f"Mask = {UNTOUCHED}; OS << Hooks.{hook.name}({', '.join(arguments)}) << ' ';"
+            yield f"Mask = {mask}; OS << Hooks.{hook.name}({', '.join(arguments)}) << ' ';"
             if hook.updates_opcode_mask:
                 yield "OS << Mask.getZExtValue() << ' ';"
     for name in model.functions:

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from schedpred.cli import options
-from schedpred.cli.output import refuse_to_replace, write_result
+from schedpred.cli.output import files_read, refuse_to_replace, write_result
 
 
 class FormChoice(StrEnum):
@@ -47,6 +47,10 @@ def run(
     check: Annotated[
         bool, typer.Option("--check", help="Write nothing, and exit 1 if FILE is stale.")
     ] = False,
+    depfile: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="List the files that the output depends on, for make."),
+    ] = None,
     target: options.TargetOption = None,
     include: options.IncludeOption = None,
     meanings: options.MeaningsOption = None,
@@ -60,9 +64,12 @@ def run(
 
     if check and output is None:
         raise SchedpredError("--check needs the file to compare with: add -o FILE")
+    if depfile and (output is None or str(output) == "-" or output.resolve() == depfile.resolve()):
+        raise SchedpredError("--depfile needs another file that depends on the model: add -o FILE")
     if format != "cpp" and (form or subtarget_class):
         raise SchedpredError(f"--form and --class are for C++ hooks, not for --format {format}")
     refuse_to_replace(output, model, target, meanings, writes=f".{format}")
+    refuse_to_replace(depfile, model, target, meanings)
     bound = load_model(model, options.load_options(target, include, meanings, llvm_bin))
     if format == "td":
         from schedpred.emit.td.writer import emit_tablegen
@@ -78,6 +85,11 @@ def run(
         forms = [each for each in FORMS if form in (None, each)]
         text = emit_cpp(bound, cpu or (), forms, subtarget_class)
     if not (check and output):
+        if depfile and output:
+            from schedpred.emit.depfile import make_rule
+
+            # First, or a failure here would leave a fresh output with stale dependencies.
+            write_result(make_rule(output, files_read()), depfile)
         write_result(text, output)
     elif not holds(output, text.encode()):
         state = "stale" if output.exists() else "missing"

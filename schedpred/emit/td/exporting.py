@@ -11,7 +11,7 @@ from schedpred.instruction import FORMS
 from schedpred.language.node import Node, walk
 from schedpred.language.vocabulary import STOCK
 from schedpred.sema.binding import BoundModel, SchedModel
-from schedpred.sema.miscompiles import miscompiles
+from schedpred.sema.miscompiles import frees_explicit_inputs, miscompiles
 from schedpred.sema.model import Model
 from schedpred.sema.tblgen_order import reorderings
 from schedpred.smt.solver import Solver, UndecidedError
@@ -88,7 +88,7 @@ class _Exporter:
         checks = (each for each in walk([member.predicate]) if isinstance(each, ast.Condition))
         names = [index for each in checks for index in each.operands()]
         groups = group_by(
-            ((self.rewriter.indices(names, opcode), self._model.mask(member, opcode)), opcode)
+            ((self.rewriter.indices(names, opcode), self._mask(member, opcode)), opcode)
             for opcode in self.rewriter.opcodes(member)
         )
         for (_, mask), opcodes in groups.items():
@@ -98,6 +98,10 @@ class _Exporter:
                 predicate=self.rewriter.rewrite(member.predicate, Context(frozenset(opcodes))),
                 operands=[bit for bit in range(mask.bit_length()) if mask >> bit & 1],
             )
+
+    def _mask(self, member: ast.InstructionEquivalenceClass, opcode: str) -> int:
+        mask = self._model.mask(member, opcode)
+        return 0 if mask > 1 and frees_explicit_inputs(self._model.target, opcode, mask) else mask
 
     def _value(self, value: Any) -> Any:
         if isinstance(value, tuple):

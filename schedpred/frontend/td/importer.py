@@ -11,8 +11,11 @@ from schedpred.frontend import snapshot
 from schedpred.frontend.td import cache
 from schedpred.frontend.td.sources import (
     TARGET_TD,
+    WORK_TREE,
+    Files,
     Sources,
     include_folders,
+    installed_includes,
     likely_root,
     read_sources,
 )
@@ -26,17 +29,19 @@ _locks: dict[str, Lock] = {}
 
 
 def import_model(
-    root: Path, include: Iterable[PathLike] = (), llvm_bin: PathLike | None = None
+    root: Path,
+    include: Iterable[PathLike] = (),
+    llvm_bin: PathLike | None = None,
+    files: Files = WORK_TREE,
 ) -> Model:
     for folder in (include := list(include)):
         if not os.path.isdir(folder):
             raise SchedpredError(f"the include folder {os.fspath(folder)} does not exist")
     tool = find_tool("llvm-tblgen", llvm_bin)
     folders = include_folders(root, include)
-    if not any((folder / TARGET_TD).is_file() for folder in folders):
-        # A target outside any tree builds against the installed LLVM.
-        folders.append(Path(tool).resolve().parent.parent / "include")
-    sources = read_sources(root, folders)
+    if all(files.read(folder / TARGET_TD) is None for folder in folders):
+        folders.append(installed_includes(root, tool))
+    sources = read_sources(root, folders, files)
     key = cache.key(sources, tool)
     with _locks.setdefault(key, Lock()):
         if (stored := cache.load(key)) is None:

@@ -4,7 +4,7 @@ import codecs
 import hashlib
 import os
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path, PurePath
 
 from msgspec import Struct
@@ -24,18 +24,51 @@ _VERSION = re.compile(rb"(?:set\(|define )LLVM_VERSION_MAJOR (\d{1,3})\b")
 def include_folders(root: Path, extra: Iterable[str | os.PathLike[str]] = ()) -> list[Path]:
     """Where includes are looked for, in order. In LLVM's layout, the folders need not exist."""
     folders = [root.parent, *map(Path, extra)]
-    above = Path(os.path.abspath(root)).parents
-    in_layout = [each.name for each in above[1:3]] == ["Target", "lib"]
-    trees = [above[3]] if in_layout else [t for t in above if (t / "include" / TARGET_TD).is_file()]
-    for tree in trees[:1]:
+    # A target's folder may be a link out of its tree, or a link into it.
+    trees = [_tree_of(Path(each)) for each in (os.path.abspath(root), os.path.realpath(root))]
+    whole = [each for each in trees if each and (each / "include" / TARGET_TD).is_file()]
+    if tree := next(filter(None, [*whole, *trees]), None):
         shown = tree if root.is_absolute() else Path(os.path.relpath(tree))
         folders += [shown / "include", shown / "lib" / "Target"]
     return folders
 
 
+def _tree_of(root: Path) -> Path | None:
+    if [each.name for each in root.parents[1:3]] == ["Target", "lib"]:
+        return root.parents[3]
+    return next((each for each in root.parents if (each / "include" / TARGET_TD).is_file()), None)
+
+
+def installed_includes(root: Path, tool: str) -> Path:
+    """For a target outside LLVM's sources. One inside them needs its own release's includes."""
+    for tree in map(_tree_of, [Path(os.path.abspath(root)), root.resolve()]):
+        if tree and (tree.name == "llvm" or (tree / "lib/Target/TargetMachine.cpp").exists()):
+            message = (
+                f"{tree / 'include' / TARGET_TD} is missing; check out {tree.name}/include too, "
+                "or give the include folder of the same release with -I"
+            )
+            raise SchedpredError(Problem(message, Location(str(root))))
+    return Path(tool).resolve().parent.parent / "include"
+
+
 def included_names(content: bytes) -> list[str]:
     """What a file may include, as it spells it. Each is looked for in `include_folders`."""
     return [os.fsdecode(name.replace(b"\\\\", b"\\")) for name in _INCLUDE.findall(content)]
+
+
+class Files:
+    """The work tree. A git revision stands in for it under `--base`."""
+
+    def read(self, path: Path) -> bytes | None:
+        """None if there is no such file."""
+        return _read(path) if os.path.isfile(path) else None
+
+    def name(self, path: Path) -> str:
+        """For messages and locations."""
+        return str(path)
+
+
+WORK_TREE = Files()
 
 
 class Sources(Struct, frozen=True):
@@ -45,6 +78,7 @@ class Sources(Struct, frozen=True):
     folders: Sequence[Path]
     paths: Mapping[str, Path]
     contents: Mapping[str, bytes]
+    files: Files = WORK_TREE
 
     def digest(self) -> bytes:
         """The same for the same tree, wherever it lies."""
@@ -69,7 +103,8 @@ class Sources(Struct, frozen=True):
 
     def real_path(self, name: str) -> str:
         """The user's file for a name that llvm-tblgen gives."""
-        return str(self.paths.get(name) or self.paths.get(name.removeprefix("./")) or name)
+        path = self.paths.get(name) or self.paths.get(name.removeprefix("./"))
+        return self.files.name(path) if path else name
 
     def defines_target(self) -> bool:
         return any(map(_TARGET.search, self.contents.values()))
@@ -84,27 +119,23 @@ class Sources(Struct, frozen=True):
             include.parent.parent / "cmake/Modules/LLVMVersion.cmake",
             include.parent / "CMakeLists.txt",
         ):
-            if os.path.isfile(path) and (found := _VERSION.search(_read(path))):
+            if found := _VERSION.search(self.files.read(path) or b""):
                 return int(found[1])
         return None
 
 
-def _read_if_present(path: Path) -> bytes | None:
-    return _read(path) if os.path.isfile(path) else None
-
-
-def read_sources(
-    root: Path, folders: Sequence[Path], read: Callable[[Path], bytes | None] = _read_if_present
-) -> Sources:
-    paths, contents = {root.name: root}, {root.name: read(root) or _read(root)}
+def read_sources(root: Path, folders: Sequence[Path], files: Files = WORK_TREE) -> Sources:
+    if (content := files.read(root)) is None:
+        content = _read(root)  # For the reason.
+    paths, contents = {root.name: root}, {root.name: _normalised(content)}
     pending = included_names(contents[root.name])
     while pending:
         name = pending.pop()
-        for path in (folder / name for folder in folders):
-            if name not in paths and (content := read(path)) is not None:
-                paths[name], contents[name] = path, content
-                pending += included_names(content)
-    return Sources(root, folders, paths, contents)
+        for folder in folders:
+            if name not in paths and (content := files.read(folder / name)) is not None:
+                paths[name], contents[name] = folder / name, _normalised(content)
+                pending += included_names(contents[name])
+    return Sources(root, folders, paths, contents, files)
 
 
 def _read(path: Path) -> bytes:
@@ -112,10 +143,13 @@ def _read(path: Path) -> bytes:
         with path.open("rb") as file:
             if os.fstat(file.fileno()).st_size > MAX_SOURCE_BYTES:
                 raise OSError(0, f"the file is larger than {MAX_SOURCE_BYTES >> 20} MB")
-            content = file.read()
+            return file.read()
     except OSError as error:
         raise SchedpredError(Problem(str(error.strerror), Location(str(path)))) from error
-    # llvm-tblgen rejects a byte-order mark, and keeps carriage returns inside code.
+
+
+def _normalised(content: bytes) -> bytes:
+    """llvm-tblgen rejects a byte-order mark, and keeps carriage returns inside code."""
     content = content.removeprefix(codecs.BOM_UTF8)
     return content.replace(b"\r\n", b"\n") if b"\r" in content else content
 

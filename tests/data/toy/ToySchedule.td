@@ -47,7 +47,7 @@ let SchedModel = BigModel in {
   def : IsZeroIdiomFunction<[DepBreakingClass<[XORrr, SUBrr], SameSources>]>;
   def : IsDepBreakingFunction<[
     DepBreakingClass<[SBB], SameSources>,
-    DepBreakingClass<[CMP], CheckSameRegOperand<0, 1>, [0, 1]>]>;
+    DepBreakingClass<[CMP], CheckSameRegOperand<0, 1>, [0]>]>;
   def : IsOptimizableRegisterMove<[
     InstructionEquivalenceClass<[ADDri], CheckAll<[CheckIsImmOperand<2>, CheckZeroOperand<2>]>>]>;
   def : STIPredicate<IsFusedDecl, [InstructionEquivalenceClass<[CMP, SHL], IsEven>]>;
