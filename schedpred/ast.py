@@ -5,6 +5,7 @@ import of a model; the declarations are in `language/`.
 """
 
 from schedpred.language.hooks import *
+from schedpred.language.machine import *
 from schedpred.language.node import NodeT as NodeT
 from schedpred.language.node import names_in as names_in
 from schedpred.language.node import replace as replace

@@ -158,7 +158,7 @@ class Variants(Subject):
         if not (origin and isinstance(found := origin[-1], ast.SchedWriteRes | ast.WriteRes)):
             return leaf.cycles if isinstance(leaf, ast.SchedReadAdvance) else None, ()
         cycles = found.release_at_cycles or [1] * len(found.resources)
-        ports = tuple(sorted(zip(found.resources, cycles, strict=False)))
+        ports = tuple(sorted(zip(map(ast.resource_name, found.resources), cycles, strict=False)))
         return (found.latency, found.uops), ports
 
 

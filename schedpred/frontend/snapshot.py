@@ -17,7 +17,7 @@ from schedpred.sema.model import Model
 from schedpred.sema.validate import check_deferred
 from schedpred.support.errors import Location, Problem, SchedpredError
 from schedpred.target.description import Target
-from schedpred.target.packing import PackedTarget, pack, unpack, unsound
+from schedpred.target.packing import ByOpcode, Column, PackedTarget, pack, unpack, unsound
 
 FORMAT = "schedpred-snapshot"
 VERSION = 2
@@ -67,6 +67,7 @@ class Snapshot(Struct):
     # The target's.
     declarations: list[_Index] = []
     sections: list[msgspec.Raw] = []
+    opcode_places: Column[tuple[_Index, _Index]] | None = None
 
 
 def encode(model: Model) -> bytes:
@@ -94,9 +95,15 @@ def encode(model: Model) -> bytes:
         }
         if isinstance(node, ast.Deferred):
             fields["section"] = [each.identity for each in deferred].index(node.identity)
-        at = node.location
-        place = (files.setdefault(at.file, len(files)), at.line) if at else None
-        return _StoredNode(type(node).__name__, node.record, place, fields)
+        return _StoredNode(
+            type(node).__name__,
+            node.record,
+            place(node.location) if node.location else None,
+            fields,
+        )
+
+    def place(at: Location) -> tuple[int, int]:
+        return files.setdefault(at.file, len(files)), at.line
 
     def numbered(nodes: Iterable[Node]) -> list[int]:
         return [numbers[each.identity] for each in nodes]
@@ -109,6 +116,7 @@ def encode(model: Model) -> bytes:
         )
 
     rows, sections = list(map(row, main)), list(map(section, deferred, contents))
+    places = {opcode: place(at) for opcode, at in target.locations.items()}
     whole = Snapshot(
         FORMAT,
         VERSION,
@@ -120,6 +128,7 @@ def encode(model: Model) -> bytes:
         hooks=numbered(model.hooks),
         declarations=numbered(target.declarations),
         sections=sections,
+        opcode_places=Column.of(places, sorted(target.opcodes)),
     )
     return msgspec.json.encode(whole) + b"\n"
 
@@ -181,11 +190,23 @@ def restore(whole: Snapshot, file: str, trusted: bool = False) -> Model:
     if not all(isinstance(each, ast.Deferred) for each in declarations):
         _damaged("the target's declarations are not in a section", file)
     model = Model(
-        unpack(whole.target, declarations=tuple(declarations)), sched_models, predicates, hooks
+        unpack(whole.target, declarations=tuple(declarations), locations=_locations(whole, file)),
+        sched_models,
+        predicates,
+        hooks,
     )
     vars(model)["_location"] = Location(file)
     nodes.model = model
     return model
+
+
+def _locations(whole: Snapshot, file: str) -> ByOpcode[Location]:
+    stored = whole.opcode_places or Column([], [])
+    files_known = all(each is None or each[0] < len(whole.files) for each in stored.values)
+    if whole.opcode_places and not (files_known and stored.fits(whole.target.opcodes)):
+        _damaged("an opcode has no place", file)
+    places = [each and Location(whole.files[each[0]], each[1]) for each in stored.values]
+    return ByOpcode(Column[Location](places, stored.numbers), whole.target.opcodes)
 
 
 def _migrate_format_1(whole: Snapshot, file: str) -> None:
@@ -279,7 +300,13 @@ def _is_concrete(kind: object) -> bool:
     """A class that only others derive from has no meaning of its own."""
     if not (isinstance(kind, type) and issubclass(kind, Node)):
         return False
-    return kind not in (Node, ast.SchedReadWrite, ast.Rule) and not (
+    return kind not in (
+        Node,
+        ast.SchedReadWrite,
+        ast.Rule,
+        ast.ProcResourceKind,
+        ast.MemoryQueue,
+    ) and not (
         issubclass(kind, ast.Condition) and kind is not ast.CheckOpcode and _has_own_heirs(kind)
     )
 

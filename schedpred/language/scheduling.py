@@ -6,6 +6,7 @@ from functools import cache
 from msgspec import structs
 
 from schedpred.language.hooks import STIPredicate
+from schedpred.language.machine import ComboFuncData, MachinePart, ResourceRef
 from schedpred.language.node import Node, unchecked
 from schedpred.language.predicates import (
     Guard,
@@ -36,10 +37,15 @@ class SchedRead(SchedReadWrite, frozen=True):
 class SchedWriteRes(SchedWrite, frozen=True, kw_only=True):
     latency: int = 1
     uops: int = 1
-    # Ports and their cycles tell a renamed write from another one, and go back out as TableGen.
-    resources: Sequence[str] = ()
+    resources: Sequence[ResourceRef] = ()
+    # Each is empty, or has one cycle for each resource. The defaults are 1 and 0.
     release_at_cycles: Sequence[int] = ()
     unsupported: bool = False
+    acquire_at_cycles: Sequence[int] = ()
+    begin_group: bool = False
+    end_group: bool = False
+    single_issue: bool = False
+    retire_ooo: bool = False
 
 
 class WriteRes(Node, frozen=True):
@@ -48,9 +54,14 @@ class WriteRes(Node, frozen=True):
     write: SchedWrite
     latency: int = 1
     uops: int = 1
-    resources: Sequence[str] = ()
+    resources: Sequence[ResourceRef] = ()
     release_at_cycles: Sequence[int] = ()
     unsupported: bool = False
+    acquire_at_cycles: Sequence[int] = ()
+    begin_group: bool = False
+    end_group: bool = False
+    single_issue: bool = False
+    retire_ooo: bool = False
 
 
 class WriteSequence(SchedWrite, frozen=True):
@@ -60,6 +71,33 @@ class WriteSequence(SchedWrite, frozen=True):
 
 class SchedReadAdvance(SchedRead, frozen=True):
     cycles: int
+    # ValidWrites: the writes that it advances, each by `cycles` plus its tunable. None means all.
+    writes: Sequence[SchedWrite] = ()
+    tunables: Sequence[int] = ()
+    unsupported: bool = False
+
+
+class ReadAdvance(Node, frozen=True):
+    """What the target's `read` is on one model."""
+
+    read: SchedRead
+    cycles: int
+    writes: Sequence[SchedWrite] = ()
+    tunables: Sequence[int] = ()
+    unsupported: bool = False
+
+
+ReadDefault = SchedRead("ReadDefault")
+NoWrite = SchedWrite("NoWrite")
+NoReadAdvance = SchedReadAdvance("NoReadAdvance", 0)
+WriteDefinition = SchedWriteRes | WriteRes
+ReadDefinition = SchedReadAdvance | ReadAdvance
+
+
+def defined_name(definition: WriteDefinition | ReadDefinition) -> str:
+    if isinstance(definition, SchedReadWrite):
+        return definition.name
+    return (definition.write if isinstance(definition, WriteRes) else definition.read).name
 
 
 class SchedVar(Node, frozen=True):
@@ -98,7 +136,7 @@ class SchedAlias(Node, frozen=True):
 
 
 class Foreign(Node, frozen=True):
-    """Says that a variant which this model uses has another SchedModel."""
+    """A variant or a SchedReadAdvance that this model uses, and whose SchedModel is not this."""
 
     read_write: SchedReadWrite
 
@@ -178,7 +216,32 @@ def loaded(declarations: Iterable[Node]) -> list[Node]:
     return [node for part in parts for node in part]
 
 
-Declaration = STIPredicate | Rule | SchedAlias | WriteRes | SchedReadWrite | Foreign | Deferred
+class PredicateProlog(Node, frozen=True):
+    """C++ that runs before any SchedPredicate."""
+
+    code: str
+
+
+class InstRWOrder(Node, frozen=True):
+    """Of an imported target: whose InstRWs llvm-tblgen takes in turn, and how many of them."""
+
+    models: Sequence[str]
+    counts: Sequence[int]
+
+
+# What only a target declares.
+TargetDeclaration = PredicateProlog | InstRWOrder | ComboFuncData
+Declaration = (
+    STIPredicate
+    | Rule
+    | SchedAlias
+    | WriteRes
+    | ReadAdvance
+    | MachinePart
+    | SchedReadWrite
+    | Foreign
+    | Deferred
+)
 
 
 class SchedMachineModel(Node, frozen=True):
@@ -187,9 +250,21 @@ class SchedMachineModel(Node, frozen=True):
     name: str
     cpus: Iterable[str | Named] | str | Named
     declarations: Sequence[Declaration] = ()
-    # None in a model that records only a part of what LLVM has.
+    # A model with neither this nor a resource records only a part of what LLVM has.
     issue_width: int | None = None
+    # As in TableGen, -1 stands for LLVM's default.
+    micro_op_buffer_size: int = -1
+    loop_micro_op_buffer_size: int = -1
+    load_latency: int = -1
+    high_latency: int = -1
+    mispredict_penalty: int = -1
+    post_ra_scheduler: bool = False
+    complete_model: bool = True
     full_overlap_check: bool = True
+    # Names of the target's Predicates. A complete model need not cover what needs one of them.
+    unsupported_features: Sequence[str] = ()
+    enable_intervals: bool = False
+    no_model: bool = False
 
     def loaded(self) -> "SchedMachineModel":
         if not any(isinstance(each, Deferred) for each in self.declarations):

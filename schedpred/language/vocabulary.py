@@ -15,7 +15,9 @@ _CLASSES = """
     InstructionEquivalenceClass DepBreakingClass STIPredicateDecl STIPredicate MCSchedPredicate
     SchedPredicate FeatureSchedPredicate AllOfSchedPreds AnyOfSchedPreds NoneOfSchedPreds
     NotSchedPred SchedWrite SchedRead SchedWriteRes WriteRes WriteSequence SchedReadAdvance
-    SchedVar SchedWriteVariant SchedReadVariant SchedAlias InstRW ItinRW
+    SchedVar SchedWriteVariant SchedReadVariant SchedAlias InstRW ItinRW ReadAdvance
+    ProcResource ProcResGroup RegisterFile RetireControlUnit LoadQueue StoreQueue InstrStage
+    InstrItinData ProcessorItineraries ComboFuncData PredicateProlog SchedMachineModel
 """
 KINDS: dict[str, type[Node]] = {name: getattr(ast, name) for name in _CLASSES.split()}
 
@@ -77,16 +79,77 @@ _FIELDS = {
     "variants": "Variants",
     "write": "WriteType",
     "writes": "Writes",
+    "acquire_at_cycles": "AcquireAtCycles",
+    "begin_group": "BeginGroup",
+    "end_group": "EndGroup",
+    "single_issue": "SingleIssue",
+    "retire_ooo": "RetireOOO",
+    "read": "ReadType",
+    "ReadAdvance.writes": "ValidWrites",
+    "SchedReadAdvance.writes": "ValidWrites",
+    "tunables": "CycleTunables",
+    "PredicateProlog.code": "Code",
+    # The machine.
+    "ProcResource.units": "NumUnits",
+    "super": "Super",
+    "buffer_size": "BufferSize",
+    "ProcResGroup.resources": "Resources",
+    "physical_registers": "NumPhysRegs",
+    "register_classes": "RegClasses",
+    "costs": "RegCosts",
+    "allow_move_elimination": "AllowMoveElimination",
+    "max_moves_eliminated": "MaxMovesEliminatedPerCycle",
+    "zero_moves_only": "AllowZeroMoveEliminationOnly",
+    "reorder_buffer_size": "ReorderBufferSize",
+    "max_retire_per_cycle": "MaxRetirePerCycle",
+    "resource": "QueueDescriptor",
+    "issue_width": "IssueWidth",
+    "micro_op_buffer_size": "MicroOpBufferSize",
+    "loop_micro_op_buffer_size": "LoopMicroOpBufferSize",
+    "load_latency": "LoadLatency",
+    "high_latency": "HighLatency",
+    "mispredict_penalty": "MispredictPenalty",
+    "post_ra_scheduler": "PostRAScheduler",
+    "complete_model": "CompleteModel",
+    "full_overlap_check": "FullInstRWOverlapCheck",
+    "unsupported_features": "UnsupportedFeatures",
+    "enable_intervals": "EnableIntervals",
+    "no_model": "NoModel",
+    # Itineraries.
+    "InstrStage.units": "Units",
+    "time_inc": "TimeInc",
+    "reserved": "Kind",
+    "itinerary_class": "TheClass",
+    "stages": "Stages",
+    "operand_cycles": "OperandCycles",
+    "bypasses": "Bypasses",
+    "ProcessorItineraries.units": "FU",
+    "ProcessorItineraries.bypasses": "BP",
+    "data": "IID",
+    "packetizer_namespace": "PacketizerNamespace",
+    "unit": "TheComboFunc",
+    "ComboFuncData.units": "FuncList",
 }
 # What fields were called up to LLVM 17.
 FORMER_NAMES = {"ReleaseAtCycles": "ResourceCycles", "AcquireAtCycles": "StartAtCycles"}
 # The kinds that a target has by the thousand. TableGen's own types make their fields sound.
-BULK = (ast.SchedWriteRes, ast.WriteRes, ast.SchedAlias, ast.Rule, ast.Instregex)
+BULK = (
+    ast.SchedWrite,
+    ast.SchedRead,
+    ast.WriteRes,
+    ast.ReadAdvance,
+    ast.ProcResourceKind,
+    ast.InstrStage,
+    ast.InstrItinData,
+    ast.SchedAlias,
+    ast.Rule,
+    ast.Instregex,
+)
 
 
 def named_by_record(kind: type[Node]) -> bool:
     """Whether its `name` is that of its def, and no field."""
-    return issubclass(kind, ast.SchedReadWrite)
+    return issubclass(kind, ast.SchedReadWrite | ast.ProcResourceKind)
 
 
 def field_name(kind: type[Node], field: str) -> str:
@@ -98,14 +161,16 @@ def is_argument(kind: type[Node], field: str) -> bool:
     """Whether the TableGen class takes this field between its angle brackets, not by `let`."""
     if field == "name" or issubclass(kind, ast.STIPredicateDecl):
         return field == "name" and not named_by_record(kind)
+    if kind in (ast.SchedWriteRes, ast.WriteRes):
+        return field in ("write", "resources")
     return field not in (
         "mapper",
-        "latency",
-        "uops",
-        "release_at_cycles",
         "unsupported",
         "variadic",
         "through",
+        "super",
+        "buffer_size",
+        "packetizer_namespace",
     )
 
 

@@ -261,7 +261,7 @@ def resolved(candidates: Sequence[Path], unknown: Sequence[str] = ()) -> Resolut
         _variants(candidates, taken=True),
         _agreed([cost.latency for cost in costs]),
         _agreed([cost.uops for cost in costs]),
-        _depends_on(unknown) or costs[0].reason,
+        _depends_on(unknown) or (costs[0].reason if costs[0].latency is None else ""),
         _agreed([cost.write_latencies for cost in costs]),
         decided=not unknown,
     )

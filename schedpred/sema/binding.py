@@ -13,6 +13,7 @@ from schedpred.language.node import Node
 from schedpred.logic import FALSE, TRUE, Expr, Opaque, any_of
 from schedpred.sema.lowering import Lowering, Purpose
 from schedpred.sema.model import Model
+from schedpred.sema.overlaps import splitting_overlaps
 from schedpred.sema.sched_model import SchedModel as SchedModel
 from schedpred.support.errors import Problem, SchedpredError, unknown_name
 from schedpred.target.described import DescribedTarget
@@ -95,9 +96,18 @@ class BoundModel:
     @cached_property
     def sched_models(self) -> list[SchedModel]:
         return [
-            SchedModel(each, self.target.processors[ast.names_in(each.cpus)[0]].id, self.lowering)
+            SchedModel(
+                each,
+                self.target.processors[ast.names_in(each.cpus)[0]].id,
+                self.lowering,
+                lambda: self._splitting_overlaps,
+            )
             for each in self.model.sched_models
         ]
+
+    @cached_property
+    def _splitting_overlaps(self) -> set[tuple[str, str]]:
+        return splitting_overlaps(self.sched_models, self.lowering)
 
     @cached_property
     def cpus(self) -> list[str]:

@@ -1,7 +1,7 @@
 """What one scheduling model says that each write and read is."""
 
 from collections.abc import Sequence
-from typing import Any, NoReturn
+from typing import Any
 
 from schedpred import ast
 from schedpred.language.node import Node
@@ -21,12 +21,20 @@ class NoClassError(Exception):
 class Definitions:
     """A model's declarations by kind and by the name that they define."""
 
-    def __init__(self, name: str, declarations: Sequence[Node], whole: bool) -> None:
+    def __init__(
+        self, name: str, declarations: Sequence[Node], whole: bool, imported: bool
+    ) -> None:
         self.name = name
         self.whole = whole
+        self.imported = imported
         self._by_type = group_by((type(each), each) for each in declarations)
         self.aliases = group_by((each.match.name, each) for each in self.of(ast.SchedAlias))
-        self.write_res = group_by((each.write.name, each) for each in self.of(ast.WriteRes))
+        defining: list[ast.WriteRes | ast.ReadAdvance] = [
+            *self.of(ast.WriteRes),
+            *self.of(ast.ReadAdvance),
+        ]
+        # By the name of a write or read, each WriteRes or ReadAdvance for it.
+        self.defining = group_by((ast.defined_name(each), each) for each in defining)
         self.foreign = {each.read_write.name for each in self.of(ast.Foreign)}
 
     def of(self, kind: type[ast.NodeT]) -> list[ast.NodeT]:
@@ -38,12 +46,36 @@ class Definitions:
         if item.name not in self.aliases:
             return None
         found = [each for each in self.aliases[item.name] if each.through in ("", search)]
-        if any(each.alias != found[0].alias for each in found[1:]) or (found[1:] and self.whole):
-            self.twice(item, "aliases", found)
+        self._check_single(item, "aliases", found)
         return found[0] if found else None
 
-    def twice(self, item: ast.SchedReadWrite, what: str, found: Sequence[Node]) -> NoReturn:
-        raise NoClassError(f"{item.name} has {len(found)} {what} on {self.name}", *found)
+    def definition(self, item: ast.SchedReadWrite) -> list[Node]:
+        """The record with the figures of a plain write or read, after the alias that leads there.
+
+        Empty for ReadDefault, which needs none.
+        """
+        if isinstance(item, ast.SchedWriteRes | ast.SchedReadAdvance):
+            return [item]
+        kind = "WriteRes" if isinstance(item, ast.SchedWrite) else "ReadAdvance"
+        found: list[Node] = [*self.defining.get(item.name, ())]
+        self._check_single(item, f"{kind} records", found)
+        if (alias := self.alias(item, "target")) is not None:
+            if isinstance(alias.alias, ast.SchedWriteRes | ast.SchedReadAdvance):
+                return [alias, alias.alias]
+            if self.whole and type(alias.alias) in (ast.SchedWrite, ast.SchedRead):
+                reason = f"the alias of {item.name} is {alias.alias.name}, which has no SchedModel"
+                raise NoClassError(reason, alias)
+            if behind := self.defining.get(alias.alias.name):
+                self._check_single(item, f"{kind} records, with its alias's,", [*found, *behind])
+                return [alias, behind[0]]
+        if not found and item.name != ast.ReadDefault.name:
+            raise NoClassError(f"{item.name} has no {kind} on {self.name}", item)
+        return found[:1]
+
+    def _check_single(self, item: ast.SchedReadWrite, what: str, found: Sequence[Node]) -> None:
+        # A model in Python may repeat a declaration, and is exported with one.
+        if found[1:] and (self.imported or any(each != found[0] for each in found)):
+            raise NoClassError(f"{item.name} has {len(found)} {what} on {self.name}", *found)
 
     def is_variant(self, item: ast.SchedReadWrite) -> bool:
         """Another model's variant is a plain write or read on this one."""

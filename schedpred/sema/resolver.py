@@ -4,18 +4,20 @@ Precedence among InstRW, SchedRW and ItinRW, and the way through aliases, sequen
 are decided here for every command.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
-from itertools import chain
 
 from msgspec import Struct
 
 from schedpred import ast
-from schedpred.language.node import Node, walk
+from schedpred.language.node import Node
 from schedpred.sema.definitions import MAX_WRITES, Definitions, NoClassError, repeated
+from schedpred.sema.derivation import Derivation
 from schedpred.sema.lowering import Lowering
-from schedpred.sema.sched_class import Derivation, SchedClass, Status
+from schedpred.sema.machine import Machine
+from schedpred.sema.sched_class import SchedClass, Status
+from schedpred.support.grouping import group_by
 
 MAX_LEAVES = 10_000
 Writes = tuple[ast.SchedReadWrite, ...]
@@ -111,10 +113,17 @@ def _branches(items: Sequence[Item]) -> list[Branch]:
 
 
 class Resolver:
-    def __init__(self, definitions: Definitions, lowering: Lowering) -> None:
+    def __init__(
+        self,
+        definitions: Definitions,
+        machine: Machine | None,
+        lowering: Lowering,
+        rejects_overlap: Callable[[str], bool],
+    ) -> None:
         self.definitions = definitions
         self._lowering = lowering
-        self._derivation = Derivation(definitions)
+        self._rejects_overlap = rejects_overlap
+        self._derivation = Derivation(definitions, machine)
         self._expanded: dict[str, Sequence[Item] | None] = {}
         self._trees: dict[tuple[int, ...], ClassTree] = {}
 
@@ -151,52 +160,73 @@ class Resolver:
     def has_classes(self) -> bool:
         """llvm-tblgen writes no table for a model that defines no write."""
         definitions = self.definitions
-        nodes = chain(definitions.of(ast.ItinRW), definitions.of(ast.WriteRes))
-        if not definitions.whole or next(nodes, None) is not None:
-            return True
-        own = [
-            *definitions.of(ast.SchedWrite),
-            *definitions.of(ast.SchedAlias),
-            *definitions.of(ast.InstRW),
-        ]
-        return any(isinstance(each, ast.SchedWriteRes) for each in walk(own))
+        kinds = (ast.ItinRW, ast.WriteRes, ast.SchedWriteRes)
+        return not definitions.whole or any(definitions.of(kind) for kind in kinds)
 
     def variant_trees(self) -> dict[str, ClassTree]:
-        def may_vary(rule: ast.Rule | None) -> bool:
+        def may_vary(rule: ast.Rule) -> bool:
             with suppress(NoClassError):
-                return rule is not None and bool(self.branches(rule))
+                return bool(self.branches(rule))
             return False
 
         rules: list[ast.InstRW | ast.Sched] = [*filter(may_vary, self.definitions.of(ast.InstRW))]
         for each in self.definitions.of(ast.Sched):
-            if may_vary(each) or may_vary(self._itin_rws.get(each.itinerary)):
+            if may_vary(each) or any(map(may_vary, self._itin_rws.get(each.itinerary, ()))):
                 rules.append(each)
         opcodes = {opcode for each in rules for opcode in self._lowering.members(each.opcodes)}
         trees = ((opcode, self.resolve(opcode)) for opcode in sorted(opcodes))
         return {opcode: tree for opcode, tree in trees if tree.branches}
 
     @cached_property
-    def _itin_rws(self) -> Mapping[str, ast.ItinRW]:
-        return {
-            name: each
-            for each in self.definitions.of(ast.ItinRW)
-            for name in ast.names_in(each.classes)
-        }
+    def _itin_rws(self) -> Mapping[str, list[ast.ItinRW]]:
+        rules = self.definitions.of(ast.ItinRW)
+        return group_by((name, r) for r in rules for name in dict.fromkeys(ast.names_in(r.classes)))
 
     def resolve(self, opcode: str) -> ClassTree:
         default = self.defaults.get(opcode)
         own = self.inst_rws.get(opcode, default)
-        itinerary = None if default is None else self._itin_rws.get(default.itinerary)
-        rules = [each for each in (own, itinerary) if each is not None]
+        by_itinerary = [] if default is None else self._itin_rws.get(default.itinerary, [])
+        if opcode in self.overlaps and self._rejects_overlap(opcode):
+            return self._clash("InstRWs overlap", self.overlaps[opcode])
+        if by_itinerary[1:]:
+            return self._clash("ItinRWs list one itinerary class", by_itinerary)
+        rules: list[ast.Rule] = [*by_itinerary] if own is None else [own, *by_itinerary]
         key = tuple([each.identity for each in rules])
         if (tree := self._trees.get(key)) is None:
             tree = self._trees[key] = self._tree(rules)
         return tree
 
+    def _clash(self, what: str, rules: Sequence[ast.Rule]) -> ClassTree:
+        if (key := (-1, *[each.identity for each in rules])) not in self._trees:
+            error = NoClassError(f"{len(rules)} {what} on {self.definitions.name}")
+            leaf = Leaf(self._derivation.failure(error), origin=tuple(rules))
+            self._trees[key] = ClassTree(self, rules, leaf)
+        return self._trees[key]
+
+    @cached_property
+    def trees(self) -> Mapping[ClassTree, list[str]]:
+        """Every opcode of the target, under its tree."""
+        kinds: dict[object, list[str]] = {}
+        inst_rws, defaults, overlaps = self.inst_rws, self.defaults, self.overlaps
+        has_itin_rws = bool(self._itin_rws)
+        for opcode in self._lowering.target.opcodes:
+            own = inst_rws.get(opcode)
+            default = defaults.get(opcode) if own is None or has_itin_rws else None
+            key = (0 if own is None else own.identity, 0 if default is None else default.identity)
+            kinds.setdefault(opcode if opcode in overlaps else key, []).append(opcode)
+        found: dict[ClassTree, list[str]] = {}
+        for opcodes in kinds.values():
+            found.setdefault(self.resolve(opcodes[0]), []).extend(opcodes)
+        return found
+
     def _tree(self, rules: Sequence[ast.Rule]) -> ClassTree:
         name = self.definitions.name
         if not self.has_classes:
-            reason = f"{name} defines no write"
+            reason = (
+                f"{name} has only itineraries"
+                if self.definitions.of(ast.ProcessorItineraries)
+                else f"{name} defines no write"
+            )
             return ClassTree(self, (), Leaf(SchedClass(status=Status.INVALID, reason=reason)))
         try:
             # An ItinRW's variants make the class a variant, whatever else gives it plain writes.

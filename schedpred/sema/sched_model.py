@@ -1,16 +1,19 @@
 """One scheduling model, bound to its target."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 
 from msgspec import Struct
 
 from schedpred import ast
 from schedpred.instruction import Form
+from schedpred.language.node import Node, walk
 from schedpred.logic import Expr, all_of
 from schedpred.sema.definitions import Definitions
 from schedpred.sema.lowering import Lowering
+from schedpred.sema.machine import Machine, machine_of
 from schedpred.sema.resolver import ClassTree, Leaf, Resolver
+from schedpred.target.described import DescribedTarget
 
 
 class Path(Struct, frozen=True):
@@ -21,12 +24,19 @@ class Path(Struct, frozen=True):
 
 
 class SchedModel:
-    def __init__(self, declared: ast.SchedMachineModel, id: int, lowering: Lowering) -> None:
+    def __init__(
+        self,
+        declared: ast.SchedMachineModel,
+        id: int,
+        lowering: Lowering,
+        splitting_overlaps: Callable[[], set[tuple[str, str]]] = set,
+    ) -> None:
         self.declared = declared
         # LLVM's processor number.
         self.id = id
         self.cpus = ast.names_in(declared.cpus)
         self._lowering = lowering
+        self._splitting_overlaps = splitting_overlaps
 
     def declarations(self, kind: type[ast.NodeT]) -> list[ast.NodeT]:
         """Hooks and variants are at hand. Asking for anything else loads the rest."""
@@ -39,9 +49,19 @@ class SchedModel:
         return self.declared.loaded()
 
     @property
+    def imported(self) -> bool:
+        """Whether it comes from TableGen, which lists all that it uses among its declarations."""
+        return any(isinstance(each, ast.Deferred) for each in self.declared.declarations)
+
+    @cached_property
     def whole(self) -> bool:
         """Whether it records all that LLVM has. If not, what it lacks is "not recorded"."""
-        return self.declared.issue_width is not None
+        target = self._lowering.target
+        return (
+            self.declared.issue_width is not None
+            or (isinstance(target, DescribedTarget) and bool(target.declarations))
+            or any(isinstance(each, ast.ProcResourceKind) for each in walk([self.declared]))
+        )
 
     @cached_property
     def classes(self) -> Mapping[str, Mapping[str, ast.InstructionEquivalenceClass]]:
@@ -54,10 +74,34 @@ class SchedModel:
         return classes
 
     @cached_property
+    def definitions(self) -> Definitions:
+        own: Iterable[Node] = self.loaded.declarations
+        if self.whole:
+            shared = ast.loaded(self._lowering.target.declarations)
+            own = [*shared, *(own if self.imported else walk(own))]
+        return Definitions(self.declared.name, list(own), self.whole, self.imported)
+
+    @cached_property
+    def machine(self) -> Machine | None:
+        """None if the model does not record it."""
+        version = self._lowering.target.llvm_version
+        return machine_of(self.declared, self.definitions, version) if self.whole else None
+
+    @cached_property
     def resolver(self) -> Resolver:
-        shared = ast.loaded(self._lowering.target.declarations) if self.whole else []
-        declarations = [*shared, *self.loaded.declarations]
-        return Resolver(Definitions(self.declared.name, declarations, self.whole), self._lowering)
+        return Resolver(self.definitions, self.machine, self._lowering, self.rejects_overlap)
+
+    def rejects_overlap(self, opcode: str) -> bool:
+        """Whether llvm-tblgen objects to the several InstRWs that list this opcode."""
+        if self.declared.full_overlap_check:
+            return True
+        return self.imported and (self.declared.name, opcode) in self._splitting_overlaps()
+
+    def itinerary(self, opcode: str) -> ast.InstrItinData | None:
+        default = self.resolver.defaults.get(opcode)
+        if self.machine is None or default is None:
+            return None
+        return self.machine.itineraries.get(default.itinerary)
 
     def resolve(self, opcode: str) -> ClassTree:
         return self.resolver.resolve(opcode)

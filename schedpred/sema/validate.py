@@ -13,6 +13,7 @@ from schedpred.language.node import MAX_CONDITION_SIZE, MAX_DEPTH, Node, walk
 from schedpred.sema.binding import BoundModel
 from schedpred.sema.definitions import NoClassError
 from schedpred.sema.model import Model
+from schedpred.sema.validate_machine import machine_problems
 from schedpred.support.errors import Location, Problem, SchedpredError, unknown_name
 from schedpred.target.description import Target
 from schedpred.target.meanings import Meanings
@@ -39,7 +40,7 @@ def bind(model: Model, target: Target, meanings: Meanings | None = None) -> Boun
         ]
     )
     # These follow names and calls, which are sound only now.
-    _raise([*_missing_operand_names(bound), *_endless_aliases(bound)])
+    _raise([*_missing_operand_names(bound), *_endless_aliases(bound), *machine_problems(bound)])
     return bound
 
 
@@ -51,7 +52,7 @@ def check_deferred(declarations: Sequence[Node], model: Model) -> None:
     problems = [
         Problem(f"{each!r} is no declaration", model.location)
         for each in declarations
-        if not isinstance(each, ast.Declaration)
+        if not isinstance(each, ast.Declaration | ast.TargetDeclaration)
     ]
     for node in walk(declarations):
         if node.identity not in seen:
@@ -170,8 +171,15 @@ class FieldChecks:
 
     _start = _end = _latency = _cycles = _value
 
+    def _register_classes(self, names: tuple[str, ...], node: Node) -> Iterator[Problem]:
+        return self._known("register class", names, self._model.target.register_classes, node)
+
+    def _tunables(self, tunables: tuple[int, ...], node: ast.ReadDefinition) -> Iterator[str]:
+        if len(tunables) > len(node.writes):
+            yield f"{ast.defined_name(node)} has more tunables than writes"
+
     def _uops(self, figure: int, node: Node) -> Iterator[str]:
-        if figure < 0:
+        if figure < 0 and not isinstance(node, ast.InstrItinData):
             yield f"{type(node).__name__} has the negative figure {figure}"
         yield from self._value(figure, node)
 
@@ -193,7 +201,7 @@ class FieldChecks:
                 yield reason
 
     def _code(self, code: str, node: Node) -> Iterator[str]:
-        if not code.strip():
+        if not (code.strip() or isinstance(node, ast.PredicateProlog)):
             yield f"{type(node).__name__} has no C++"
 
     def _predicates(self, predicates: tuple[Node, ...], node: Node) -> Iterator[str]:
@@ -237,6 +245,7 @@ def _duplicate_names(model: BoundModel) -> Iterator[Problem]:
         ast.TIIPredicate: "TII predicate",
         ast.STIPredicateDecl: "hook",
         ast.SchedReadWrite: "write or read",
+        ast.ProcResourceKind: "resource",
         ast.SchedMachineModel: "scheduling model",
     }
     first: dict[tuple[str, str], Node] = {}
@@ -291,8 +300,10 @@ def _overlaps(model: BoundModel) -> Iterator[Problem]:
         for each in declared.declarations:
             if isinstance(each, ast.STIPredicate):
                 classes.setdefault(each.declaration.name, []).extend(each.classes)
-            elif isinstance(each, ast.SchedAlias | ast.WriteRes):
-                name = (each.match if isinstance(each, ast.SchedAlias) else each.write).name
+            elif isinstance(each, ast.SchedAlias | ast.WriteRes | ast.ReadAdvance):
+                name = (
+                    each.match.name if isinstance(each, ast.SchedAlias) else ast.defined_name(each)
+                )
                 key = name, type(each), getattr(each, "through", "")
                 if key[2] != "target" and defined.setdefault(key, each) != each:
                     message = f"{name} is defined twice on {declared.name}"

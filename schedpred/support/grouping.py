@@ -1,5 +1,6 @@
-"""Grouping by key."""
+"""Grouping and ordering."""
 
+import re
 from collections.abc import Hashable, Iterable
 from typing import TypeVar
 
@@ -12,3 +13,12 @@ def group_by(pairs: Iterable[tuple[Key, Item]]) -> dict[Key, list[Item]]:
     for key, item in pairs:
         groups.setdefault(key, []).append(item)
     return groups
+
+
+_DIGITS = re.compile(r"[0-9]+")
+
+
+def natural_order(name: str) -> str:
+    """A key for llvm-tblgen's order of records: by name, with digits compared as numbers."""
+    # A longer run of digits is the greater, and a digit still sorts as one among letters.
+    return _DIGITS.sub(lambda run: f"0{len(run[0]):03}{run[0]}", name)

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from schedpred.support.errors import SchedpredError, unknown_name
+from schedpred.support.errors import Location, SchedpredError, unknown_name
 
 
 class Named:
@@ -61,6 +61,18 @@ class Feature(Struct, frozen=True, omit_defaults=True):
     implies: tuple[str, ...] = ()
     # Its name in TableGen, such as "FeatureAVX", if known.
     record: str = ""
+    # The member of the subtarget that it sets, and to what, if known.
+    field: str = ""
+    value: str = ""
+
+
+class Predicate(Struct, frozen=True, omit_defaults=True):
+    """What an instruction needs of a subtarget."""
+
+    # CondString: C++ for the compiler.
+    code: str = ""
+    # AssemblerCondDag: "all_of", "any_of" or "not", and then features or more such tuples.
+    assembler: tuple[Any, ...] = ()
 
 
 class Processor(Struct, frozen=True, omit_defaults=True):
@@ -101,6 +113,11 @@ class Target(Struct, frozen=True, dict=True, kw_only=True):
     llvm_version: int | None = None
     # Register names by their number in that version, from 1 on. Empty if not known.
     register_numbering: tuple[str, ...] = ()
+    # By opcode, the names of its Predicates, which all must hold. Empty if they are not recorded.
+    requirements: Mapping[str, tuple[str, ...]] = {}
+    predicates: Mapping[str, Predicate] = {}
+    # Where each instruction is defined, as far as that is known.
+    locations: Mapping[str, Location] = {}
     shipped: bool = False
     # Nodes of the language that hold on every model: each SchedRW, and what has no SchedModel.
     declarations: Sequence[Any] = ()

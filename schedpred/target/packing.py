@@ -1,10 +1,11 @@
 """A target as compact data: equal operands and shapes are stored once and unpacked on demand."""
 
 import re
-from collections.abc import Iterator, Mapping
-from functools import cache
+from collections import UserDict
+from collections.abc import Iterable, Iterator, Mapping, Sized
+from functools import cache, cached_property
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Generic, TypeVar
 
 import msgspec
 from msgspec import Struct
@@ -14,12 +15,14 @@ from schedpred.target.description import (
     Alias,
     Feature,
     OperandInfo,
+    Predicate,
     Processor,
     Register,
     Shape,
     Target,
 )
 
+T = TypeVar("T")
 DATA = Path(__file__).parent / "data"
 _Index = Annotated[int, msgspec.Meta(ge=0)]
 
@@ -35,7 +38,42 @@ class _PackedShape(Struct, frozen=True, array_like=True, omit_defaults=True, gc=
     group: str = ""
 
 
-class PackedTarget(Struct, kw_only=True):
+class Column(Struct, Generic[T]):
+    """A value for each opcode: the distinct ones, and their numbers by sorted opcode."""
+
+    values: list[T | None]
+    numbers: list[_Index]
+
+    @classmethod
+    def of(cls, by_opcode: Mapping[str, T], opcodes: Iterable[str]) -> "Column[T] | None":
+        values: dict[T | None, int] = {}
+        numbers = [values.setdefault(by_opcode.get(each), len(values)) for each in opcodes]
+        return cls(list(values), numbers) if by_opcode else None
+
+    def fits(self, opcodes: Sized) -> bool:
+        return len(self.numbers) == len(opcodes) and max(self.numbers, default=-1) < len(
+            self.values
+        )
+
+
+class ByOpcode(UserDict[str, T]):
+    """A column as a mapping, which is made on first use."""
+
+    def __init__(self, column: Column[T] | None, opcodes: Iterable[str]) -> None:
+        self._column = column or Column[T]([], [])
+        self._opcodes = opcodes
+
+    @cached_property
+    def data(self) -> dict[str, T]:  # type: ignore[override]
+        values = map(self._column.values.__getitem__, self._column.numbers)
+        return {
+            op: each
+            for op, each in zip(sorted(self._opcodes), values, strict=False)
+            if each is not None
+        }
+
+
+class PackedTarget(Struct, kw_only=True, omit_defaults=True):
     """The stored form. Snapshots hold it, so a change here is a new snapshot format."""
 
     name: str
@@ -52,6 +90,8 @@ class PackedTarget(Struct, kw_only=True):
     aliases: tuple[Alias, ...]
     llvm_version: int | None
     register_numbering: tuple[str, ...]
+    predicates: dict[str, Predicate] = {}
+    requirement_column: Column[tuple[str, ...]] | None = None
 
 
 _AS_IS = tuple(set(PackedTarget.__struct_fields__) & set(Target.__struct_fields__) - {"opcodes"})
@@ -100,13 +140,19 @@ def pack(target: Target) -> PackedTarget:
         attribute_sets=[sorted(each) for each in attribute_sets],
         shapes=packed_shapes,
         opcodes=opcodes,
+        requirement_column=Column.of(target.requirements, sorted(opcodes)),
         **{field: getattr(target, field) for field in _AS_IS},
     )
 
 
 def unpack(packed: PackedTarget, **more: Any) -> Target:
     as_is = {field: getattr(packed, field) for field in _AS_IS}
-    return Target(opcodes=_Opcodes(packed), **as_is, **more)
+    return Target(
+        opcodes=_Opcodes(packed),
+        requirements=ByOpcode(packed.requirement_column, packed.opcodes),
+        **as_is,
+        **more,
+    )
 
 
 def unsound(packed: PackedTarget) -> str | None:
@@ -127,6 +173,8 @@ def unsound(packed: PackedTarget) -> str | None:
         for place, number in enumerate(operands):
             if (tie := packed.operands[number].tied_to) is not None and not 0 <= tie < place:
                 return "an operand is tied to none before it"
+    if packed.requirement_column and not packed.requirement_column.fits(packed.opcodes):
+        return "an opcode has no predicates"
     features = [each.implies for each in packed.features.values()]
     features += [each.features for each in packed.processors.values()]
     for kind, used, known in (

@@ -58,7 +58,9 @@ def test_the_toy_target_uses_every_class(toy):
     unused = set(KINDS) - {
         type(each).__name__ for each in walk([*toy.nodes, *(m.loaded for m in toy.sched_models)])
     }
-    assert unused == {"CheckIsVRegOperand", "CheckIsNotVRegOperand"}
+    # test_derivation.py has a target with all that a machine can have.
+    machine = {name for name, kind in KINDS.items() if kind.__module__.endswith(".machine")}
+    assert unused - machine == {"CheckIsVRegOperand", "CheckIsNotVRegOperand", "PredicateProlog"}
     assert not list(miscompiles(toy))
 
 

@@ -104,7 +104,7 @@ def test_declarations_stay_as_written_and_know_their_place(toy):
     assert "CheckSmall<2>" in source_line(case.statement.predicate)
     assert "BigXorRule" in source_line(toy.sched_model("big").resolve("XORrr").rule)
     assert "ItinRW" in source_line(toy.sched_model("big").resolve("MUL").rule)
-    assert toy.sched_model("big").resolve("LOAD").leaves[0].origin[-1].release_at_cycles == (3, 1)
+    assert toy.sched_model("big").resolve("LOAD").leaves[0].origin[1].release_at_cycles == (3, 1)
     assert not [each for each in toy.nodes if "anonymous" in each.spell()]
 
 

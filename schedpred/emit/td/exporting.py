@@ -71,7 +71,10 @@ class _Exporter:
                 first = sched_model.resolver.inst_rws
                 if won := [name for name in self.rewriter.opcodes(each) if first[name] is each]:
                     yield ast.replace(self._rebuilt(each), opcodes=won)
-            elif not (isinstance(each, ast.Foreign) or getattr(each, "through", "") == "target"):
+            elif not (
+                isinstance(each, ast.Foreign | ast.MachinePart)
+                or getattr(each, "through", "") == "target"
+            ):
                 yield self._value(each)
 
     def hook(self, hook: ast.STIPredicateDecl) -> ast.STIPredicateDecl:

@@ -1,6 +1,7 @@
 """Puts a model and its target together from the records."""
 
 from collections.abc import Callable, Iterable, Mapping
+from functools import cache
 from typing import Any
 
 from msgspec import structs
@@ -13,18 +14,27 @@ from schedpred.frontend.td.instructions import (
     Instruction,
     Shapes,
     digest,
+    spelled_names,
     spelled_text,
 )
 from schedpred.frontend.td.records import Record, RecordError, Records, is_anonymous, read_records
 from schedpred.frontend.td.registers import RegisterBank
+from schedpred.frontend.td.values import Dag, Value
 from schedpred.language.node import Node
 from schedpred.language.vocabulary import KINDS, STOCK
 from schedpred.sema.model import Model
 from schedpred.support.errors import Location, SchedpredError
-from schedpred.target.description import Feature, Processor, Target
+from schedpred.target.description import Feature, Predicate, Processor, Target
 
 _WANTED = frozenset(
-    {*KINDS, *CONDITION_CLASSES, "SchedReadWrite", "SchedMachineModel", "ProcResourceKind"}
+    {
+        *KINDS,
+        *CONDITION_CLASSES,
+        "SchedReadWrite",
+        "ProcResourceKind",
+        "ProcResourceUnits",
+        "Predicate",
+    }
     | {"Target", "Processor", "ProcessorAlias", "ProcessorItineraries", "SubtargetFeature"}
     | {"Register", "RegisterTuples", "CalleeSavedRegs", "RegisterClassLike", "DAGOperand"}
     | {"PointerLikeRegClass", "unknown_class", "InstAlias"}
@@ -101,6 +111,9 @@ def _target(records: Records, instructions: Mapping[str, Instruction], cpus: Cpu
         listed = (feature_name(records[each]) for field in fields for each in record.names(field))
         return tuple(dict.fromkeys(listed))
 
+    names = cache(spelled_names)
+    requirements = {name: own for name, i in instructions.items() if (own := names(i.predicates))}
+    needed = set[str]().union(*set(requirements.values()))
     return Target(
         name=targets[0].name,
         namespace=namespace,
@@ -109,7 +122,10 @@ def _target(records: Records, instructions: Mapping[str, Instruction], cpus: Cpu
         register_classes=bank.classes(),
         features={
             feature_name(each): Feature(
-                features(each, "Implies"), "" if is_anonymous(each.name) else each.name
+                features(each, "Implies"),
+                "" if is_anonymous(each.name) else each.name,
+                each.text("FieldName") or each.text("Attribute"),
+                each.text("Value"),
             )
             for each in records.of("SubtargetFeature")
         },
@@ -123,7 +139,23 @@ def _target(records: Records, instructions: Mapping[str, Instruction], cpus: Cpu
         assembly={n: text for n, i in instructions.items() if (text := spelled_text(i.assembly))},
         aliases=tuple(shapes.aliases(instructions)),
         register_numbering=bank.numbering(),
+        requirements=requirements,
+        predicates={
+            name: _predicate(records, name) for name in sorted(needed & records.by_name.keys())
+        },
+        locations={name: place for name in instructions if (place := records.locate(name))},
     )
+
+
+def _predicate(records: Records, name: str) -> Predicate:
+    def condition(value: Value) -> Any:
+        if isinstance(value, Dag):
+            return (value.operator, *map(condition, value.arguments))
+        return feature_name(records[value])
+
+    record = records[name]
+    dag = record.value("AssemblerCondDag")
+    return Predicate(record.text("CondString"), condition(dag) if isinstance(dag, Dag) else ())
 
 
 def _model(
@@ -138,6 +170,13 @@ def _model(
     def built(found: Iterable[Record]) -> list[ast.NodeT]:
         return _as_written(nodes.node(each.name) for each in found if each.name not in STOCK)
 
+    def machine_model(key: str) -> Record:
+        return records[next(iter(cpus[key].values())).text("SchedModel")]
+
+    def itineraries(key: str) -> Record:
+        own = records[key]
+        return own if "ProcessorItineraries" in own.classes else records[own.text("Itineraries")]
+
     predicates: list[ast.Condition] = built(
         each
         for base in CONDITION_CLASSES
@@ -147,7 +186,7 @@ def _model(
     for each in filing.of("STIPredicate", ANY_MODEL):
         each.refuse("it has no SchedModel; move it into a `let SchedModel = ... in`")
     declared: dict[str, list[Any]] = {
-        key: [*built(filing.of("STIPredicate", key)), *filing.declarations(key)]
+        key: [*built(filing.of("STIPredicate", key)), *filing.declarations(key, itineraries(key))]
         for key, sharing in cpus.items()
         if sharing
     }
@@ -158,16 +197,10 @@ def _model(
         declared[home][:0] = [each for each in homeless if each.identity not in used]
 
     def sched_model(key: str) -> ast.SchedMachineModel:
-        name, record = (
-            _model_name(key, cpus[key]),
-            records[next(iter(cpus[key].values())).text("SchedModel")],
-        )
-        fields: dict[str, Any] = {
-            "issue_width": record.value("IssueWidth"),
-            "full_overlap_check": bool(record.value("FullInstRWOverlapCheck")),
-        }
+        name, place = _model_name(key, cpus[key]), records.locate(key)
+        fields, _ = nodes.fields(ast.SchedMachineModel, machine_model(key), place)
         return ast.SchedMachineModel(name, list(cpus[key]), declared[key], **fields).mark(
-            name, records.locate(key)
+            name, place
         )
 
     target = structs.replace(target, declarations=(ast.Deferred.holding(filing.shared),))

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Collection, Iterator
 from functools import cache, cached_property
+from itertools import chain, count
 from typing import Any, NamedTuple, get_args
 
 from msgspec import structs
@@ -33,6 +34,8 @@ from schedpred.support.errors import Location, Problem, SchedpredError
 from schedpred.target.instregex import Matcher
 
 CONDITION_CLASSES = ("MCInstPredicate", "MCStatement", "SchedPredicateBase")
+# Anonymous records of these classes are one node, wherever they are used.
+_ONCE = frozenset(("SchedReadWrite", "ProcResourceKind", "InstrStage"))
 
 
 def feature_name(feature: Record) -> str:
@@ -50,6 +53,7 @@ class Declarations:
         self._nodes: dict[object, Node] = {}
         # The records of the reads and writes built so far, by the names of their nodes.
         self.read_writes: dict[str, Record] = {}
+        self._resource_names: dict[str, str] = {}
         self._depth = 0
         self._plain = cache(self._plain_field)
 
@@ -62,7 +66,7 @@ class Declarations:
         # Equal `Class<...>` values share a record, which lies at its first use or at the class.
         if anonymous and user and not (place and place.file == user.file and place >= user):
             place = user
-        once = not anonymous or "SchedReadWrite" in record.classes
+        once = not anonymous or not _ONCE.isdisjoint(record.classes)
         key = record.name if once else (record.name, place)
         if key not in self._nodes:
             if self._depth > MAX_DEPTH:
@@ -88,8 +92,12 @@ class Declarations:
         ):
             node = short
         if record.name in STOCK and STOCK[record.name] == node:
+            if isinstance(node, ast.SchedReadWrite):
+                self.read_writes[node.name] = record
             return STOCK[record.name]
         name = "" if is_anonymous(record.name) else record.name
+        if isinstance(node, ast.ProcResourceKind):
+            name = node.name
         if isinstance(node, ast.SchedReadWrite):
             if not name:
                 name = self._make_up_name(node, record)
@@ -97,7 +105,10 @@ class Declarations:
             self.read_writes[name] = record
         return node.mark(name, place)
 
-    def _construct(self, kind: type[Node], record: Record, place: Location | None) -> Node:
+    def fields(
+        self, kind: type[Node], record: Record, place: Location | None
+    ) -> tuple[dict[str, Any], list[Node]]:
+        """Those of the record's fields that lack their default, and the nodes among them."""
         fields: dict[str, Any] = {}
         children: list[Node] = []
         spellings = record.fields
@@ -119,7 +130,13 @@ class Declarations:
                 )
             else:
                 children.append(fields.setdefault(field.name, self.node(value, place)))
-        if named_by_record(kind):
+        return fields, children
+
+    def _construct(self, kind: type[Node], record: Record, place: Location | None) -> Node:
+        fields, children = self.fields(kind, record, place)
+        if issubclass(kind, ast.ProcResourceKind):
+            fields["name"] = self._resource_name(record.name)
+        elif named_by_record(kind):
             fields["name"] = "" if is_anonymous(record.name) else record.name
         if issubclass(kind, BULK):
             return unchecked(kind, fields, children)
@@ -133,6 +150,10 @@ class Declarations:
             return feature_name(self._records[value])
         if field == "resources":
             return tuple(map(self._resource_name, value))
+        if field in ("super", "resource"):
+            return self._resource_name(value)
+        if field == "allow_move_elimination":
+            return tuple(map(bool, value))
         return bool(value) if is_bit else value
 
     def _listed(self, rule: Record, dag: Dag, place: Location | None) -> Iterator[str | Node]:
@@ -174,8 +195,15 @@ class Declarations:
     def _resource_name(self, name: str) -> str:
         if not is_anonymous(name):
             return name
-        units = self._records[name].names("Resources")
-        return "_".join(each for each in units if not is_anonymous(each)) or "UnnamedResource"
+        if name not in self._resource_names:
+            units = self._records[name].names("Resources")
+            stem = without_number(name) or "_".join(map(self._resource_name, units)) or "Resource"
+            self._resource_names[name] = self._unused(stem, set(self._resource_names.values()))
+        return self._resource_names[name]
+
+    def _unused(self, stem: str, taken: Collection[str]) -> str:
+        names = chain([stem], (f"{stem}_{number}" for number in count(2)))
+        return next(n for n in names if n not in taken and n not in self._records.by_name)
 
     def _describe_unknown(self, record: Record) -> str:
         """Equal descriptions are taken to give equal answers, so this has all of its fields."""
@@ -207,17 +235,14 @@ class Declarations:
             cycles = f"_{node.latency}c" if isinstance(node, ast.SchedWriteRes) else ""
             digest = hashlib.sha256(node.spell().encode()).hexdigest()[:4]
             stem = f"{record.classes[-1]}{cycles}_{digest}"
-        name = stem = f"{without_number(model)}_{stem}".lstrip("_")
-        count = 1
-        while name in self.read_writes or name in self._records.by_name:
-            count += 1
-            name = f"{stem}_{count}"
-        return name
+        return self._unused(f"{without_number(model)}_{stem}".lstrip("_"), self.read_writes)
 
 
 @cache
 def _kind(classes: tuple[str, ...]) -> type[Node] | None:
     """The most derived class that we know. A shorthand is read as what it derives from."""
+    if "ProcResourceUnits" in classes:
+        return ast.ProcResource
     known = [KINDS[each] for each in classes if each in KINDS and KINDS[each] not in SHORTHANDS]
     return max(
         reversed(known), key=lambda kind: sum(issubclass(kind, k) for k in known), default=None
@@ -241,7 +266,7 @@ class _Field(NamedTuple):
 def _layout(kind: type[Node]) -> list[_Field]:
     def holds_nodes(annotation: object) -> bool:
         if isinstance(annotation, type) and issubclass(annotation, Node):
-            return annotation is not ast.OpcodeSet
+            return annotation not in (ast.OpcodeSet, ast.ProcResourceKind)
         return any(map(holds_nodes, get_args(annotation)))
 
     def printed(default: object) -> str:
@@ -253,10 +278,11 @@ def _layout(kind: type[Node]) -> list[_Field]:
             spelled := field_name(kind, field.name),
             FORMER_NAMES.get(spelled, ""),
             printed(field.default),
-            issubclass(kind, BULK) and not field.required,
+            not (field.required or issubclass(kind, ast.Condition | ast.STIPredicateDecl)),
             holds_nodes(field.type),
             field.type is bool,
         )
         for field in fields_of(kind)
-        if field.name != "through" and not (field.name == "name" and named_by_record(kind))
+        if field.name not in ("through", "cpus", "declarations")
+        and not (field.name == "name" and (named_by_record(kind) or kind is ast.SchedMachineModel))
     ]

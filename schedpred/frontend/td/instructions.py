@@ -21,6 +21,7 @@ class Instruction(Struct, gc=False):
     """The fields that we need, as they are spelled. Instructions are most of a record dump."""
 
     name: str
+    predicates: bytes
     namespace: bytes
     outs: bytes
     ins: bytes
@@ -34,7 +35,7 @@ class Instruction(Struct, gc=False):
 
 
 _FIELDS = (
-    *("Namespace", "OutOperandList", "InOperandList", "AsmString", "Uses", "Defs"),
+    *("Predicates", "Namespace", "OutOperandList", "InOperandList", "AsmString", "Uses", "Defs"),
     *("Itinerary", "SchedRW", "Constraints"),
 )
 _MARKS = [f" {field} = ".encode() for field in _FIELDS]

@@ -7,6 +7,7 @@ from typing import Any, NoReturn, TypeVar
 
 from schedpred.frontend.td.values import Dag, Value, parse_value
 from schedpred.support.errors import Location, Problem, SchedpredError
+from schedpred.support.grouping import natural_order
 
 T = TypeVar("T")
 MAX_RECORD_BYTES = 64 << 20
@@ -196,14 +197,5 @@ class Records:
         return SchedpredError(Problem(error.problems[0].message, self.locate(error.record.name)))
 
 
-_DIGITS = re.compile(r"[0-9]+")
-
-
 def in_order(records: Iterable[Record]) -> list[Record]:
-    """As llvm-tblgen takes them: by name, with digits compared as numbers."""
-    return sorted(records, key=_natural_order)
-
-
-def _natural_order(record: Record) -> str:
-    # A longer run of digits is the greater, and a digit still sorts as one among letters.
-    return _DIGITS.sub(lambda run: f"0{len(run[0]):03}{run[0]}", record.name)
+    return sorted(records, key=lambda record: natural_order(record.name))
