@@ -4,6 +4,7 @@ Arguments come in TableGen's order, and what TableGen sets with `let` is a keywo
 import of a model; the declarations are in `language/`.
 """
 
+from schedpred.language.fusion import *
 from schedpred.language.hooks import *
 from schedpred.language.machine import *
 from schedpred.language.node import NodeT as NodeT

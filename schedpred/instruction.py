@@ -42,6 +42,8 @@ class Operand(Struct, frozen=True, gc=False, omit_defaults=True, cache_hash=True
     # As in LLVM, comparisons of registers ignore it.
     sub_register: str = ""
     target_flags: str = ""
+    # The non-debug uses of a virtual register in its function, where a fusion may ask for them.
+    uses: int | None = None
 
     def __str__(self) -> str:
         if self.kind == "reg":

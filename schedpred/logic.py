@@ -9,12 +9,15 @@ import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Final, Literal, NoReturn
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from schedpred.instruction import Inst
 
 INT64_MIN: Final = -(1 << 63)
 INT64_MAX: Final = (1 << 63) - 1
+# A condition on a pair numbers the operands of both instructions: the second's from 0, and the
+# first's from here, which is above every index that a model may use.
+FIRST: Final = 1 << 16
 
 Relation = Literal["==", "!=", "<", ">"]
 RELATIONS: Final[Mapping[Relation, Callable[..., bool]]] = {
@@ -109,18 +112,28 @@ class HasType(OperandAtom, frozen=True):
     type: str
 
 
-class NumOperands(Expr, frozen=True):
+class HasOneUse(OperandAtom, frozen=True):
+    """A virtual register with one non-debug use in its function."""
+
+
+class InstructionAtom(Expr, frozen=True, kw_only=True):
+    """Reads a whole instruction: the one whose operands begin at `base`."""
+
+    base: int = 0
+
+
+class NumOperands(InstructionAtom, frozen=True):
     count: int
 
 
-class AnyRegIn(Expr, frozen=True):
+class AnyRegIn(InstructionAtom, frozen=True):
     """Some operand is one of `registers`, or a virtual register of one of `classes`."""
 
     registers: frozenset[str]
     classes: frozenset[str]
 
 
-class HasPrefix(Expr, frozen=True):
+class HasPrefix(InstructionAtom, frozen=True):
     prefix: str
 
 
@@ -128,7 +141,7 @@ class HasFeature(Expr, frozen=True):
     feature: str
 
 
-class Opaque(Expr, frozen=True):
+class Opaque(InstructionAtom, frozen=True):
     """C++, taken to be pure: equal code gives equal answers. `function` is its Python model."""
 
     code: str
@@ -209,6 +222,32 @@ def operands_read(atom: Expr) -> tuple[int, ...]:
     if isinstance(atom, SameReg):
         return atom.index, atom.other
     return (atom.index,) if isinstance(atom, OperandAtom) else ()
+
+
+def base_of(index: int) -> int:
+    return index - index % FIRST
+
+
+def bases_read(atom: Expr) -> set[int]:
+    """The instructions of a pair that the atom reads."""
+    if isinstance(atom, InstructionAtom):
+        return {atom.base}
+    return set(map(base_of, operands_read(atom))) or {0}
+
+
+def shifted(expr: Expr, offset: int) -> Expr:
+    """The same condition on the instruction whose operands begin `offset` later."""
+
+    def shift(atom: Expr, _: bool) -> Expr:
+        if isinstance(atom, SameReg):
+            return SameReg(atom.index + offset, atom.other + offset)
+        if isinstance(atom, OperandAtom):
+            return structs.replace(atom, index=atom.index + offset)
+        if isinstance(atom, InstructionAtom):
+            return structs.replace(atom, base=atom.base + offset)
+        return atom
+
+    return rewrite(expr, shift) if offset else expr
 
 
 def kind_needed(atom: OperandAtom) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from schedpred.check.baseline import introduced
 from schedpred.check.faults import Fault
 from schedpred.check.findings import CheckResult, Finding, Undecided, finding_of, with_examples
+from schedpred.check.fusion_faults import with_fusion_cpus
 from schedpred.check.root_causes import by_root_cause
 from schedpred.check.rule import Rule
 from schedpred.check.selection import Selection
@@ -52,6 +53,6 @@ def _run(survey: Survey, rules: Iterable[Rule]) -> tuple[list[tuple[Rule, Fault]
     faults: list[tuple[Rule, Fault]] = []
     undecided: list[Undecided] = []
     for rule in rules:
-        faults += ((rule, fault) for fault in rule.find(survey))
+        faults += ((rule, with_fusion_cpus(survey, fault)) for fault in rule.find(survey))
         undecided += (Undecided(rule.name, *each) for each in survey.take_timeouts())
     return faults, undecided

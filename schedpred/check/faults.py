@@ -8,6 +8,7 @@ from msgspec import Struct
 from schedpred.instruction import Form
 from schedpred.logic import Expr
 from schedpred.sema.binding import SchedModel
+from schedpred.sema.fusion_miscompiles import PairWitness
 from schedpred.support.errors import Location, Problem
 
 Severity = Literal["error", "warning", "note"]
@@ -42,6 +43,7 @@ class Fault(Struct, kw_only=True, eq=False):
     suspects: Sequence[Hashable] = ()
     notes: Sequence[Problem] = ()
     witness: Witness | None = None
+    pair_witness: PairWitness | None = None
     # In place of the rule's.
     severity: Severity | None = None
     fix: str = ""

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from msgspec import Struct, structs
 
 from schedpred.check.faults import SEVERITIES, Severity
+from schedpred.check.fusion_faults import pair_example
 from schedpred.check.root_causes import Root, severity_of
 from schedpred.check.survey import Survey
 from schedpred.frontend.loading import Source
@@ -110,4 +111,7 @@ def with_examples(
         if features := sorted(example.features.items()):
             fields["features"] = ",".join(f"{'+' if on else '-'}{name}" for name, on in features)
         complete[number] = structs.replace(complete[number], example=fields)
+    for number, (_, root) in enumerate(findings):
+        if number not in examples and (pair := pair_example(survey, root, llvm_bin)):
+            complete[number] = structs.replace(complete[number], example=structs.asdict(pair))
     return complete

@@ -16,6 +16,8 @@ def name_of(node: Node) -> str:
     """Its record's name, or "". The language's own, such as TruePred, point at nothing."""
     if isinstance(node, ast.TIIPredicate):
         return node.record or node.name
+    if isinstance(node, ast.FusionBase):
+        return node.record_name
     if isinstance(node, ast.SchedMachineModel):
         return node.name
     return node.record if node.location else ""

@@ -1,11 +1,14 @@
 """What the rules share: a model's uses and reads, worked out once, and the solver's answers."""
 
+from collections.abc import Iterable
 from functools import cached_property
 
 from schedpred import logic
+from schedpred.check.fusion_uses import fusion_uses
 from schedpred.check.steps import EvaluationSteps, Visit
 from schedpred.check.uses import Entry, Use, Uses
 from schedpred.instruction import Form
+from schedpred.interpret.pairs import phrase_pair
 from schedpred.interpret.phrasing import phrase
 from schedpred.logic import Expr
 from schedpred.sema.binding import BoundModel
@@ -16,8 +19,8 @@ from schedpred.support.grouping import group_by
 class Survey:
     def __init__(self, model: BoundModel, timeout: float) -> None:
         self.model = model
-        self._solver = Solver(model.target, model.meanings, timeout)
-        self.layouts = self._solver.layouts
+        self.solver = Solver(model.target, model.meanings, timeout)
+        self.layouts = self.solver.layouts
         self.steps = EvaluationSteps(model.lowering)
         self._timeouts: dict[tuple[str, Form, str], None] = {}
 
@@ -46,9 +49,12 @@ class Survey:
 
     @cached_property
     def visits(self) -> list[Visit]:
+        return self._visits(self.uses)
+
+    def _visits(self, all_uses: Iterable[Use]) -> list[Visit]:
         by_condition = group_by(
             ((use.condition.identity, opcode, use.form), use)
-            for use in self.uses
+            for use in all_uses
             if use.reached != logic.FALSE
             for opcode in use.opcodes
         )
@@ -61,9 +67,10 @@ class Survey:
     @cached_property
     def reads(self) -> list[tuple[Visit, int]]:
         """Each operand that a check reads, by its index."""
+        in_fusions = self._visits(fusion_uses(self.model, self.layouts, self.steps))
         return [
             (visit, index)
-            for visit in self.visits
+            for visit in (*self.visits, *in_fusions)
             for operand in visit.step.node.operands()
             if (index := self.model.lowering.scope(visit.opcode, visit.form).index(operand))
             is not None
@@ -72,6 +79,13 @@ class Survey:
     def never(self, condition: Expr, opcode: str, form: Form) -> bool:
         """Proved unsatisfiable, for any value of unknown operands and any result of C++."""
         return self._possible(condition, opcode, form, sure=False) is False
+
+    def never_for_pair(self, condition: Expr, first: str, second: str) -> bool:
+        try:
+            return not self.solver.pair_possible(condition, first, second)
+        except UndecidedError:
+            self._timeouts[f"{first} {second}", "mi", phrase_pair(condition)] = None
+            return False
 
     def happens(self, condition: Expr, opcode: str, form: Form) -> bool:
         """Satisfied by an instruction that LLVM is known to produce, whatever C++ returns."""
@@ -88,13 +102,13 @@ class Survey:
 
     def _possible(self, condition: Expr, opcode: str, form: Form, sure: bool) -> bool | None:
         try:
-            return self._solver.possible(condition, opcode, form, sure)
+            return self.solver.possible(condition, opcode, form, sure)
         except UndecidedError:
             self._timeouts[opcode, form, phrase(condition)] = None
             return None
 
     def example(self, condition: Expr, opcode: str, form: Form) -> Example | None:
         try:
-            return self._solver.example(self._surely(condition, opcode, form), opcode, form, True)
+            return self.solver.example(self._surely(condition, opcode, form), opcode, form, True)
         except UndecidedError:
             return None  # The finding stands without one.

@@ -6,9 +6,12 @@ its line in `FORMATS`.
 
 import os
 from collections.abc import Generator
+from contextlib import closing
 from importlib import import_module
 from pathlib import PurePath
 from types import ModuleType
+
+from msgspec import structs
 
 from schedpred.decode.batch import Batch as Batch
 from schedpred.decode.batch import Decoded as Decoded
@@ -47,7 +50,12 @@ def decode(
         raise SchedpredError(unknown_name("input kind", kind, FORMATS))
     with open_source(source, name) as opened:
         reader = _reader(kind or _kind_of(opened, target))
-        yield from reader.read(opened, target, options or DecodeOptions())
+        last = None
+        with closing(reader.read(opened, target, options or DecodeOptions())) as batches:
+            for batch in batches:
+                place = batch.file, batch.symbol, batch.symbol_address
+                yield structs.replace(batch, continues=place == last)
+                last = place
 
 
 def format_inst(inst: Inst) -> str:

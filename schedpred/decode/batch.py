@@ -10,6 +10,7 @@ from schedpred.instruction import Inst
 BATCH_SIZE = 1 << 14
 # How many distinct lines, operands or instructions a table remembers before it starts afresh.
 CACHE_SIZE = 150_000
+DEBUG_OPCODES = frozenset(("DBG_VALUE", "DBG_VALUE_LIST", "DBG_INSTR_REF", "DBG_PHI", "DBG_LABEL"))
 _LEADERS = ("#", "##", "//", ";", "@", "!")
 
 K = TypeVar("K")
@@ -36,6 +37,8 @@ class Decoded(Struct, frozen=True, eq=False, gc=False):
     inst: Inst
     # As it was printed, perhaps with the leader of the comment that followed.
     spelling: str = ""
+    # Set only in MIR that is read `for_fusions`.
+    starts_block: bool = False
 
     @property
     def text(self) -> str:
@@ -56,6 +59,8 @@ class Batch(Struct, frozen=True):
     data_bytes: int = 0
     # None if the input's size is not known.
     fraction_read: float | None = None
+    # Whether its first instruction comes straight after the last one of the batch before it.
+    continues: bool = False
 
     def source(self, place: int) -> str:
         if self.symbol is None:

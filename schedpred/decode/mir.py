@@ -15,6 +15,7 @@ from schedpred.decode.mir_instruction import (
     annotations,
 )
 from schedpred.decode.mir_instruction import format_inst as format_inst
+from schedpred.decode.mir_uses import with_blocks_and_uses
 from schedpred.decode.names import Names
 from schedpred.decode.source import BadInputError, DecodeOptions, Source, quoted
 from schedpred.instruction import VIRTUAL_PREFIX
@@ -65,14 +66,17 @@ def recognises(source: Source, target: Target) -> bool:
 
 
 def read(source: Source, target: Target, options: DecodeOptions) -> Iterator[Batch]:
-    return source.batches(_instructions(source, target))
+    return source.batches(_instructions(source, target, options.for_fusions))
 
 
-def _instructions(source: Source, target: Target) -> Iterator[tuple[int, Decoded]]:
+def _instructions(
+    source: Source, target: Target, for_fusions: bool
+) -> Iterator[tuple[int, Decoded]]:
     reader = InstructionReader(Names(target))
     # Lines without virtual registers mean the same in every function.
     known: dict[str, Decoded] = {}
-    for function in _functions(source):
+
+    def decoded(function: _Function) -> Iterator[tuple[int, Decoded]]:
         virtual = _virtual_registers(function)
         for number, line in enumerate(function.lines, function.first_line):
             if (item := known.get(line)) is None:
@@ -91,6 +95,14 @@ def _instructions(source: Source, target: Target) -> Iterator[tuple[int, Decoded
                         known.clear()
                     known[line] = item
             yield number, item
+
+    for function in _functions(source):
+        if for_fusions:
+            lines = enumerate(function.lines, function.first_line)
+            labels = [number for number, line in lines if "bb." in line and _BLOCK.match(line)]
+            yield from with_blocks_and_uses(list(decoded(function)), labels)
+        else:
+            yield from decoded(function)
 
 
 def _functions(source: Source) -> Iterator[_Function]:

@@ -31,6 +31,8 @@ class DecodeOptions(Struct, frozen=True, kw_only=True):
     # For the targets whose instruction set is a matter of the CPU, such as AMDGPU.
     cpu: str | None = None
     llvm_bin: str | os.PathLike[str] | None = None
+    # In MIR, mark where basic blocks start and count the uses of virtual registers.
+    for_fusions: bool = False
 
     @property
     def switches(self) -> list[str]:

@@ -8,6 +8,7 @@ from itertools import chain
 from msgspec import Struct
 
 from schedpred import ast, logic
+from schedpred.emit.fusion import fusion_functions
 from schedpred.emit.layout import comment_lines
 from schedpred.emit.templating import render
 from schedpred.equivalence import Cases, Clauses, Dispatch, call_order, function_cases, hook_cases
@@ -47,7 +48,7 @@ def emit_cpp(
     subtarget_class = subtarget_class or f"{target.name}GenSubtargetInfo"
     if not re.fullmatch(r"[A-Za-z_]\w*(::[A-Za-z_]\w*)*", subtarget_class, re.ASCII):
         raise SchedpredError(f"{subtarget_class!r} is no C++ class name")
-    for unknown in model.lowering.reach(*_emitted(model)):
+    for unknown in model.lowering.reach(*_emitted(model), *model.model.fusions):
         if isinstance(unknown, ast.UnknownPredicate):
             unknown.refuse(f"cannot emit {unknown.description}: its meaning is not known")
     sched_models = list(
@@ -68,6 +69,7 @@ def emit_cpp(
         required_version=target.llvm_version if target.shipped else None,
         subtarget_class=subtarget_class,
         hooks=hooks,
+        fusions=fusion_functions(model) if "mi" in forms else [],
         processors={form: _processors(target, functions) for form, functions in hooks.items()},
         helpers={
             form: [

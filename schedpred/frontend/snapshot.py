@@ -68,6 +68,7 @@ class Snapshot(Struct):
     declarations: list[_Index] = []
     sections: list[msgspec.Raw] = []
     opcode_places: Column[tuple[_Index, _Index]] | None = None
+    fusions: list[_Index] = []
 
 
 def encode(model: Model) -> bytes:
@@ -128,6 +129,7 @@ def encode(model: Model) -> bytes:
         hooks=numbered(model.hooks),
         declarations=numbered(target.declarations),
         sections=sections,
+        fusions=numbered(model.fusions),
         opcode_places=Column.of(places, sorted(target.opcodes)),
     )
     return msgspec.json.encode(whole) + b"\n"
@@ -194,6 +196,7 @@ def restore(whole: Snapshot, file: str, trusted: bool = False) -> Model:
         sched_models,
         predicates,
         hooks,
+        fusions=nodes.at(whole.fusions),
     )
     vars(model)["_location"] = Location(file)
     nodes.model = model
@@ -306,6 +309,8 @@ def _is_concrete(kind: object) -> bool:
         ast.Rule,
         ast.ProcResourceKind,
         ast.MemoryQueue,
+        ast.FusionBase,
+        ast.FusionPredicateBase,
     ) and not (
         issubclass(kind, ast.Condition) and kind is not ast.CheckOpcode and _has_own_heirs(kind)
     )

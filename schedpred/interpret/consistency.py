@@ -22,9 +22,10 @@ def consistent(answers: Mapping[Expr, bool]) -> bool:
         if isinstance(atom, OperandAtom)
         and all(kinds.get(index) == logic.kind_needed(atom) for index in logic.operands_read(atom))
     }
-    counts = [a.count for a, holds in answers.items() if holds and isinstance(a, logic.NumOperands)]
+    counts = [a for a, holds in answers.items() if holds and isinstance(a, logic.NumOperands)]
     return (
-        (not counts or (len(counts) == 1 and counts[0] > max(kinds, default=-1)))
+        len({each.base for each in counts}) == len(counts)
+        and not any(c.base + c.count <= i < c.base + logic.FIRST for c in counts for i in kinds)
         and all(holds for atom, holds in binding.items() if isinstance(atom, IsKind))
         and _immediates_fit(binding)
         and _registers_fit(binding)

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterator
 from functools import lru_cache
-from typing import Literal
+from typing import Literal, TypeVar
 
 from schedpred import logic
 from schedpred.instruction import NO_REGISTER, NUMBERED_PREFIX, VIRTUAL_PREFIX, Inst, Operand
 from schedpred.logic import All, Any, Const, Expr, Not, OperandAtom
 from schedpred.support.errors import SchedpredError
 
+T = TypeVar("T")
 Test = Callable[[Inst], bool | None]
 
 
@@ -20,7 +21,7 @@ def compile_test(expr: Expr) -> Test:
         test = compile_test(expr.term)
         return lambda inst: None if (answer := test(inst)) is None else not answer
     if isinstance(expr, All | Any):
-        return _junction([compile_test(term) for term in expr.terms], isinstance(expr, Any))
+        return junction([compile_test(term) for term in expr.terms], isinstance(expr, Any))
     if isinstance(expr, logic.SameReg):
         return _same_register(expr.index, expr.other)
     if isinstance(expr, OperandAtom):
@@ -33,8 +34,8 @@ def compile_test(expr: Expr) -> Test:
     return _instruction_test(expr)
 
 
-def _junction(tests: list[Test], decisive: bool) -> Test:
-    def test(inst: Inst) -> bool | None:
+def junction(tests: list[Callable[[T], bool | None]], decisive: bool) -> Callable[[T], bool | None]:
+    def test(inst: T) -> bool | None:
         answer: bool | None = not decisive
         for each in tests:
             if (part := each(inst)) is decisive:

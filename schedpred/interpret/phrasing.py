@@ -76,6 +76,8 @@ def _atom(atom: Expr, positive: bool) -> str:
             return f"operand {atom.index} is{no} {_KINDS.get(atom.kind, f'a {atom.kind}')}"
         case logic.IsVirtual():
             return f"operand {atom.index} is{no} a virtual register"
+        case logic.HasOneUse():
+            return f"operand {atom.index} has {'one use' if positive else 'no use or several'}"
         case logic.SameReg():
             return f"operands {atom.index} and {atom.other} are{no} the same register"
         case logic.RegIs():

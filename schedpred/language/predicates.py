@@ -38,6 +38,8 @@ class Scope(Protocol):
     form: Form
     # The instruction as the surrounding C++ passes it by reference.
     inst: str
+    # The C++ for a pointer to the target's InstrInfo.
+    instr_info: str
 
     @property
     def shape(self) -> Shape | None: ...
@@ -437,8 +439,8 @@ class CheckFunctionPredicateWithTII(MCInstPredicate, frozen=True):
     def lower(self, scope: Scope) -> Expr:
         if scope.form == "mc":
             return scope.cpp(f"{self.mc_function}({scope.inst}, MCII)", key=self.mc_function)
-        code = f"{self.tii_pointer or 'TII'}->{self.mi_function}({scope.inst})"
-        return scope.cpp(code, key=self.mi_function)
+        pointer = scope.instr_info if self.tii_pointer in ("", "TII") else self.tii_pointer
+        return scope.cpp(f"{pointer}->{self.mi_function}({scope.inst})", key=self.mi_function)
 
 
 class UnknownPredicate(MCInstPredicate, frozen=True):

@@ -11,6 +11,7 @@ from schedpred import ast
 from schedpred.instruction import FORMS, Form
 from schedpred.language.node import Node
 from schedpred.logic import FALSE, TRUE, Expr, Opaque, any_of
+from schedpred.sema.fusion import Fusions
 from schedpred.sema.lowering import Lowering, Purpose
 from schedpred.sema.model import Model
 from schedpred.sema.overlaps import splitting_overlaps
@@ -66,6 +67,7 @@ class BoundModel:
         self.declared_hooks = {each.name: each for each in self.all(ast.STIPredicateDecl)}
         self.hooks = _with_inherited(self.declared_hooks)
         self.lowering = Lowering(target, self.meanings, self.functions)
+        self.fusions = Fusions(model.fusions, self.lowering)
         self._consulted: dict[str, tuple[str, ...]] = {}
         self._clauses: dict[object, tuple[Clause, ...]] = {}
 

@@ -16,8 +16,8 @@ from schedpred.target.description import Shape, Target
 from schedpred.target.instregex import Matcher
 from schedpred.target.meanings import Declarative, Meanings, PerOpcode
 
-# Analyses see through the C++ that has a meaning. The emitter keeps it, in a hook or a function.
-Purpose = Literal["analysis", "hook", "function"]
+# Analyses see through the C++ that has a meaning. The emitter keeps it, spelled for its place.
+Purpose = Literal["analysis", "hook", "function", "fusion"]
 # The C++ that the TableGen export writes where llvm-tblgen's own does not compile on an MCInst.
 _EXPORTED_HELPERS = {Expander("", False).test(e): e for e in map(logic.IsVirtual, range(64))}
 
@@ -161,7 +161,10 @@ class OpcodeScope:
         self._purpose = purpose
         self.opcode = opcode
         self.form = form
-        self.inst = "*MI" if (form, purpose) == ("mi", "hook") else "MI"
+        self.inst = "*MI" if form == "mi" and purpose in ("hook", "fusion") else "MI"
+        # In a fusion predicate, TII is a reference to the base class.
+        cast = f"static_cast<const {lowering.target.name}InstrInfo *>(&TII)"
+        self.instr_info = cast if purpose == "fusion" else "TII"
 
     @property
     def shape(self) -> Shape | None:

@@ -81,6 +81,16 @@ def miscompiles(model: BoundModel) -> Iterator[Miscompile]:
             yield from _in_delegates(model, holder)
 
 
+def in_fusion_test(
+    model: BoundModel, predicate: ast.MCInstPredicate, test: ast.FusionPredicateBase
+) -> Iterator[Miscompile]:
+    """llvm-tblgen writes `if (NEGATED PREDICATE) return false;`, for MachineInstr only."""
+    expansion = _Expansion("mi", test)
+    expansion.negated(predicate, test)
+    yield from expansion.faults
+    yield from _in_opcode_lists(model, predicate, test)
+
+
 def expanded_in(holder: Node) -> ast.Condition | None:
     """The condition that llvm-tblgen writes out for this declaration, if any."""
     match holder:
@@ -120,6 +130,7 @@ class _Expansion:
         self._form = form
         self._holder = holder
         self._in_variant = isinstance(holder, ast.SchedVar)
+        self._in_fusion = isinstance(holder, ast.FusionPredicateBase)
         self.faults: list[Miscompile] = []
 
     def _fault(self, node: Node, effect: str, remedy: str) -> ast.UnknownPredicate:
@@ -136,6 +147,9 @@ class _Expansion:
                 "negate inside: MCSchedPredicate<CheckNot<...>>",
             )
         return self._with_parts(condition)
+
+    def negated(self, predicate: ast.MCInstPredicate, negation: Node) -> ast.MCInstPredicate:
+        return self._predicate(predicate, negation)
 
     def _with_parts(self, node: ast.NodeT) -> ast.NodeT:
         def built(value: object) -> object:
@@ -168,11 +182,13 @@ class _Expansion:
         is_opcode_test = isinstance(node, ast.CheckPseudo) and self._form == "mi"
         if isinstance(node, _IGNORE_NEGATION) and not is_opcode_test:
             name = type(node).__name__
-            self._fault(
-                negation,
-                f"drops the negation of {name}",
-                f"negate a list of two: CheckNot<CheckAll<[{name}<...>, TruePred]>>",
-            )
+            wrapped = f"CheckAll<[{name}<...>, TruePred]>"
+            if isinstance(negation, ast.FusionPredicateBase):
+                effect = f"inverts {name}, which stands alone in a fusion's test"
+                self._fault(node, effect, f"make it a list of two: {wrapped}")
+            else:
+                remedy = f"negate a list of two: CheckNot<{wrapped}>"
+                self._fault(negation, f"drops the negation of {name}", remedy)
             return built
         return ast.CheckNot(built)
 
@@ -204,6 +220,9 @@ class _Expansion:
             case ast.CheckIsVRegOperand() if self._form == "mc" and self._in_variant:
                 effect = "calls isVirtual() on an MCRegister, which does not compile"
                 return self._fault(written, effect, "test it in a CheckNonPortable")
+            case ast.CheckFunctionPredicateWithTII(tii_pointer="" | "TII") if self._in_fusion:
+                effect = "writes `TII->` in a fusion, where TII is a reference; it does not compile"
+                return self._fault(written, effect, "use CheckFunctionPredicate")
             case ast.CheckFunctionPredicateWithTII() if self._lacks_instr_info(node):
                 effect = "declares TII and MCII for variants only, so this call does not compile"
                 return self._fault(written, effect, "use CheckFunctionPredicate")

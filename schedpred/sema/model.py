@@ -22,6 +22,7 @@ class Model(Struct, frozen=True, dict=True):
     # Hooks that no scheduling model gives a class.
     hooks: Sequence[ast.STIPredicateDecl] = ()
     meanings: Meanings = Meanings()
+    fusions: Sequence[ast.FusionBase] = ()
 
     def __post_init__(self) -> None:
         vars(self)["_location"] = caller()
@@ -38,7 +39,7 @@ class Model(Struct, frozen=True, dict=True):
         return copy
 
     def nodes(self) -> Iterator[Node]:
-        return walk([*self.predicates, *self.hooks, *self.sched_models])
+        return walk([*self.predicates, *self.hooks, *self.sched_models, *self.fusions])
 
 
 def name_nodes(variables: Mapping[str, object]) -> list[ast.Condition]:

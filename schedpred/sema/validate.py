@@ -12,6 +12,7 @@ from schedpred.language.cpp_keywords import CPP_KEYWORDS
 from schedpred.language.node import MAX_CONDITION_SIZE, MAX_DEPTH, Node, walk
 from schedpred.sema.binding import BoundModel
 from schedpred.sema.definitions import NoClassError
+from schedpred.sema.fusion_errors import fusion_errors, unknown_operand_names
 from schedpred.sema.model import Model
 from schedpred.sema.validate_machine import machine_problems
 from schedpred.support.errors import Location, Problem, SchedpredError, unknown_name
@@ -36,11 +37,13 @@ def bind(model: Model, target: Target, meanings: Meanings | None = None) -> Boun
             *_duplicate_names(bound),
             *_processor_clashes(bound),
             *_overlaps(bound),
+            *fusion_errors(bound),
             *_caught(_check_calls, bound),
         ]
     )
     # These follow names and calls, which are sound only now.
     _raise([*_missing_operand_names(bound), *_endless_aliases(bound), *machine_problems(bound)])
+    _raise(unknown_operand_names(bound))
     return bound
 
 
@@ -83,6 +86,7 @@ def _misplaced(model: Model) -> Iterator[Problem]:
         "sched_models": ast.SchedMachineModel,
         "predicates": ast.Condition,
         "hooks": ast.STIPredicateDecl,
+        "fusions": ast.FusionBase,
     }
     for field, kind in kinds.items():
         given = getattr(model, field)
@@ -201,7 +205,9 @@ class FieldChecks:
                 yield reason
 
     def _code(self, code: str, node: Node) -> Iterator[str]:
-        if not (code.strip() or isinstance(node, ast.PredicateProlog)):
+        if not (
+            code.strip() or isinstance(node, ast.PredicateProlog | ast.FusionPredicateWithCode)
+        ):
             yield f"{type(node).__name__} has no C++"
 
     def _predicates(self, predicates: tuple[Node, ...], node: Node) -> Iterator[str]:

@@ -12,6 +12,7 @@ from schedpred.target.slots import Layout, Slot
 
 # Immediates are signed 64-bit vectors. All else is an integer from a table.
 WIDE = "(_ BitVec 64)"
+USES_ELSEWHERE = "uses"
 _SIGNED = {"<": "bvslt", ">": "bvsgt", "==": "=", "!=": "distinct"}
 
 
@@ -30,6 +31,18 @@ class RegisterNumbers:
         self.names = [NO_REGISTER, *target.registers]
         self._numbers = {name: number for number, name in enumerate(self.names)}
         self._runs = cache(self._find_runs)
+        self._target = target
+        self._containing = cache(self._find_containing)
+
+    def related(self, first: tuple[str, ...], second: tuple[str, ...]) -> bool:
+        """Whether one register, or its sub-registers, can be in both lists."""
+        return not self._containing(first).isdisjoint(self._containing(second))
+
+    def _find_containing(self, names: tuple[str, ...]) -> set[str]:
+        found, registers = set(names), self._target.registers.items()
+        while more := {n for n, r in registers if not found.isdisjoint(r.sub_registers)} - found:
+            found |= more
+        return found
 
     def equals(self, term: str, name: str) -> str:
         # The other side of a diff may name a register that this target lacks.
@@ -57,13 +70,16 @@ class Table(dict[Hashable, int]):
 
 
 class Encoding:
-    """Operand n is `kind<n>`, `reg<n>`, `imm<n>`, `type<n>` and `class<n>`; `count` counts them."""
+    """Operand n is `kind<n>`, `reg<n>`, `imm<n>`, `type<n>` and `class<n>`.
+
+    `layouts` has each instruction by its first operand's number b, and `count<b>` counts them.
+    """
 
     def __init__(
         self,
         target: Target,
         registers: RegisterNumbers,
-        layout: Layout,
+        layouts: Mapping[int, Layout],
         slots: Mapping[int, Slot],
         expr: Expr,
     ) -> None:
@@ -74,11 +90,14 @@ class Encoding:
         self.kinds, self.features = Table(), Table()
         # 0 is none, and a number beyond the table is one that the expression does not mention.
         self.types, self.classes = Table({"": 0}), Table({"": 0})
-        least = layout.least_count
-        count = self._variable("count")
-        facts = [self._term(expr), f"({'>=' if layout.tail else '='} {count} {least})"]
+        facts = [self._term(expr)]
+        for base, layout in layouts.items():
+            relation = ">=" if layout.tail else "="
+            facts.append(f"({relation} {self._variable(f'count{base}')} {layout.least_count})")
         facts += [fact for index, slot in slots.items() for fact in self._domain(index, slot)]
         facts += self._virtual_registers() + self._implied_features(target)
+        if len(layouts) > 1:
+            facts += [f"(>= {self._variable(USES_ELSEWHERE)} 0)", *self._distinct_register_banks()]
         self.text = "".join([*self._declarations, *(f"(assert {fact})" for fact in facts)])
 
     def _variable(self, name: str, sort: str = "Int", arguments: str = "") -> str:
@@ -97,7 +116,8 @@ class Encoding:
     def _has(self, index: int, kind: str) -> str:
         if index not in self._slots:
             return "false"
-        return f"(and (> count {index}) {self._kind_is(index, kind)})"
+        base = logic.base_of(index)
+        return f"(and (> count{base} {index - base}) {self._kind_is(index, kind)})"
 
     def _domain(self, index: int, slot: Slot) -> list[str]:
         reg, imm, registers = self._reg(index), self._imm(index), self._registers
@@ -136,6 +156,25 @@ class Encoding:
                 facts.append(alike if shared else f"(=> (= reg{i} reg{j}) {alike})")
         return facts
 
+    def _distinct_register_banks(self) -> list[str]:
+        """No virtual register fits two operands whose classes have nothing in common."""
+        return [
+            f"(or (= reg{i} 0) (distinct reg{i} reg{j}))"
+            for (i, first), (j, second) in combinations(self._slots.items(), 2)
+            if first.registers and second.registers
+            if not self._registers.related(first.registers, second.registers)
+        ]
+
+    def _one_use(self, index: int) -> str:
+        """The pair's own reads count among the uses."""
+        reads = " ".join(
+            f"(ite (and {self._has(other, 'reg')} (= {self._reg(other)} reg{index})) 1 0)"
+            for other, slot in self._slots.items()
+            if not slot.is_def
+        )
+        is_virtual = self._registers.is_virtual(self._reg(index))
+        return f"(and {is_virtual} (= 1 (+ {USES_ELSEWHERE} 0 {reads})))"
+
     def _implied_features(self, target: Target) -> list[str]:
         return [
             f"(=> feature{number} feature{self.features[implied]})"
@@ -160,15 +199,16 @@ class Encoding:
                 guards = " ".join(self._has(index, logic.kind_needed(expr)) for index in indices)
                 return f"(and {guards} {self._operand_test(expr)})"
             case logic.NumOperands():
-                return f"(= count {expr.count})"
+                return f"(= count{expr.base} {expr.count})"
             case logic.AnyRegIn():
-                return either(self._register_in(index, expr) for index in self._slots)
+                own = (index for index in self._slots if logic.base_of(index) == expr.base)
+                return either(self._register_in(index, expr) for index in own)
             case logic.HasFeature():
                 return self._variable(f"feature{self.features[expr.feature]}", "Bool")
             case logic.HasPrefix():
-                return self._variable(f"prefix_{expr.prefix}", "Bool")
+                return self._variable(f"prefix{expr.base}_{expr.prefix}", "Bool")
             case logic.Opaque():
-                return self._variable(f"opaque{self._opaque['code', expr.code]}", "Bool")
+                return self._variable(f"opaque{self._opaque[expr.base, expr.code]}", "Bool")
         raise AssertionError(expr)
 
     def _register_in(self, index: int, atom: logic.AnyRegIn) -> str:
@@ -183,6 +223,8 @@ class Encoding:
                 return "true"
             case logic.IsVirtual():
                 return self._registers.is_virtual(self._reg(atom.index))
+            case logic.HasOneUse():
+                return self._one_use(atom.index)
             case logic.SameReg():
                 return f"(= {self._reg(atom.index)} {self._reg(atom.other)})"
             case logic.RegIs():

@@ -33,63 +33,61 @@ class ExampleBuilder:
         session: Z3,
         encoding: Encoding,
         registers: RegisterNumbers,
-        layout: Layout,
-        read: Mapping[int, Slot],
+        slots: Mapping[int, Slot],
     ) -> None:
         self._session = session
         self._encoding = encoding
         self._registers = registers
-        self._layout = layout
-        self._read = read
-        self._operands: list[Operand] = []
-        self._virtuals: dict[int, str] = {}
+        self._read = slots
+        # By their numbers in the condition, over both instructions of a pair.
+        self._operands: dict[int, Operand] = {}
+        self._virtuals: dict[int, Operand] = {}
 
-    def build(self, opcode: str, expr: Expr) -> Example:
-        session, layout = self._session, self._layout
-        prefixes = sorted({a.prefix for a in logic.atoms(expr) if isinstance(a, logic.HasPrefix)})
-        needed = frozenset(each for each in prefixes if not session.prefer(f"(not prefix_{each})"))
-        count = session.settle_near_zero("count", wide=False)
-        present = {index: slot for index, slot in self._read.items() if index < count}
-        kinds = {index: self._kind(index, slot) for index, slot in present.items()}
-        for index in range(count):
-            slot = layout.slot(index)
-            assert slot is not None
-            if index in present:
-                operand = self._solved(index, slot, kinds[index])
+    def build(self, opcode: str, layout: Layout, expr: Expr, base: int = 0) -> Example:
+        session = self._session
+        atoms = (each for each in logic.atoms(expr) if isinstance(each, logic.HasPrefix))
+        prefixes = sorted({each.prefix for each in atoms if each.base == base})
+        needed = frozenset(p for p in prefixes if not session.prefer(f"(not prefix{base}_{p})"))
+        count = session.settle_near_zero(f"count{base}", wide=False)
+        numbers = range(base, base + count)
+        kinds = {i: self._kind(i, slot) for i, slot in self._read.items() if i in numbers}
+        for index in numbers:
+            declared = layout.slot(index - base)
+            assert declared is not None
+            is_base = _may_be_base_register(layout, index - base)
+            if index in kinds:
+                operand = self._solved(index, declared, kinds[index], is_base)
             else:
-                slot = layout.last[index - count] if count - index <= len(layout.last) else slot
-                operand = self._free(index, slot)
+                if (from_end := index - numbers.stop) >= -len(layout.last):
+                    declared = layout.last[from_end]
+                operand = self._free(index, declared, is_base)
             if operand.kind == "reg" and layout.form == "mi":
-                operand = structs.replace(operand, is_def=slot.is_def, implicit=slot.implicit)
-            self._operands.append(operand)
+                flags = {"is_def": declared.is_def, "implicit": declared.implicit}
+                operand = structs.replace(operand, **flags)
+            self._operands[index] = operand
         features = {
             str(name): bool(session.value(f"feature{number}"))
             for name, number in self._encoding.features.items()
         }
-        flags = needed if layout.form == "mc" else frozenset()
-        return Example(Inst(opcode, tuple(self._typed()), layout.form, flags), features)
+        operands = tuple(_typed([self._operands[index] for index in numbers], layout))
+        inst = Inst(opcode, operands, layout.form, needed if layout.form == "mc" else frozenset())
+        return Example(inst, features)
 
     def _kind(self, index: int, slot: Slot) -> str:
         numbers = [self._encoding.kinds[kind] for kind in slot.kinds]
         return slot.kinds[numbers.index(self._session.settle(f"kind{index}", numbers))]
 
-    def _candidates(self, index: int, slot: Slot) -> list[str]:
+    def _candidates(self, slot: Slot, is_base: bool) -> list[str]:
         """Registers in the order of preference: a fresh one, so that sameness means something."""
         members = self._registers.names[1:] if slot.registers is None else slot.registers
-        used = [str(each.value) for each in self._operands if each.kind == "reg"]
+        used = [str(each.value) for each in self._operands.values() if each.kind == "reg"]
         fresh = [name for name in members[: len(used) + 3] if name not in used]
         # An index or segment register is best left out; a base, which can be a frame index, is not.
         absent = [NO_REGISTER] if slot.no_register and slot.kind_known and not slot.is_def else []
-        is_base = self._layout.slot(index + 1) is not None and index not in self._optional()
         ordered = [*fresh, *absent] if is_base else [*absent, *fresh]
         return [*ordered, *(name for name in used if name in members)]
 
-    def _optional(self) -> set[int]:
-        """Of neighbouring operands that may all be absent, all but the first; or a lone one."""
-        absent = [i for i, slot in enumerate(self._layout.slots) if slot.no_register]
-        return set(absent[1:] if len(absent) > 2 else absent)
-
-    def _solved(self, index: int, slot: Slot, kind: str) -> Operand:
+    def _solved(self, index: int, slot: Slot, kind: str, is_base: bool) -> Operand:
         session, names = self._session, self._registers.names
         if kind == "imm":
             if (usual := slot.values[0])[0] == usual[1]:
@@ -97,22 +95,23 @@ class ExampleBuilder:
             return Operand("imm", session.settle_near_zero(f"imm{index}", wide=True))
         if kind != "reg":
             return Operand(kind, _TEXT_OF_KIND[kind])
-        if slot.tied_to is not None and slot.tied_to not in self._read:
-            return self._operands[slot.tied_to]
+        tied_to = None if slot.tied_to is None else logic.base_of(index) + slot.tied_to
+        if tied_to is not None and tied_to not in self._read:
+            return self._operands[tied_to]
+        position = len(self._operands)
         session.prefer(f"(not {self._registers.is_virtual(f'reg{index}')})")
-        candidates = [names.index(name) for name in self._candidates(index, slot)]
-        number = session.settle(f"reg{index}", [*candidates, len(names) + index, *self._virtuals])
+        candidates = [names.index(name) for name in self._candidates(slot, is_base)]
+        number = session.settle(
+            f"reg{index}", [*candidates, len(names) + position, *self._virtuals]
+        )
         if number < len(names):
             return Operand("reg", names[number])
-        name = self._virtuals.setdefault(number, f"{VIRTUAL_PREFIX}{index}")
-        encoding = self._encoding
-        return Operand(
-            "reg",
-            name,
-            type=self._named("type", index, encoding.types, (f"s{1 << n}" for n in range(5, 99))),
-            reg_class=self._named("class", index, encoding.classes, iter([""]))
-            or slot.reg_class.lower(),
-        )
+        encoding, spare_types = self._encoding, (f"s{1 << n}" for n in range(5, 99))
+        type = self._named("type", index, encoding.types, spare_types)
+        reg_class = self._named("class", index, encoding.classes, iter([""]))
+        name = f"{VIRTUAL_PREFIX}{position}"
+        operand = Operand("reg", name, type=type, reg_class=reg_class or slot.reg_class.lower())
+        return self._virtuals.setdefault(number, operand)
 
     def _named(self, prefix: str, index: int, table: Table, spare: Iterator[str]) -> str:
         """The type or class of a virtual register; a spare one if it is none of those mentioned."""
@@ -123,22 +122,32 @@ class ExampleBuilder:
         unused = (name for name in spare if name not in known[1:])
         return known[number] if number < len(known) else next(unused)
 
-    def _free(self, index: int, slot: Slot) -> Operand:
+    def _free(self, index: int, slot: Slot, is_base: bool) -> Operand:
         """An operand that the condition does not read."""
         if slot.tied_to is not None:
-            return self._operands[slot.tied_to]
+            return self._operands[logic.base_of(index) + slot.tied_to]
         if slot.kinds[0] != "reg":
             low, high = slot.values[0]
             return Operand("imm", min(max(0, low), high))
-        candidates = self._candidates(index, slot)
-        return Operand("reg", candidates[0] if candidates else f"{VIRTUAL_PREFIX}{index}")
+        candidates = self._candidates(slot, is_base)
+        return Operand(
+            "reg", candidates[0] if candidates else f"{VIRTUAL_PREFIX}{len(self._operands)}"
+        )
 
-    def _typed(self) -> Iterator[Operand]:
-        """Give the unread operands of a generic opcode the types of their type variables."""
-        pairs = list(zip(self._operands, self._layout.slots, strict=False))
-        types = {slot.type_var: operand.type for operand, slot in pairs if operand.type}
-        for operand, slot in pairs:
-            untyped = slot.type_var is not None and not operand.type
-            type = types.get(slot.type_var, "s32") if untyped else operand.type
-            yield structs.replace(operand, type=type)
-        yield from self._operands[len(pairs) :]
+
+def _may_be_base_register(layout: Layout, index: int) -> bool:
+    """Of neighbouring operands that may all be absent, only the first is a base."""
+    absent = [i for i, slot in enumerate(layout.slots) if slot.no_register]
+    optional = absent[1:] if len(absent) > 2 else absent
+    return layout.slot(index + 1) is not None and index not in optional
+
+
+def _typed(operands: list[Operand], layout: Layout) -> Iterator[Operand]:
+    """Give the unread operands of a generic opcode the types of their type variables."""
+    pairs = list(zip(operands, layout.slots, strict=False))
+    types = {slot.type_var: operand.type for operand, slot in pairs if operand.type}
+    for operand, slot in pairs:
+        untyped = slot.type_var is not None and not operand.type
+        type = types.get(slot.type_var, "s32") if untyped else operand.type
+        yield structs.replace(operand, type=type)
+    yield from operands[len(pairs) :]

@@ -7,7 +7,7 @@ from typing import Any, Literal, Protocol, runtime_checkable
 
 from msgspec import Struct
 
-from schedpred.instruction import Form, Inst
+from schedpred.instruction import Form, Inst, Operand
 from schedpred.logic import Expr
 from schedpred.target.description import Shape, Target
 
@@ -68,6 +68,20 @@ class Twin(Struct, frozen=True):
     automatic: bool = False
 
 
+class Uncompressed(Struct, frozen=True):
+    """The instruction that a compressed one stands for."""
+
+    opcode: str
+    # Each is the compressed instruction's operand of that index, or a fixed one. None keeps all.
+    operands: tuple[int | Operand, ...] | None = None
+
+    def operands_from(self, own: tuple[Operand, ...]) -> tuple[Operand, ...]:
+        if self.operands is None:
+            return own
+        present = (each for each in self.operands if not isinstance(each, int) or each < len(own))
+        return tuple(own[each] if isinstance(each, int) else each for each in present)
+
+
 @runtime_checkable
 class Declarative(Protocol):
     """A meaning that every analysis can read, such as any predicate."""
@@ -93,6 +107,8 @@ class Meanings(Struct, frozen=True, kw_only=True, dict=True):
     # A `BitField`, or a function of the immediate or of the register's name.
     mappers: Mapping[str, Callable[..., object]] = {}
     enums: Mapping[str, int] = {}
+    # By compressed opcode. The compiler fuses instructions before it compresses them.
+    uncompressed: Mapping[str, Uncompressed] = {}
     # In each list, the first entry that matches holds.
     operands: Sequence[OperandRule] = ()
     forms: Sequence[FormRule] = ()
@@ -103,6 +119,7 @@ class Meanings(Struct, frozen=True, kw_only=True, dict=True):
             helpers={**self.helpers, **other.helpers},
             mappers={**self.mappers, **other.mappers},
             enums={**self.enums, **other.enums},
+            uncompressed={**self.uncompressed, **other.uncompressed},
             operands=(*other.operands, *self.operands),
             forms=(*other.forms, *self.forms),
             twins=(*other.twins, *self.twins),

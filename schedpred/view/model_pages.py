@@ -12,7 +12,7 @@ from schedpred.sema.resolver import arm_order
 from schedpred.simplify import simplify
 from schedpred.support.errors import SchedpredError
 from schedpred.support.grouping import group_by
-from schedpred.view import target_pages
+from schedpred.view import fusion_pages, target_pages
 from schedpred.view.outline import Entry, listing, section
 from schedpred.view.statements import Statement, Statements, in_words, place, spelled
 
@@ -61,7 +61,8 @@ class ModelPages:
         if not self.model.describes(name):
             return Entry(f"CPU {name}", [Entry("the model says nothing of it"), *features])
         sched_model = self.model.sched_model(name)
-        return Entry(f"CPU {name}", [*self._declared_by(sched_model), *features])
+        fusions = fusion_pages.fusion_list(self.model, name)
+        return Entry(f"CPU {name}", [*self._declared_by(sched_model), *fusions, *features])
 
     def sched_model(self, name: str) -> Entry:
         sched_model = next(each for each in self.model.sched_models if each.declared.name == name)
@@ -119,7 +120,9 @@ class ModelPages:
         silent = groups.pop((), [])
         entries = [Entry(_short_title(alike), entries) for entries, alike in groups.items()]
         entries += listing("no idiom and no variant on", [_short_title(silent)])
-        return Entry(page.text, [*page.children, *entries])
+        return Entry(
+            page.text, [*page.children, *entries, *fusion_pages.fusions_of_opcode(self.model, name)]
+        )
 
     def variant(self, name: str) -> Entry:
         variant = self.model.variants[name]

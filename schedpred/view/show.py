@@ -7,7 +7,7 @@ from schedpred.interpret.phrasing import count
 from schedpred.language.node import walk
 from schedpred.sema.binding import BoundModel
 from schedpred.support.errors import SchedpredError, unknown_name
-from schedpred.view import target_pages
+from schedpred.view import fusion_pages, target_pages
 from schedpred.view.model_pages import ModelPages, title_of
 from schedpred.view.outline import Entry, listing, section
 
@@ -26,6 +26,7 @@ def show(model: BoundModel, name: str | None = None, cpus: Iterable[str] = ()) -
         pages.hook: model.hooks,
         pages.predicate: model.predicates,
         pages.variant: model.variants,
+        lambda name: fusion_pages.fusion_page(model, name): model.fusions.names(),
         pages.opcode: target.opcodes,
         lambda name: target_pages.register(target, name): target.registers,
         lambda name: target_pages.register_class(target, name): target.register_classes,
@@ -58,4 +59,5 @@ def _overview(pages: ModelPages) -> list[Entry]:
             "Predicates", [*listing("TII", sorted(model.functions)), *listing("named", named)]
         ),
         *section("Variants", filter(None, [", ".join(sorted(variants))])),
+        *fusion_pages.fusion_list(model),
     ]

@@ -1,6 +1,7 @@
 from collections.abc import Iterator
 
 from schedpred.check.faults import Affected, Fault, Witness
+from schedpred.check.fusion_faults import miscompiled_fusions
 from schedpred.check.naming import few, label, names_of, place_of, structure
 from schedpred.check.operands import differ
 from schedpred.check.rule import Rule
@@ -109,6 +110,7 @@ def find(survey: Survey) -> Iterator[Fault]:
     by_node = group_by(
         ((each.node.identity, each.effect), each) for each in miscompiles(survey.model)
     )
+    yield from miscompiled_fusions(survey)
     yield from (_declaration(survey, found) for found in by_node.values())
     for sched_model in survey.model.sched_models:
         yield from _products(survey, sched_model)

@@ -6,6 +6,7 @@ from typing import Any
 from msgspec import structs
 
 from schedpred import ast
+from schedpred.emit.td.fusions import exportable_fusion, unexportable_fusions
 from schedpred.emit.td.portable import Context, Rewriter
 from schedpred.instruction import FORMS
 from schedpred.language.node import Node, walk
@@ -31,6 +32,7 @@ def exportable(model: BoundModel, sched_models: Sequence[SchedModel]) -> BoundMo
     used = {
         each.identity for each in walk([*model.model.sched_models, *model.declared_hooks.values()])
     }
+    used.update(each.identity for each in walk(model.model.fusions))
     used.update(child.identity for each in model.all(ast.Condition) for child in each.children)
     loose = [each for each in model.model.predicates if each.identity not in used]
     predicates = [
@@ -40,9 +42,10 @@ def exportable(model: BoundModel, sched_models: Sequence[SchedModel]) -> BoundMo
             *(loose if sched_models == model.sched_models else ()),
         )
     ]
-    rewritten = Model(model.target, declared, predicates, hooks)
+    fusions = [exportable_fusion(each, exporter.rewriter) for each in model.fusions]
+    rewritten = Model(model.target, declared, predicates, hooks, fusions=fusions)
     result = BoundModel(rewritten, model.target, model.meanings)
-    if problems := [*_miscompiled(result), *_reordered(result)]:
+    if problems := [*_miscompiled(result), *_reordered(result), *unexportable_fusions(result)]:
         raise SchedpredError(*problems)
     return result
 

@@ -19,6 +19,7 @@ from schedpred.emit.layout import (
     spaced,
 )
 from schedpred.emit.td.exporting import exportable
+from schedpred.emit.td.fusions import FusionWriter
 from schedpred.emit.templating import render
 from schedpred.language.node import Node, fields_of, walk
 from schedpred.language.vocabulary import KEYWORDS, STOCK, field_name, is_argument
@@ -46,6 +47,8 @@ def emit_tablegen(model: BoundModel, cpus: Iterable[str] = ()) -> str:
     users = _users(model)
     writer = _Writer(model, users)
     shared = spaced(writer.definitions(each for each in model.nodes if _is_shared(each, users)))
+    fusions = map(FusionWriter(model, _STYLE, writer.field, _identifier).definition, model.fusions)
+    shared = "\n\n".join(filter(None, [shared, *fusions]))
     # llvm-tblgen writes a hook only if some model has a definition for it.
     defined = {each.declaration.name for each in model.all(ast.STIPredicate)}
     undefined = [
@@ -99,6 +102,7 @@ class _Writer:
         self._target = target = model.target
         own = [each.name for each in model.all(ast.SchedReadWrite)]
         features = [each.record for each in target.features.values()]
+        features += [each.name for each in model.fusions]
         taken = [*target.opcodes, *target.registers, *target.register_classes, target.name]
         self._names = Names([*KEYWORDS, *STOCK, *own, *features, *taken])
         self._named: dict[int, str] = {}
@@ -153,7 +157,7 @@ class _Writer:
                 field.required or is_argument(type(node), field.name) or field.name == "through"
             )
             and getattr(node, field.name) != field.default
-            and (text := self._field(node, field.name))
+            and (text := self.field(node, field.name))
         ]
         if isinstance(node, ast.SchedWriteRes) and _is_shared(node, self._users):
             # llvm-tblgen wants it to have a model, and lets the others use it all the same.
@@ -176,10 +180,10 @@ class _Writer:
         if fields and fields[-1].name in optional:
             fields = fields[: len(fields) - (getattr(node, fields[-1].name) == fields[-1].default)]
         return (
-            Group(f"{kind}<", [self._field(node, f.name) for f in fields], ">") if fields else kind
+            Group(f"{kind}<", [self.field(node, f.name) for f in fields], ">") if fields else kind
         )
 
-    def _field(self, node: Node, field: str) -> Text:
+    def field(self, node: Node, field: str) -> Text:
         value: Any = getattr(node, field)
         if field == "feature":
             record = self._target.features[value].record or node.refuse(

@@ -9,6 +9,7 @@ from msgspec import structs
 from schedpred import ast
 from schedpred.frontend.td.declarations import CONDITION_CLASSES, Declarations, feature_name
 from schedpred.frontend.td.filing import ANY_MODEL, NO_MODEL, Filing
+from schedpred.frontend.td.fusions import import_fusions
 from schedpred.frontend.td.instructions import (
     GENERIC_NAMESPACE,
     Instruction,
@@ -37,7 +38,7 @@ _WANTED = frozenset(
     }
     | {"Target", "Processor", "ProcessorAlias", "ProcessorItineraries", "SubtargetFeature"}
     | {"Register", "RegisterTuples", "CalleeSavedRegs", "RegisterClassLike", "DAGOperand"}
-    | {"PointerLikeRegClass", "unknown_class", "InstAlias"}
+    | {"PointerLikeRegClass", "unknown_class", "InstAlias", "FusionPredicate"}
 )
 # By the record that gives them their number, then by their names.
 Cpus = dict[str, dict[str, Record]]
@@ -205,7 +206,11 @@ def _model(
 
     target = structs.replace(target, declarations=(ast.Deferred.holding(filing.shared),))
     return Model(
-        target, list(map(sched_model, declared)), predicates, built(records.of("STIPredicateDecl"))
+        target,
+        list(map(sched_model, declared)),
+        predicates,
+        built(records.of("STIPredicateDecl")),
+        fusions=import_fusions(records, nodes, target),
     )
 
 
