@@ -4,6 +4,7 @@ import keyword
 
 from schedpred import ast
 from schedpred.emit.layout import Group, Names, Style, Text, lay_out, prefixed, spaced
+from schedpred.emit.shorthands import shorthand
 from schedpred.emit.templating import render
 from schedpred.language.node import Node, fields_of, walk
 from schedpred.language.vocabulary import STOCK
@@ -12,7 +13,9 @@ from schedpred.sema.model import Model
 _STYLE = Style(width=100, indent=4, last_comma=",")
 
 
-def emit_python(model: Model, target: str) -> str:
+def emit_python(
+    model: Model, target: str, origin: str = "imported from TableGen by schedpred"
+) -> str:
     """`target` is the path of a root .td file or snapshot, as seen from the file's folder."""
     writer = _Writer()
     model = model.replaced(sched_models=[each.loaded() for each in model.sched_models])
@@ -28,6 +31,7 @@ def emit_python(model: Model, target: str) -> str:
     whole = Group("model = Model(", [_string(target), *arguments], ")")
     return render(
         "model.py.j2",
+        origin=origin,
         imports=sorted(writer.imports),
         definitions=spaced(writer.definitions),
         model=lay_out(whole, _STYLE),
@@ -62,6 +66,10 @@ class _Writer:
         return self._variables.get(value.identity) or self._call(value)
 
     def _call(self, node: Node) -> Group:
+        short = shorthand(node)
+        if short and isinstance(node, ast.STIPredicate) and _is_stock(node.declaration):
+            self.imports.add(short)
+            return Group(f"{short}(", [self.text(tuple(node.classes))], ")")
         self.imports.add(type(node).__name__)
         arguments = [
             prefixed("" if field.required else f"{field.name}=", self.text(value))
