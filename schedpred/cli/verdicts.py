@@ -91,9 +91,7 @@ def _json_end(verdict: Verdict, more: dict[str, object]) -> bytes:
         "masks": verdict.masks,
         "predicates": verdict.predicates,
         "variants": found.variants,
-        "latency": found.latency,
-        "uops": found.uops,
-        "write_latencies": found.write_latencies,
+        **(found.figures.as_json() if found.figures else {}),
     }
     reason = {"reason": verdict.reason} if verdict.reason else {}
     return b",%b\n" % json.encode(fields | reason | more)[1:]

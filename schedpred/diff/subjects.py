@@ -120,7 +120,7 @@ class Variants(Subject):
 
     def branches(self, opcode: str, form: Form) -> Sequence[Branch]:
         paths = self._evaluator.paths(opcode, form)
-        if not paths:
+        if not paths[0].leaf.choices:
             return _NO_VARIANT
         key = paths[0].leaf, *(path.condition for path in paths)
         if key not in self._branches:
@@ -139,7 +139,8 @@ class Variants(Subject):
         return (*taken, Branch(TRUE, answers.unresolved(paths)))
 
     def replay(self, inst: Inst) -> Answer:
-        return resolve(self._evaluator.paths(inst.opcode, inst.form), inst)
+        paths = self._evaluator.paths(inst.opcode, inst.form)
+        return resolve(paths if paths[0].leaf.choices else [], inst)
 
     def listed(self) -> Iterable[str]:
         return self._evaluator.sched_model.variant_trees

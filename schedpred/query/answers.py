@@ -4,12 +4,13 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import TypeVar
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from schedpred import ast, logic
 from schedpred.instruction import Form, Inst
 from schedpred.interpret.evaluate import compile_test, undecided
 from schedpred.logic import Const, Expr
+from schedpred.query.figures import Figures, Origin, ReadAdvance
 from schedpred.sema.binding import BoundModel, Clause, SchedModel
 from schedpred.sema.sched_model import Path
 from schedpred.support.errors import SchedpredError, unknown_name
@@ -31,7 +32,7 @@ class VariantAnswer(Struct, frozen=True):
 
 
 class Resolution(Struct, frozen=True):
-    """`reason` says why something is None although a variant applies."""
+    """The scheduling class that an instruction gets. `reason` says why something is None."""
 
     variants: tuple[VariantAnswer, ...] = ()
     latency: int | None = None
@@ -40,6 +41,31 @@ class Resolution(Struct, frozen=True):
     write_latencies: tuple[int, ...] | None = None
     # False where a predicate's answer is unknown, so that the arm may be too.
     decided: bool = True
+    figures: Figures | None = None
+
+    @property
+    def rthroughput(self) -> float | None:
+        return self.figures.rthroughput if self.figures else None
+
+    @property
+    def resources(self) -> dict[str, tuple[int, int]] | None:
+        return self.figures.resources if self.figures else None
+
+    @property
+    def pressure(self) -> dict[str, float] | None:
+        return self.figures.pressure if self.figures else None
+
+    @property
+    def read_advances(self) -> list[ReadAdvance] | None:
+        return self.figures.read_advances if self.figures else None
+
+    @property
+    def writes(self) -> list[str] | None:
+        return self.figures.writes if self.figures else None
+
+    @property
+    def origin(self) -> list[Origin]:
+        return self.figures.origin if self.figures else []
 
 
 class Verdict(Struct, frozen=True, eq=False):
@@ -113,14 +139,17 @@ class Evaluator:
         return self.model.clauses(hook, self.sched_model, opcode, form)
 
     def paths(self, opcode: str, form: Form) -> list[Path]:
-        paths = (
-            self.sched_model.paths(opcode, form)
-            if self.sched_model.resolve(opcode).branches
-            else []
-        )
+        paths = self.sched_model.paths(opcode, form)
         if not self.model.reads_features:
             return paths
         return [Path(path.leaf, self.on_this_cpu(path.condition)) for path in paths]
+
+    def resolve(self, inst: Inst, paths: Sequence[Path] | None = None) -> Resolution:
+        taken, resolution = _choose(
+            self.paths(inst.opcode, inst.form) if paths is None else paths, inst
+        )
+        figures = Figures(self.sched_model, inst.opcode, [path.leaf for path in taken])
+        return structs.replace(resolution, figures=figures)
 
     def verdict(self, inst: Inst) -> Verdict:
         return self._panel.verdicts(inst)[0]
@@ -140,7 +169,7 @@ class Evaluator:
             for hook, (answer, mask) in said.items()
             if answer and self.model.hooks[hook].updates_opcode_mask
         }
-        resolution = resolve(asked.paths, inst)
+        resolution = self.resolve(inst, asked.paths)
         open_hooks = [
             hook
             for hook, (answer, _) in said.items()
@@ -241,8 +270,10 @@ def ask_hook(clauses: Sequence[Clause], inst: Inst) -> tuple[bool | None, int | 
 
 def resolve(paths: Sequence[Path], inst: Inst) -> Resolution:
     """Take the first path that holds. Behind an unknown, keep what all candidates agree on."""
-    if not paths:
-        return Resolution()
+    return _choose(paths, inst)[1] if paths else Resolution()
+
+
+def _choose(paths: Sequence[Path], inst: Inst) -> tuple[list[Path], Resolution]:
     candidates: list[Path] = []
     unknown: list[str] = []
     for path in paths:
@@ -250,8 +281,8 @@ def resolve(paths: Sequence[Path], inst: Inst) -> Resolution:
             candidates.append(path)
             unknown += undecided(path.condition, inst)
         if answer:
-            return resolved(candidates, unknown)
-    return unresolved(candidates or paths, unknown)
+            return candidates, resolved(candidates, unknown)
+    return [], unresolved(candidates or paths, unknown)
 
 
 def resolved(candidates: Sequence[Path], unknown: Sequence[str] = ()) -> Resolution:
@@ -261,7 +292,7 @@ def resolved(candidates: Sequence[Path], unknown: Sequence[str] = ()) -> Resolut
         _variants(candidates, taken=True),
         _agreed([cost.latency for cost in costs]),
         _agreed([cost.uops for cost in costs]),
-        _depends_on(unknown) or (costs[0].reason if costs[0].latency is None else ""),
+        _depends_on(unknown) or costs[0].reason,
         _agreed([cost.write_latencies for cost in costs]),
         decided=not unknown,
     )

@@ -8,7 +8,7 @@ from schedpred import ast, logic
 from schedpred.instruction import NUMBERED_PREFIX, Inst
 from schedpred.interpret.evaluate import compile_test, mapped_value
 from schedpred.language.node import Node
-from schedpred.query.answers import Evaluator, ask_hook, freed_uses, resolve, why_unknown
+from schedpred.query.answers import Evaluator, ask_hook, freed_uses, why_unknown
 from schedpred.sema.resolver import arm_order
 
 WORDS = {True: "true", False: "false", None: "?"}
@@ -96,8 +96,13 @@ class Explainer:
 
     def variants(self) -> list[Reason]:
         inst = self._inst
-        found = resolve(self._evaluator.paths(inst.opcode, inst.form), inst)
-        return [self._variant(self._model.variants[each.name], each.arm) for each in found.variants]
+        known = {
+            each.name: each for each in self._evaluator.sched_model.resolve(inst.opcode).variants
+        }
+        return [
+            self._variant(known[each.name], each.arm)
+            for each in self._evaluator.resolve(inst).variants
+        ]
 
     def _variant(self, variant: ast.SchedVariant, taken: int | None) -> Reason:
         parts = []

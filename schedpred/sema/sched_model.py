@@ -35,6 +35,7 @@ class SchedModel:
         # LLVM's processor number.
         self.id = id
         self.cpus = ast.names_in(declared.cpus)
+        self.target = lowering.target
         self._lowering = lowering
         self._splitting_overlaps = splitting_overlaps
 
@@ -56,10 +57,9 @@ class SchedModel:
     @cached_property
     def whole(self) -> bool:
         """Whether it records all that LLVM has. If not, what it lacks is "not recorded"."""
-        target = self._lowering.target
         return (
             self.declared.issue_width is not None
-            or (isinstance(target, DescribedTarget) and bool(target.declarations))
+            or (isinstance(self.target, DescribedTarget) and bool(self.target.declarations))
             or any(isinstance(each, ast.ProcResourceKind) for each in walk([self.declared]))
         )
 
@@ -77,14 +77,14 @@ class SchedModel:
     def definitions(self) -> Definitions:
         own: Iterable[Node] = self.loaded.declarations
         if self.whole:
-            shared = ast.loaded(self._lowering.target.declarations)
+            shared = ast.loaded(self.target.declarations)
             own = [*shared, *(own if self.imported else walk(own))]
         return Definitions(self.declared.name, list(own), self.whole, self.imported)
 
     @cached_property
     def machine(self) -> Machine | None:
         """None if the model does not record it."""
-        version = self._lowering.target.llvm_version
+        version = self.target.llvm_version
         return machine_of(self.declared, self.definitions, version) if self.whole else None
 
     @cached_property
@@ -96,6 +96,12 @@ class SchedModel:
         if self.declared.full_overlap_check:
             return True
         return self.imported and (self.declared.name, opcode) in self._splitting_overlaps()
+
+    def pattern_of(self, rule: ast.InstRW, opcode: str) -> str:
+        """The `instregex` by which the rule lists this opcode, if it does so."""
+        sets = (each for each in rule.children if isinstance(each, ast.Instregex))
+        patterns = (pattern for each in sets for pattern in each.patterns)
+        return next((p for p in patterns if opcode in self._lowering.instregex.matching(p)), "")
 
     def itinerary(self, opcode: str) -> ast.InstrItinData | None:
         default = self.resolver.defaults.get(opcode)
