@@ -61,8 +61,18 @@ TimeoutOption = Annotated[
 
 
 def load_options(
-    target: str | None, include: list[Path] | None, meanings: Path | None, llvm_bin: Path | None
+    target: str | None,
+    include: list[Path] | None,
+    meanings: Path | None,
+    llvm_bin: Path | None,
+    infer_flags: bool = False,
 ) -> "LoadOptions":
     from schedpred.frontend.loading import LoadOptions
 
-    return LoadOptions(target=target, include=include or (), meanings=meanings, llvm_bin=llvm_bin)
+    return LoadOptions(
+        target=target,
+        include=include or (),
+        meanings=meanings,
+        llvm_bin=llvm_bin,
+        infer_flags=infer_flags,
+    )

@@ -38,6 +38,8 @@ class LoadOptions(Struct, frozen=True, kw_only=True):
     # A `Meanings`, or a Python file that assigns one to `meanings`.
     meanings: Meanings | Source | None = None
     llvm_bin: Source | None = None
+    # Set it if `Target.flags_of` will be asked. An import then infers them in the same run.
+    infer_flags: bool = False
 
 
 def load_model(source: Source | Model, options: LoadOptions | None = None) -> BoundModel:
@@ -69,7 +71,9 @@ def read_model(source: Source, options: LoadOptions) -> Model:
     if path.suffix.lower() == ".td":
         from schedpred.frontend.td.importer import import_model
 
-        return import_model(path, options.include, options.llvm_bin)
+        return import_model(
+            path, options.include, options.llvm_bin, infer_flags=options.infer_flags
+        )
     if path.suffix.lower() == ".json":
         from schedpred.frontend.snapshot import read_snapshot
 

@@ -8,6 +8,9 @@ from msgspec import Struct
 
 from schedpred.support.errors import Location, SchedpredError, unknown_name
 
+# Where a record leaves one of these unset, llvm-tblgen infers it from selection patterns.
+INFERRED_FLAGS = ("mayLoad", "mayStore", "hasSideEffects")
+
 
 class Named:
     """A declaration that a model may use in place of its name."""
@@ -93,6 +96,17 @@ class Alias(Struct, frozen=True, omit_defaults=True):
     operands: tuple[str | int, ...] = ()
 
 
+class VectorPseudo(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
+    """RISC-V: a vector instruction's pseudo for one LMUL, given by its code, and one SEW or all."""
+
+    name: str
+    lmul: int
+    sew: int = 0
+    # Of an indexed load or store: its index's width in bits, and that index's LMUL.
+    index_width: int = 0
+    index_lmul: int = 0
+
+
 class Target(Struct, frozen=True, dict=True, kw_only=True):
     """A whole target. Features and processors go by their -mattr and -mcpu names."""
 
@@ -119,8 +133,19 @@ class Target(Struct, frozen=True, dict=True, kw_only=True):
     # Where each instruction is defined, as far as that is known.
     locations: Mapping[str, Location] = {}
     shipped: bool = False
+    # Those of `INFERRED_FLAGS` that an opcode has beyond its attributes. None if not recorded.
+    inferred_flags: Mapping[str, tuple[str, ...]] | None = {}
+    # By the real instruction. `vtype` says when llvm-mca takes which.
+    vector_pseudos: Mapping[str, tuple[VectorPseudo, ...]] = {}
     # Nodes of the language that hold on every model: each SchedRW, and what has no SchedModel.
     declarations: Sequence[Any] = ()
+
+    def flags_of(self, opcode: str) -> frozenset[str] | None:
+        """Those of `INFERRED_FLAGS` that its MCInstrDesc has. None if that is not recorded."""
+        if self.inferred_flags is None:
+            return None
+        own = self.opcodes[opcode].attributes.intersection(INFERRED_FLAGS)
+        return own.union(self.inferred_flags.get(opcode, ()))
 
     def features_of(self, cpu: str) -> frozenset[str]:
         """The CPU's features and all that they imply."""

@@ -20,6 +20,7 @@ from schedpred.target.description import (
     Register,
     Shape,
     Target,
+    VectorPseudo,
 )
 
 T = TypeVar("T")
@@ -92,6 +93,8 @@ class PackedTarget(Struct, kw_only=True, omit_defaults=True):
     register_numbering: tuple[str, ...]
     predicates: dict[str, Predicate] = {}
     requirement_column: Column[tuple[str, ...]] | None = None
+    inferred_flags: Mapping[str, tuple[str, ...]] | None = None
+    vector_pseudos: dict[str, tuple[VectorPseudo, ...]] = {}
 
 
 _AS_IS = tuple(set(PackedTarget.__struct_fields__) & set(Target.__struct_fields__) - {"opcodes"})
@@ -135,13 +138,16 @@ def pack(target: Target) -> PackedTarget:
         fields["operands"] = tuple(operands.setdefault(op, len(operands)) for op in shape.operands)
         fields["attributes"] = attribute_sets.setdefault(shape.attributes, len(attribute_sets))
         packed_shapes.append(_PackedShape(**fields))
+    as_is = {field: getattr(target, field) for field in _AS_IS}
+    if target.inferred_flags is not None:
+        as_is["inferred_flags"] = dict(target.inferred_flags)
     return PackedTarget(
         operands=list(operands),
         attribute_sets=[sorted(each) for each in attribute_sets],
         shapes=packed_shapes,
         opcodes=opcodes,
         requirement_column=Column.of(target.requirements, sorted(opcodes)),
-        **{field: getattr(target, field) for field in _AS_IS},
+        **as_is,
     )
 
 
@@ -177,11 +183,13 @@ def unsound(packed: PackedTarget) -> str | None:
         return "an opcode has no predicates"
     features = [each.implies for each in packed.features.values()]
     features += [each.features for each in packed.processors.values()]
+    pseudos = (each for listed in packed.vector_pseudos.values() for each in listed)
     for kind, used, known in (
         ("feature", set[str]().union(*features), packed.features),
         ("register", set[str]().union(*packed.register_classes.values()), packed.registers),
         ("class", {each.reg_class for each in packed.operands} - {""}, packed.register_classes),
         ("opcode", {each.opcode for each in packed.aliases}, packed.opcodes),
+        ("opcode", {*packed.vector_pseudos, *(each.name for each in pseudos)}, packed.opcodes),
     ):
         if missing := used.difference(known):
             return f"the {kind} {min(missing)!r} is not described"
@@ -196,4 +204,6 @@ def shipped_target(name: str) -> Target:
     if name not in files:
         raise SchedpredError(unknown_name("target", name, files))
     text = gzip.decompress(files[name].read_bytes())
-    return unpack(msgspec.json.decode(text, type=PackedTarget), shipped=True)
+    packed = msgspec.json.decode(text, type=PackedTarget)
+    packed.inferred_flags = {}  # Its attributes come from libLLVM, and lack nothing.
+    return unpack(packed, shipped=True)

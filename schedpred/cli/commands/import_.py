@@ -31,7 +31,8 @@ def run(
     if output.suffix.lower() not in (".json", ".py"):
         raise SchedpredError(f"-o {output}: end it in .json for a snapshot, or .py for a model")
     refuse_to_replace(output, root, writes=".py")
-    model = load_model(root, options.load_options(None, include, None, llvm_bin))
+    for_snapshot = output.suffix.lower() == ".json"
+    model = load_model(root, options.load_options(None, include, None, llvm_bin, for_snapshot))
     if output.suffix.lower() == ".py":
         write_result(as_python(model, cpu or (), root, output.parent), output)
     else:

@@ -1,6 +1,6 @@
 """Puts a model and its target together from the records."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache
 from typing import Any
 
@@ -21,6 +21,7 @@ from schedpred.frontend.td.instructions import (
 from schedpred.frontend.td.records import Record, RecordError, Records, is_anonymous, read_records
 from schedpred.frontend.td.registers import RegisterBank
 from schedpred.frontend.td.values import Dag, Value
+from schedpred.frontend.td.vector_pseudos import VectorPseudos
 from schedpred.language.node import Node
 from schedpred.language.vocabulary import KINDS, STOCK
 from schedpred.sema.model import Model
@@ -42,20 +43,24 @@ _WANTED = frozenset(
 )
 # By the record that gives them their number, then by their names.
 Cpus = dict[str, dict[str, Record]]
-Dump = tuple[list[Record], dict[str, Instruction]]
+Dump = tuple[list[Record], dict[str, Instruction], VectorPseudos]
 
 
-def read_dump(chunks: Iterable[bytes]) -> Dump:
+def read_dump(
+    chunks: Iterable[bytes], watch: Callable[[Iterator[Record]], Iterable[Record]] = iter
+) -> Dump:
     """Keep what a model needs of the printed records."""
     kept, instructions = [], {}
     wanted: dict[tuple[str, ...], bool] = {}
     specialized = {}
-    for record in read_records(chunks):
+    pseudos = VectorPseudos()
+    for record in watch(read_records(chunks)):
         if "Instruction" in record.classes:
             if "TargetSpecializedStandardPseudoInstruction" in record.classes:
                 specialized[record.text("Instruction")] = digest(record)
             else:
                 instructions[record.name] = digest(record)
+                pseudos.add(record)
             continue
         if record.classes not in wanted:
             wanted[record.classes] = not _WANTED.isdisjoint(record.classes)
@@ -67,14 +72,16 @@ def read_dump(chunks: Iterable[bytes]) -> Dump:
             specialized[name].outs,
             specialized[name].ins,
         )
-    return kept, instructions
+    return kept, instructions, pseudos
 
 
 def assemble(dump: Dump, locate: Callable[[str], Location | None]) -> Model:
     records = Records(dump[0], locate)
     try:
         cpus = _cpus_by_model(records)
-        target = _target(records, dump[1], cpus)
+        target = structs.replace(
+            _target(records, dump[1], cpus), vector_pseudos=dump[2].by_opcode()
+        )
         return _model(records, dump[1], cpus, target)
     except RecordError as error:
         raise records.placed(error) from error

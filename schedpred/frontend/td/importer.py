@@ -9,6 +9,7 @@ from msgspec import structs
 
 from schedpred.frontend import snapshot
 from schedpred.frontend.td import cache
+from schedpred.frontend.td.inferred_flags import InferredFlags
 from schedpred.frontend.td.sources import (
     TARGET_TD,
     WORK_TREE,
@@ -33,6 +34,7 @@ def import_model(
     include: Iterable[PathLike] = (),
     llvm_bin: PathLike | None = None,
     files: Files = WORK_TREE,
+    infer_flags: bool = False,
 ) -> Model:
     for folder in (include := list(include)):
         if not os.path.isdir(folder):
@@ -43,23 +45,27 @@ def import_model(
         folders.append(installed_includes(root, tool))
     sources = read_sources(root, folders, files)
     key = cache.key(sources, tool)
+    flags = InferredFlags(key, tool, sources)
     with _locks.setdefault(key, Lock()):
         if (stored := cache.load(key)) is None:
-            stored = _run(tool, sources)
+            stored = _run(tool, sources, flags if infer_flags else None)
             cache.store(key, stored)
     unpacked = snapshot.parse(stored, str(root))
     # Neither the tree's place nor its version is part of the key, so neither is stored.
     unpacked.files = list(map(sources.real_path, unpacked.files))
-    unpacked.target = structs.replace(unpacked.target, llvm_version=sources.llvm_version())
+    unpacked.target = structs.replace(
+        unpacked.target, llvm_version=sources.llvm_version(), inferred_flags=flags
+    )
     return snapshot.restore(unpacked, str(root), trusted=True)
 
 
-def _run(tool: str, sources: Sources) -> bytes:
+def _run(tool: str, sources: Sources, flags: InferredFlags | None) -> bytes:
     from schedpred.frontend.td.assembling import assemble, read_dump
     from schedpred.frontend.td.runner import run_tblgen
 
+    watch = iter if flags is None else flags.watch
     try:
-        dump, tags = run_tblgen(tool, sources, read_dump)
+        dump, tags = run_tblgen(tool, sources, lambda text: read_dump(text, watch))
         return snapshot.encode(assemble(dump, tags.locate))
     except SchedpredError as error:
         if not sources.defines_target() and (root := likely_root(sources)):
