@@ -24,7 +24,9 @@ app = typer.Typer(
 for _file in sorted(os.listdir(commands.__path__[0])):
     if _file.endswith(".py") and not _file.startswith("_"):
         _module = _file.removesuffix(".py")
-        app.command(_module.rstrip("_"))(import_module(f"{commands.__name__}.{_module}").run)
+        _command = import_module(f"{commands.__name__}.{_module}")
+        _settings = getattr(_command, "CONTEXT_SETTINGS", None)
+        app.command(_module.rstrip("_"), context_settings=_settings)(_command.run)
 
 
 def _show_version(wanted: bool) -> None:

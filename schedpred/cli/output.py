@@ -4,6 +4,7 @@ import errno
 import io
 import os
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
@@ -25,16 +26,18 @@ def files_read() -> list[Path]:
     return [Path(each).resolve() for each in list(_files_read) if os.path.isfile(each)]
 
 
-def write_result(text: str, path: Path | None = None) -> None:
-    """To standard output, or in place of `path`."""
+def write_result(text: str | Iterable[str], path: Path | None = None) -> None:
+    """To standard output, or in place of `path`. A long result may come in pieces."""
+    pieces = [text] if isinstance(text, str) else text
+    content = (each.encode(errors="surrogateescape") for each in pieces)
     if path is not None and str(path) != "-":
         from schedpred.support.files import replace_file
 
         refuse_to_replace_input(path)
-        replace_file(path, text.encode(errors="surrogateescape"))
+        replace_file(path, next(content) if isinstance(text, str) else content)
         return
     try:
-        sys.stdout.buffer.write(text.encode(errors="surrogateescape"))
+        sys.stdout.buffer.writelines(content)
         sys.stdout.buffer.flush()
     except BrokenPipeError:
         # `| head` has seen enough. The command's own exit status still stands.

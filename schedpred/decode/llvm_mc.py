@@ -64,7 +64,7 @@ class LlvmMc:
         except SchedpredError as error:
             remedy = "MCInst dumps and MIR need no LLVM"
             raise SchedpredError(f"{error.problems[0].message} ({remedy})") from error
-        self._reader = OutputReader(target, self._register)
+        self._reader = OutputReader(target, self.register_name)
 
     @property
     def remedy(self) -> str:
@@ -78,7 +78,7 @@ class LlvmMc:
             return self
         return LlvmMc(self.target, structs.replace(self.options, triple=triple), self._all_features)
 
-    def _register(self, printed: str) -> str:
+    def register_name(self, printed: str) -> str:
         if not printed.isdigit():
             return printed
         return self._numbering.get(int(printed), NUMBERED_PREFIX + printed)

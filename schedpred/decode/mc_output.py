@@ -30,7 +30,7 @@ class OutputReader:
         opcodes, operand = self._opcodes, self._operands.__getitem__
         known: dict[str, Decoded] = {}
         earlier = ""
-        for lines in _folded(blocks):
+        for lines in folded(blocks):
             items: list[Item] = []
             for line in lines:
                 text, dump, rest = line.partition(" <MCInst #")
@@ -65,7 +65,7 @@ class OutputReader:
             yield items
 
 
-def _folded(blocks: Iterable[str]) -> Iterator[list[str]]:
+def folded(blocks: Iterable[str]) -> Iterator[list[str]]:
     """Lines, with each operand moved up to the line of its instruction, after a NUL."""
     operand_start = unfinished = ""
     for block in blocks:

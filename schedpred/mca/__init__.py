@@ -1,0 +1,1 @@
+"""`llvm-mca -instruction-tables`, from a model instead of a build."""

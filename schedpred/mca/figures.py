@@ -1,0 +1,195 @@
+"""What llvm-mca makes of an instruction's scheduling class."""
+
+from collections.abc import Callable, Sequence
+from fractions import Fraction
+from functools import cache
+
+from msgspec import Struct
+
+from schedpred.decode.batch import Memo
+from schedpred.decode.mcinst import parse_operand, prefixes_in
+from schedpred.decode.names import Names
+from schedpred.decode.source import BadInputError, quoted
+from schedpred.instruction import Inst, Operand
+from schedpred.interpret.evaluate import compile_test
+from schedpred.logic import TRUE
+from schedpred.mca.diagnostics import rejection
+from schedpred.mca.flags import Flags
+from schedpred.mca.listing import Printed
+from schedpred.mca.subtarget import Subtarget
+from schedpred.mca.table import Resource, Row, units_of
+from schedpred.query.answers import Evaluator, why_unknown
+from schedpred.sema.binding import BoundModel
+from schedpred.sema.sched_class import SchedClass, Status
+from schedpred.support.errors import SchedpredError
+from schedpred.target import vtype
+from schedpred.target.description import INFERRED_FLAGS
+
+_UNRESOLVED = "unable to resolve scheduling class for write variant."
+_INVALID = "found an unsupported instruction in the input assembly sequence"
+_INCONSISTENT = (
+    "found an inconsistent instruction that decodes to zero opcodes and that consumes scheduler "
+    "resources."
+)
+_NO_ITINERARIES = "instruction itineraries are currently unsupported."
+_NO_ARM = SchedClass(status=Status.INVALID, reason="no arm of its variant takes it")
+# What LLVM's table holds for an invalid class.
+_INVALID_ENTRY = SchedClass(
+    uops=8191, write_latencies=(), write_ids=(), resources=(), read_advances=()
+)
+_BARRIERS = {"MFENCE": (True, True), "LFENCE": (True, False), "SFENCE": (False, True)}
+_UNSIGNED = 1 << 32
+
+
+class Unsupported(Struct, frozen=True):
+    """An instruction that llvm-mca cannot take, with its message and the model's reason."""
+
+    text: str
+    message: str
+    reason: str = ""
+
+
+class Figures:
+    def __init__(self, model: BoundModel, subtarget: Subtarget, flags: Flags) -> None:
+        self._target = target = model.target
+        self._subtarget = subtarget
+        known = [each for each in flags.features if each[1:] in target.features]
+        self._evaluator = Evaluator(model, subtarget.cpu, mattr=known)
+        self._sched_model = sched_model = self._evaluator.sched_model
+        if sched_model.machine is None or target.inferred_flags is None:
+            raise SchedpredError(
+                f"the model does not record all of {subtarget.cpu}'s scheduling model; give the "
+                "target's root .td file, or import it again"
+            )
+        self._machine = machine = sched_model.machine
+        if not sched_model.resolver.has_classes:
+            cpu = f"cpu '{subtarget.cpu}'"
+            note = f"{cpu} provides itineraries. However, {_NO_ITINERARIES}"
+            raise rejection(
+                "unable to find instruction-level scheduling information for target triple "
+                f"'{subtarget.triple}' and {cpu}.",
+                *([note] if machine.itineraries else []),
+            )
+        self.out_of_order = machine.micro_op_buffer_size > 1
+        self.resources = [
+            Resource(
+                each.name,
+                each.units,
+                tuple(name for name in each.members for _ in range(machine.resources[name].units)),
+            )
+            for each in machine.resources.values()
+        ]
+        self._units = units_of(self.resources)
+        self._barriers = (
+            _BARRIERS if target.name == "X86" and not flags.switches["disable-cb"] else {}
+        )
+        self._names = Names(target)
+        self._operands = Memo[str, Operand](
+            lambda text: parse_operand(text.rstrip(">"), subtarget.mc.register_name)
+        )
+        self._pseudo = cache(lambda opcode, state: vtype.pseudo_for(target, opcode, state))
+        self._chooser = cache(self._make_chooser)
+        self._row = cache(self._make_row)
+        self._outcome = cache(self._find_outcome)
+        self._pressure = cache(self._spread)
+
+    def rows(
+        self, instructions: Sequence[Printed], vtypes: Sequence[vtype.VType]
+    ) -> list[Row | Unsupported]:
+        """`vtypes` has one for each instruction, or is empty."""
+        if not vtypes:
+            return list(map(cache(self._row_of), instructions))
+        return list(map(cache(self._row_of), instructions, vtypes))
+
+    def unchecked_rows(
+        self, instructions: Sequence[Printed], vtypes: Sequence[vtype.VType]
+    ) -> list[Row]:
+        """The info view shows whatever the table holds, even for an invalid class."""
+        return [
+            row if isinstance(row, Row) else self._row(printed.opcode, _INVALID_ENTRY)
+            for printed, row in zip(instructions, self.rows(instructions, vtypes), strict=True)
+        ]
+
+    def vtype_set_by(self, printed: Printed) -> vtype.VType | None:
+        return vtype.set_by(self._inst(printed)) if printed.opcode in vtype.SETS_VTYPE else None
+
+    def _inst(self, printed: Printed) -> Inst:
+        operands = printed.operands.split("\0") if printed.operands else ()
+        prefixes = prefixes_in(printed.text, printed.opcode, self._target)
+        return Inst(
+            printed.opcode, tuple(map(self._operands.__getitem__, operands)), "mc", prefixes
+        )
+
+    def _row_of(self, printed: Printed, state: vtype.VType | None = None) -> Row | Unsupported:
+        opcode = printed.opcode
+        try:
+            pseudo = self._pseudo(opcode, state) if state else ""
+            outcome = self._chooser(opcode, pseudo)(printed)
+        except BadInputError as error:
+            raise SchedpredError(f"{error}, in {quoted(printed.text)}") from None
+        return outcome if isinstance(outcome, Row) else Unsupported(printed.text, *outcome)
+
+    def _make_chooser(self, opcode: str, pseudo: str) -> Callable[[Printed], Row | tuple[str, str]]:
+        tree = self._sched_model.resolve(pseudo or self._names.opcode(opcode))
+        arms = [
+            (self._evaluator.on_this_cpu(path.condition), path.leaf.sched_class)
+            for path in self._sched_model.paths(opcode, "mc", tree.leaves)
+        ]
+        if arms and arms[0][0] == TRUE:
+            fixed = self._outcome(opcode, arms[0][1], bool(tree.rules))
+            return lambda printed: fixed
+        tests = [(compile_test(condition), condition, chosen) for condition, chosen in arms]
+
+        def choose(printed: Printed) -> Row | tuple[str, str]:
+            inst, found = self._inst(printed), _NO_ARM
+            undecided = []
+            for test, condition, sched_class in tests:
+                if answer := test(inst):
+                    found = sched_class
+                    break
+                if answer is None:
+                    undecided.append((condition, sched_class))
+            for condition, sched_class in undecided:
+                if sched_class != found:
+                    raise BadInputError(f"the scheduling class {why_unknown(condition, inst)}")
+            return self._outcome(opcode, found, found is not _NO_ARM)
+
+        return choose
+
+    def _find_outcome(
+        self, opcode: str, sched_class: SchedClass, has_class: bool
+    ) -> Row | tuple[str, str]:
+        if sched_class.status == Status.INVALID:
+            return _INVALID if has_class else _UNRESOLVED, sched_class.reason
+        if sched_class.status != Status.VALID or sched_class.resources is None:
+            reason = sched_class.reason or "its resources are not recorded"
+            raise BadInputError(f"{opcode} has no known figures: {reason}")
+        if sched_class.uops == 0 and any(each.release for each in sched_class.resources):
+            return _INCONSISTENT, ""
+        return self._row(opcode, sched_class)
+
+    def _make_row(self, opcode: str, sched_class: SchedClass) -> Row:
+        advances = sched_class.read_advances or ()
+        delay = min([0, *(each.cycles for each in advances if not each.write)])
+        latency = (sched_class.latency or 0) - delay
+        # The bypass is the first advance, of any use, for the first of the slowest writes.
+        writes = zip(sched_class.write_latencies or (), sched_class.write_ids or (), strict=True)
+        _, slowest = max([(0, ""), *writes], key=lambda write: write[0])
+        bypass = next((each.cycles for each in advances if each.write == slowest), 0)
+        held = self._target.flags_of(opcode) or ()
+        return Row(
+            opcode,
+            sched_class.uops or 0,
+            latency % _UNSIGNED,
+            self._machine.rthroughput(sched_class) or 0.0,
+            tuple(flag in held for flag in INFERRED_FLAGS),
+            self._barriers.get(opcode, (False, False)),
+            (latency - bypass) % _UNSIGNED,
+            sched_class.resources or (),
+            self._pressure(sched_class),
+        )
+
+    def _spread(self, sched_class: SchedClass) -> dict[int, Fraction]:
+        by_name = self._machine.pressure(sched_class) or {}
+        units = enumerate(each.name for _, each, _ in self._units)
+        return {unit: by_name[name] for unit, name in units if name in by_name}

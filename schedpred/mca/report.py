@@ -1,0 +1,193 @@
+"""From assembly to llvm-mca's report."""
+
+import re
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import accumulate, compress
+from pathlib import Path
+from typing import TypeVar
+
+from schedpred.decode.batch import Memo
+from schedpred.decode.mca_comments import Comment, find_comments, first_statement
+from schedpred.decode.source import open_source
+from schedpred.mca import json_report
+from schedpred.mca.diagnostics import Diagnostics, RejectedError, rejection, say
+from schedpred.mca.figures import Figures, Unsupported
+from schedpred.mca.flags import Flags
+from schedpred.mca.listing import Listing
+from schedpred.mca.regions import Region, find_regions, find_settings
+from schedpred.mca.subtarget import Subtarget
+from schedpred.mca.table import Row, Table
+from schedpred.mca.text import TextReport
+from schedpred.sema.binding import BoundModel
+from schedpred.target import vtype
+
+T = TypeVar("T")
+_NOTHING = "no assembly instructions found."
+# RISC-V's assembler expands these, and gives the instructions that it makes no place in the input.
+_EXPANDED = re.compile(
+    r"(?i:(?P<always>l[lg]?a[\w.]*)|(?P<li>li)|f?[ls][bhwdq]u?|[sz]ext\.[bhw])\s"
+)
+
+
+def instruction_tables(model: BoundModel, flags: Flags, llvm_bin: Path | None) -> Iterator[str]:
+    """The report in pieces. Whatever is wrong with the input raises before the first."""
+    subtarget = Subtarget(model.target, flags, llvm_bin)
+    figures = Figures(model, subtarget, flags)
+    with open_source(Path(flags.input), "") as source:
+        listing = Listing(source, subtarget)
+    if (
+        listing.failed
+        and subtarget.release.stops_at_parse_errors
+        and not flags.skips("parse-failure")
+    ):
+        raise rejection(
+            "Assembly input parsing had errors, use -skip-unsupported-instructions=parse-failure "
+            "to drop failing lines from the input."
+        )
+    tables = _Analysis(listing, figures, subtarget, flags).tables()
+    if flags.switches["json"]:
+        return json_report.render(tables, figures.resources, flags, subtarget, figures.out_of_order)
+    return TextReport(figures.resources, flags, subtarget.release).render(tables)
+
+
+class _Analysis:
+    def __init__(
+        self, listing: Listing, figures: Figures, subtarget: Subtarget, flags: Flags
+    ) -> None:
+        self._listing = listing
+        self._figures = figures
+        self._subtarget = subtarget
+        self._flags = flags
+        self._is_riscv = subtarget.target.name == "RISCV"
+        self._follows_vtype = self._is_riscv and subtarget.release.has_vector_instruments
+        self._follows_vtype &= not flags.switches["disable-im"]
+
+    def tables(self) -> list[Table]:
+        comments = list(find_comments(self._listing.text, self._subtarget.comment_leader))
+        if self._subtarget.comment_leader == "//":
+            readable = self._subtarget.release.reads_two_character_leaders
+            comments = [each for each in comments if readable or each.leader != "//"]
+        lines = self._listing.source_lines if comments else ()
+        diagnostics = Diagnostics(self._listing.name, lines)
+        regions = find_regions(comments, diagnostics)
+        if diagnostics.failed:
+            raise RejectedError
+        if not self._listing.instructions:
+            raise rejection(_NOTHING)
+        vtypes = self._vtypes(comments, diagnostics)
+        tables = [self._table(region, vtypes) for region in regions]
+        if not (tables := [each for each in tables if each.instructions]):
+            raise rejection(_NOTHING)
+        return tables
+
+    def _vtypes(self, comments: list[Comment], diagnostics: Diagnostics) -> list[vtype.VType]:
+        """One for each instruction, or none on a target that has no such thing."""
+        kinds = list(vtype.COMMENTS) if self._follows_vtype else []
+        if (
+            self._subtarget.release.has_latency_instrument
+            and not self._flags.switches["disable-im"]
+        ):
+            kinds.append("LATENCY")
+        settings = find_settings(comments, kinds, diagnostics)
+        if diagnostics.failed:
+            raise rejection("There was an error parsing comments.")
+        if not self._follows_vtype:
+            return []
+        changes = map(Memo(self._figures.vtype_set_by).__getitem__, self._listing.instructions)
+        return list(vtype.Tracker(settings).follow(self._listing.lines, changes))
+
+    def _table(self, region: Region, vtypes: list[vtype.VType]) -> Table:
+        places = self._places(region)
+        instructions = _at(self._listing.instructions, places)
+        vtypes = _at(vtypes, places) if vtypes else []
+        found = self._figures.rows(instructions, vtypes)
+        self._report_unsupported(found)
+        rows = info_rows = [each for each in found if isinstance(each, Row)]
+        if len(rows) < len(found):
+            kept = [isinstance(each, Row) for each in found]
+            places, instructions = list(compress(places, kept)), list(compress(instructions, kept))
+            if vtypes:
+                # llvm-mca looks the type up by the index that an instruction has after the drop.
+                stale = [
+                    v if stays else vtype.UNKNOWN for v, stays in zip(vtypes, kept, strict=True)
+                ]
+                info_rows = self._figures.unchecked_rows(instructions, stale[: len(instructions)])
+        comments = _at(self._comments, places) if self._flags.full else []
+        return Table(region, instructions, info_rows, rows, comments)
+
+    def _places(self, region: Region) -> Sequence[int]:
+        """The indices of the region's instructions."""
+        start, end = 0, len(self._listing.instructions)
+        if region.begin:
+            start = bisect_left(self._lines_in_order, region.begin.first_line)
+        if region.end:
+            end = bisect_left(self._lines_in_order, region.end.first_line)
+        if not (region.is_marked and self._placeless):
+            return range(start, end)
+        # To llvm-mca, an instruction without a place lies before all others.
+        if region.begin:
+            return [index for index in range(start, end) if index not in self._placeless]
+        return sorted({*range(start, end), *self._placeless})
+
+    @cached_property
+    def _lines_in_order(self) -> list[int]:
+        """A `.rept` goes back to earlier lines."""
+        return list(accumulate(self._listing.lines, max))
+
+    @cached_property
+    def _placeless(self) -> set[int]:
+        if not self._is_riscv:
+            return set()
+        listing, found = self._listing, set()
+        counts = Counter(listing.lines)
+        for index, line in enumerate(listing.lines):
+            statement = first_statement(listing.source_lines[line - 1]).partition("#")[0]
+            if (expanded := _EXPANDED.match(statement)) and ";" not in statement:
+                is_alias = listing.instructions[index].text.startswith(("li\t", "addi\t", "c.li\t"))
+                if counts[line] > 1 or expanded["always"] or (expanded["li"] and not is_alias):
+                    found.add(index)
+        return found
+
+    @cached_property
+    def _comments(self) -> list[str]:
+        """What -instruction-tables=full repeats of each instruction's line."""
+        listing = self._listing
+        if "//" not in listing.text and "/*" not in listing.text:
+            return [""] * len(listing.instructions)
+        by_line = list(map(Memo(_comment_of).__getitem__, listing.source_lines))
+        return ["" if i in self._placeless else by_line[n - 1] for i, n in enumerate(listing.lines)]
+
+    def _report_unsupported(self, rows: list[Row | Unsupported]) -> None:
+        """Warns once of each distinct instruction, and raises at one that may not be skipped."""
+        for row in (each for each in dict.fromkeys(rows) if isinstance(each, Unsupported)):
+            notes = [f"instruction: \t{row.text}", *filter(None, [row.reason])]
+            if not self._flags.skips("lack-sched"):
+                remedy = (
+                    "use -skip-unsupported-instructions=lack-sched to ignore these on the input."
+                )
+                raise rejection(f"{row.message}, {remedy}", *notes)
+            skipping = (
+                "skipping with -skip-unsupported-instructions, note accuracy will be impacted:"
+            )
+            say("warning", f"{row.message}, {skipping}")
+            for note in notes:
+                say("note", note)
+
+
+def _at(items: list[T], places: Sequence[int]) -> list[T]:
+    if isinstance(places, range):
+        return items[places.start : places.stop]
+    return list(map(items.__getitem__, places))
+
+
+def _comment_of(line: str) -> str:
+    if "/" not in line:
+        return ""
+    statement = first_statement(line)
+    start, end = statement.find("/*"), statement.find("*/")
+    if start >= 0 and end >= 0:
+        return statement[start : start + end]  # llvm-mca takes the end's index for a length.
+    return "".join(statement.partition("//")[1:])

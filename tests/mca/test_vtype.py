@@ -1,0 +1,72 @@
+"""RISC-V's vector type selects a pseudo's class, alike in `mca`, `eval` and the API."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from support.libllvm import llvm21, root_td
+from support.mca import assert_same, ours
+
+VECTOR = Path(__file__).parents[1] / "data" / "toy" / "Vector.td"
+CPU = "not-in-llvm-yet"
+ADD, DIV = "vadd.vv v8, v8, v8", "vdiv.vv v8, v8, v8"
+M1 = "vsetvli zero, a0, e32, m1, tu, mu"
+M4 = "# LLVM-MCA-RISCV-LMUL M4"
+# Each with the latencies of its vector instructions.
+LISTINGS = [
+    ([ADD, M1, ADD, "vsetivli zero, 4, e8, m4, ta, ma", ADD], [99, 2, 8]),
+    ([M1, DIV, "vsetvli zero, a0, e8, m1, tu, mu", DIV], [32, 10]),
+    ([M1, "vsetvl zero, a0, a1", ADD, f"{ADD}, v0.t"], [2, 2]),
+    (["vsetvli zero, a0, e8, m2, tu, mu", ADD], [99]),
+    ([M4, ADD, "# LLVM-MCA-RISCV-LMUL M1", DIV, "# LLVM-MCA-RISCV-SEW E8", DIV], [8, 99, 10]),
+    ([M1, f"{ADD} {M4}", ADD], [2, 8]),
+    ([M1, "", M4, ADD], [8]),
+    # The assembler has read the comment before it hands the vsetvli on.
+    ([M1, M4, ADD], [2]),
+    ([f"{M1} {M4}", ADD], [2]),
+    # The element width gives the LMUL, and the variants read the real instruction's operands.
+    ([M1, "vlse8.v v1, (a0), a1", "vlse8.v v1, (a0), zero"], [19, 19]),
+    (
+        ["vsetvli zero, a0, e8, m1, tu, mu", "vlse8.v v1, (a0), a1", "vlse8.v v1, (a0), zero"],
+        [70, 11],
+    ),
+]
+
+
+def write(folder, lines):
+    (folder / "a.s").write_text("".join(f"{line}\n" for line in lines))
+    return folder / "a.s"
+
+
+def report_on(llvm, path, *flags):
+    subtarget = ["-mtriple=riscv64", f"-mcpu={CPU}"]
+    return ours(VECTOR, llvm.bin, [*subtarget, "-instruction-tables", *flags, path])
+
+
+def latencies_in(report):
+    return [int(each) for each in re.findall(r"^ 1 +(\d+) .* v(?!set)\S+\t", report, re.M)]
+
+
+@pytest.mark.parametrize("lines, latencies", LISTINGS)
+def test_mca(llvm, tmp_path, lines, latencies):
+    outcome = report_on(llvm, write(tmp_path, lines))
+    assert (latencies_in(outcome.report), outcome.messages) == (latencies, "")
+
+
+def test_disable_im_keeps_the_worst_case(llvm, tmp_path):
+    assert latencies_in(report_on(llvm, write(tmp_path, [M1, ADD]), "-disable-im").report) == [99]
+
+
+def test_a_bad_comment_is_an_error(llvm, tmp_path):
+    outcome = report_on(llvm, write(tmp_path, [ADD, "# LLVM-MCA-RISCV-LMUL M3"]))
+    assert outcome.status == 1
+    assert (
+        "a.s:2:2: error: Failed to create RISCV-LMUL instrument with data: M3" in outcome.messages
+    )
+
+
+@pytest.mark.parametrize("lines", [lines for lines, _ in LISTINGS])
+def test_llvm_mca_agrees_on_a_real_model(tmp_path, lines):
+    flags = ["-mtriple=riscv64", "-mcpu=sifive-x280", "-instruction-tables=full"]
+    assert_same(root_td(21, "RISCV"), llvm21().bin, [*flags, write(tmp_path, lines)])
