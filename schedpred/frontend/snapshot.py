@@ -185,6 +185,7 @@ def restore(whole: Snapshot, file: str, trusted: bool = False) -> Model:
     if not trusted and (reason := unsound(whole.target)):
         _damaged(reason, file)
     if whole.version == 1:
+        whole.target.inferred_flags = None
         _migrate_format_1(whole, file)
     nodes = _Nodes(whole, file, trusted)
     listed = (whole.sched_models, whole.predicates, whole.hooks, whole.declarations)

@@ -150,7 +150,7 @@ class Listing:
     def _unname_symbols(self) -> None:
         owned = [(entry, each) for entry, group in enumerate(self._shared) for each in group]
         owned += zip(self._unshared_entries, self._unshared, strict=True)
-        pooled = set()
+        pooled: set[int] = set()
         for entry, each in owned:
             if _HERE_SYMBOL in each.text:
                 each.text = each.text.replace(_HERE_SYMBOL, _NAMELESS)

@@ -93,7 +93,7 @@ class PackedTarget(Struct, kw_only=True, omit_defaults=True):
     register_numbering: tuple[str, ...]
     predicates: dict[str, Predicate] = {}
     requirement_column: Column[tuple[str, ...]] | None = None
-    inferred_flags: Mapping[str, tuple[str, ...]] | None = None
+    inferred_flags: Mapping[str, tuple[str, ...]] | None = {}
     vector_pseudos: dict[str, tuple[VectorPseudo, ...]] = {}
 
 
@@ -204,6 +204,4 @@ def shipped_target(name: str) -> Target:
     if name not in files:
         raise SchedpredError(unknown_name("target", name, files))
     text = gzip.decompress(files[name].read_bytes())
-    packed = msgspec.json.decode(text, type=PackedTarget)
-    packed.inferred_flags = {}  # Its attributes come from libLLVM, and lack nothing.
-    return unpack(packed, shipped=True)
+    return unpack(msgspec.json.decode(text, type=PackedTarget), shipped=True)
