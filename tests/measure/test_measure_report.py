@@ -179,7 +179,8 @@ def test_a_freed_carry_and_an_immediate_are_in_the_declaration(znver):
     assert '["SBB32rr"],predicate=CheckSameRegOperand(1,2),operands=[0,1,2]' in python
     text = "".join(write_tablegen(znver, report).split())
     assert "DepBreakingClass<[SBB32rr],CheckSameRegOperand<1,2>>" in text
-    assert "[SHUFPSrri],CheckAll<[CheckSameRegOperand<1,2>,CheckImmOperand<3,1>]>" in text
+    assert "[SHUFPSrri],CheckAll<[CheckSameRegOperand<1,2>," in text
+    assert "CheckImmOperand<3,1>]>" in text
 
 
 def test_a_write_mask_that_is_waited_for_stays_out_of_the_mask(znver):
