@@ -5,6 +5,7 @@ from msgspec import Struct
 from schedpred import ast
 from schedpred.instruction import Inst
 from schedpred.interpret.evaluate import compile_test
+from schedpred.language.node import Node
 from schedpred.measure.results import Measurement
 from schedpred.query.answers import Evaluator, freed_uses, resolve
 from schedpred.sema.binding import BoundModel
@@ -36,6 +37,8 @@ class Disagreement(Struct, frozen=True):
     model: Figure
     # The record that gives the model's answer, or that should have the opcode.
     location: Location | None
+    # For a latency, the write that has it.
+    write: str = ""
 
 
 class Compared(Struct, frozen=True):
@@ -59,7 +62,7 @@ class Comparer:
             # A model gives an eliminated move the latency that it has when elimination fails.
             if name == "latency" and measurement.move_eliminated:
                 continue
-            found.append(Disagreement(name, measured, model, self._locate(name, measurement)))
+            found.append(Disagreement(name, measured, model, *self._locate(name, measurement)))
         return Compared(measurement, prediction, found)
 
     def _predict(self, measurement: Measurement) -> Prediction:
@@ -80,32 +83,32 @@ class Comparer:
             ),
         )
 
-    def _locate(self, name: str, measurement: Measurement) -> Location | None:
-        sched_model = self._evaluator.sched_model
+    def _locate(self, name: str, measurement: Measurement) -> tuple[Location | None, str]:
         if not self._evaluator.cpu:
-            return self._model.model.location
+            return self._model.model.location, ""
         if name == "latency":
-            location = self._locate_latency(measurement.distinct.inst, measurement.write)
+            records = self._latency_records(measurement.distinct.inst, measurement.write)
         else:
-            location = self._locate_hook(
-                HOOKS.get(name, HOOKS["dependency_breaking"]), measurement.opcode
-            )
-        return location or sched_model.declared.location
+            hook = HOOKS.get(name, HOOKS["dependency_breaking"])
+            records = self._hook_records(hook, measurement.opcode)
+        records.append(self._evaluator.sched_model.declared)
+        record = next((each for each in records if each.location), records[0])
+        write = record.write if isinstance(record, ast.WriteRes) else record
+        return record.location, write.name if isinstance(write, ast.SchedWrite) else ""
 
-    def _locate_hook(self, hook: str, opcode: str) -> Location | None:
+    def _hook_records(self, hook: str, opcode: str) -> list[Node]:
+        """The classes that have the opcode, and then the hook's definitions."""
         sched_model = self._evaluator.sched_model
         asked = [ast.IsZeroIdiomDecl.name, hook] if hook == ast.IsDepBreakingDecl.name else [hook]
         classes = [sched_model.classes.get(each, {}) for each in asked]
         members = [each[opcode] for each in classes if opcode in each]
         functions = sched_model.declarations(ast.STIPredicate)
-        places = [*members, *(each for each in functions if each.declaration.name == hook)]
-        return next((each.location for each in places if each.location), None)
+        return [*members, *(each for each in functions if each.declaration.name == hook)]
 
-    def _locate_latency(self, inst: Inst, write: int) -> Location | None:
-        """The record with the latency of that write, on the path that the instruction takes."""
+    def _latency_records(self, inst: Inst, write: int) -> list[Node]:
+        """Those on the path that the instruction takes, with the one for that write first."""
         paths = self._evaluator.sched_model.paths(inst.opcode, inst.form)
         leaf = next((each.leaf for each in paths if compile_test(each.condition)(inst)), None)
         origin = () if leaf is None else leaf.origin
         costs = [each for each in origin if isinstance(each, ast.WriteRes | ast.SchedWriteRes)]
-        places = [*costs[write : write + 1], *costs, *origin]
-        return next((each.location for each in places if each.location), None)
+        return [*costs[write : write + 1], *costs, *origin]

@@ -41,6 +41,7 @@ def render_text(report: Report) -> str:
         for each in sorted(groups, key=lambda each: (each.location is None, each.location)):
             place = f"{each.location}: " if each.location else ""
             figures = f"CPU {_figure(each.measured)}, model {_figure(each.model)}"
+            figures += f" ({each.write})" if each.write else ""
             lines += ["", f"{place}{title.lower()}: {figures}", *_families(groups[each])]
     undecided = group_by(
         (name, each.measurement.opcode)
@@ -113,6 +114,7 @@ def _result(compared: Compared) -> dict[str, object]:
         "disagreements": [
             {
                 "property": each.property,
+                "write": each.write or None,
                 "file": each.location.file if each.location else None,
                 "line": each.location.line if each.location else None,
             }

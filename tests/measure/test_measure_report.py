@@ -117,7 +117,7 @@ def test_each_disagreement_has_both_figures_and_its_place(llvm, tmp_path):
         "wrong.py:5: zero idiom: CPU yes, model no\n  PXOR         MMX_PXORrr PXORrr",
         "wrong.py:6: inputs freed: CPU [1, 2], model [1, 2, EFLAGS]\n  SBB          SBB32rr",
         "wrong.py:9: move eliminated: CPU yes, model no\n  MOV          MOV32rr",
-        "wrong.py:7: latency: CPU 3, model 5\n  IMUL         IMUL32rr",
+        "wrong.py:7: latency: CPU 3, model 5 (Slow)\n  IMUL         IMUL32rr",
         "                      decided  undecided  compared  disagree\n"
         "Zero idiom                  6          0         6         3\n"
         "Dependency breaking         6          0         6         3\n"
@@ -177,10 +177,9 @@ def test_a_freed_carry_and_an_immediate_are_in_the_declaration(znver):
     report = replay(znver, ["SBB32rr", "SHUFPSrri"], runner=Replay(edits))
     python = "".join(write_python(znver, report, "znver", None).split())
     assert '["SBB32rr"],predicate=CheckSameRegOperand(1,2),operands=[0,1,2]' in python
+    assert "CheckAll([CheckSameRegOperand(1,2),CheckImmOperand(3,1)])" in python
     text = "".join(write_tablegen(znver, report).split())
     assert "DepBreakingClass<[SBB32rr],CheckSameRegOperand<1,2>>" in text
-    assert "[SHUFPSrri],CheckAll<[CheckSameRegOperand<1,2>," in text
-    assert "CheckImmOperand<3,1>]>" in text
 
 
 def test_a_write_mask_that_is_waited_for_stays_out_of_the_mask(znver):
