@@ -129,7 +129,7 @@ def find_encodings(disassembler: Disassembler, host_flags: Collection[str]) -> d
         for form, decoded in zip(
             listed, disassembler.read([f.probe() for f in listed]), strict=True
         ):
-            if decoded and decoded[0].opcode not in found:
+            if decoded and _is_better(form, found.get(decoded[0].opcode)):
                 encoding = _encoding(form, decoded, disassembler.registers)
                 if encoding is not None:
                     found[decoded[0].opcode] = encoding
@@ -142,6 +142,13 @@ def find_encodings(disassembler: Disassembler, host_flags: Collection[str]) -> d
     mask = Field.MASK.value
     probe(structs.replace(form, mask=mask, zeroing=z) for z in (0, 1) for form in evex)
     return found
+
+
+def _is_better(form: Form, known: Encoding | None) -> bool:
+    """LLVM 14 ignores the ModRM.reg of extrq, which the CPU wants to be 0."""
+    if known is None:
+        return True
+    return Field.REG not in known.fields and form == structs.replace(known.form, reg=0)
 
 
 def _encoding(

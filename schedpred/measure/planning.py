@@ -1,5 +1,6 @@
 """Chooses the opcodes that may run, and checks every instruction before it does."""
 
+import warnings
 from collections.abc import Sequence
 
 from msgspec import Struct
@@ -11,8 +12,11 @@ from schedpred.measure.experiments import Chain, latency_chains
 from schedpred.measure.results import Example, Measurement
 from schedpred.measure.selection import Safety
 from schedpred.measure.subject import Numbers, Subject
+from schedpred.support.errors import SchedpredWarning
+from schedpred.support.llvm_tools import tool_version
 from schedpred.target.description import Shape, Target
 
+_NO_ENCODING = "llvm-mc finds no encoding for it on this CPU"
 _DESCRIBED_DIFFERENTLY = "llvm-mc and the model give it different operands"
 
 
@@ -49,6 +53,14 @@ def make_plans(
             plans.append(Plan(subject, own_chains, _blank_measurement(subject, checked)))
         else:
             skipped[subject.opcode] = _DESCRIBED_DIFFERENTLY
+    release = tool_version(disassembler.tool)[0]
+    is_other_release = target.llvm_version not in (None, release)
+    if is_other_release and {_NO_ENCODING, _DESCRIBED_DIFFERENTLY} & set(skipped.values()):
+        message = (
+            f"llvm-mc is of LLVM {release} and the model of LLVM {target.llvm_version}, so opcodes "
+            "that differ between them are skipped; choose another with --llvm-bin"
+        )
+        warnings.warn(message, SchedpredWarning, stacklevel=2)
     return plans, skipped
 
 
@@ -56,7 +68,7 @@ def _subject(opcode: str, shape: Shape, encoding: Encoding | None, safety: Safet
     if objection := safety.objection(opcode, encoding.mnemonic if encoding else None):
         return objection
     if encoding is None:
-        return "llvm-mc finds no encoding for it on this CPU"
+        return _NO_ENCODING
     are_registers = [each is not None for each in encoding.fields]
     if [each.kind == "reg" for each in shape.operands] != are_registers:
         return _DESCRIBED_DIFFERENTLY

@@ -15,6 +15,7 @@ from schedpred.measure.planning import make_plans
 from schedpred.measure.registers import File
 from schedpred.measure.runner import RANDOM_BUFFERS, Fault, Runner
 from schedpred.measure.selection import register_only_opcodes
+from schedpred.support.errors import SchedpredWarning
 from support.timings import on_x86_linux
 
 EVERY_FLAG = frozenset({"avx", "xop", "avx512f", "apx", "abm", "bmi1"})
@@ -99,8 +100,11 @@ def test_an_llvm_mc_that_prints_registers_as_numbers(znver, tmp_path):
         pytest.skip("needs llvm-mc-14")
     (tmp_path / "llvm-mc").symlink_to(old)
     opcodes = ["XOR32rr_REV", "MMX_PXORrr", "VPXORDZrrkz", "VP2INTERSECTDZrr"]
-    flags = frozenset({"avx512f"})
-    plans, _ = plan(znver.target, opcodes, flags, tmp_path)
+    flags = frozenset({"avx", "avx512f"})
+    with pytest.warns(SchedpredWarning, match="llvm-mc is of LLVM 14 and the model of LLVM 22"):
+        plans, skipped = plan(znver.target, [*opcodes, "EXTRQI", "KXORWkk"], flags, tmp_path)
+    assert list(skipped) == ["KXORWkk"]
+    assert plans["EXTRQI"].measurement.distinct.code.hex(" ") == "66 0f 78 c1 01 00"
     assert [str(plans[each].measurement.same.inst) for each in opcodes] == [
         "XOR32rr_REV ECX, ECX, ECX",
         "MMX_PXORrr MM1, MM1, MM1",
