@@ -1,11 +1,11 @@
-"""Reads instructions from assembly, bytes, binaries, MCInst dumps and MIR.
+"""Reads instructions from assembly, hex, listings, binaries, MCInst dumps and MIR.
 
-A format is one module with `recognises(source, target)` and `read(source, target, options)`, and
-its line in `FORMATS`.
+A format is one module with `read(source, target, options)`, and its line in `FORMATS`. A text
+format also has `recognises(source, target)`.
 """
 
 import os
-from collections.abc import Generator
+from collections.abc import Generator, Iterable
 from contextlib import closing
 from importlib import import_module
 from pathlib import PurePath
@@ -15,6 +15,7 @@ from msgspec import structs
 
 from schedpred.decode.batch import Batch as Batch
 from schedpred.decode.batch import Decoded as Decoded
+from schedpred.decode.prefixes import join_prefixes
 from schedpred.decode.source import DecodeOptions as DecodeOptions
 from schedpred.decode.source import Source, open_source
 from schedpred.instruction import Form, Inst
@@ -26,6 +27,7 @@ FORMATS = {
     "object": ("objects", ".o .obj .so .a .lib .dll .dylib .exe .elf"),
     "mcinst": ("mcinst", ".mcinst"),
     "mir": ("mir", ".mir"),
+    "listing": ("listing", ""),
     "hex": ("hexadecimal", ".hex"),
     "asm": ("asm", ".s .asm"),
 }
@@ -49,13 +51,21 @@ def decode(
     if kind is not None and kind not in FORMATS:
         raise SchedpredError(unknown_name("input kind", kind, FORMATS))
     with open_source(source, name) as opened:
-        reader = _reader(kind or _kind_of(opened, target))
+        kind, options = kind or _kind_of(opened, target), options or DecodeOptions()
         last = None
-        with closing(reader.read(opened, target, options or DecodeOptions())) as batches:
+        with closing(_reader(kind).read(opened, target, options)) as read:
+            batches: Iterable[Batch] = read
+            # The assembly reader joins them itself, since it knows where data lies.
+            if target.name == "X86" and options.join_prefixes and kind not in ("asm", "mir"):
+                batches = join_prefixes(read, _adjacent_bytes if kind == "object" else None)
             for batch in batches:
                 place = batch.file, batch.symbol, batch.symbol_address
                 yield structs.replace(batch, continues=place == last)
                 last = place
+
+
+def _adjacent_bytes(first: int, second: int) -> bool:
+    return second == first + 1
 
 
 def format_inst(inst: Inst) -> str:
@@ -71,5 +81,9 @@ def _kind_of(source: Source, target: Target) -> str:
     extension = PurePath(source.name).suffix.lower()
     for kind, (_, extensions) in FORMATS.items():
         if extension in extensions.split():
-            return kind
-    return next(kind for kind in FORMATS if _reader(kind).recognises(source, target))
+            # `objdump -d f.o > f.s` is common.
+            is_listing = kind == "asm" and _reader("listing").recognises(source, target)
+            return "listing" if is_listing else kind
+    if source.is_binary:
+        return "object"
+    return next(k for k in FORMATS if k != "object" and _reader(k).recognises(source, target))

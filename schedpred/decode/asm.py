@@ -1,30 +1,38 @@
 """Assembly, through llvm-mc."""
 
+import os
 import re
 from array import array
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import chain, compress, repeat
 from pathlib import Path
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
+from schedpred.decode import resident_mc
 from schedpred.decode.asm_script import MARKER, Script
 from schedpred.decode.batch import BATCH_SIZE, Batch, Decoded
-from schedpred.decode.includes import endless_include
 from schedpred.decode.llvm_mc import LlvmMc
 from schedpred.decode.mc_output import Item
+from schedpred.decode.prefixes import join_prefixes
 from schedpred.decode.source import BadInputError, DecodeOptions, Source, quoted
+from schedpred.decode.subtargets import is_xcoff, options_for_text
 from schedpred.instruction import Inst
 from schedpred.support.errors import Location, Problem
+from schedpred.support.llvm_tools import LimitError
 from schedpred.target.described import DescribedTarget
 from schedpred.target.description import Target
 
 MAX_LINES = 20_000_000
-# How many instructions macros and `.rept` may add.
-MAX_EXPANSION = 2_000_000
 
+# To the assembler these are comments. Elsewhere than in a `.S` file, `# define` may be one.
+_CPP_DIRECTIVE = r"#[ \t]*+(?:if|ifn?def|endif|define|include)\b"
+_SURE_CPP_DIRECTIVE = (
+    r'#(?:[ \t]*endif[ \t]*(?:$|/[/*])|[ \t]*include[ \t]*["<]|define[ \t]+\w'
+    r"|[ \t]*define[ \t]+[A-Z_][A-Z\d_]+\b|ifn?def[ \t]|if[ \t]+(?:\d|!?defined))"
+)
 _ATT = re.compile(r'^[^#"\n]*%[A-Za-z]|^\s*\.(?:att|intel)_syntax', re.MULTILINE | re.IGNORECASE)
 _REGISTER = (
     r"[re]?(?:[abcd]x|[sd]i|[sb]p)|[abcd][lh]|(?:[sd]i|[sb]p)l|r\d+[dwb]?|[xyz]?mm\d+|k\d|st"
@@ -53,9 +61,36 @@ def read(
     if isinstance(target, DescribedTarget):
         from schedpred.decode.described import read_assembly
 
-        found = read_assembly(target, source.lines(), source.name)
+        lines = chain.from_iterable(block.split("\n") for block in _blocks(source))
+        found = read_assembly(target, lines, source.name)
         return source.batches((line, Decoded(inst, text)) for line, text, inst in found)
-    return _Assembly(source, LlvmMc(target, options), share).batches()
+    if target.name == "PPC" and is_xcoff(source.opening):
+        from schedpred.decode.foreign_syntax import from_xcoff
+
+        source = source.with_text("\n".join(map(from_xcoff, source.blocks())))
+    mc = LlvmMc(target, options_for_text(target, options, source.opening))
+    assembly = _Assembly(source, mc, share)
+    if target.name == "X86" and options.join_prefixes:
+        return join_prefixes(assembly.batches(), assembly.are_adjacent)
+    return assembly.batches()
+
+
+def _blocks(source: Source) -> Iterator[str]:
+    """Refuses a file that is meant for the C preprocessor."""
+    pattern = _CPP_DIRECTIVE if source.name.endswith((".S", ".sx")) else _SURE_CPP_DIRECTIVE
+    line = 1
+    for block in source.blocks():
+        for found in re.finditer(pattern, block, re.MULTILINE) if "#" in block else ():
+            start = block.rfind("\n", 0, found.start()) + 1
+            if not block[start : found.start()].strip():
+                text = quoted(block[start:].partition("\n")[0])
+                source.refuse(
+                    line + block.count("\n", 0, start),
+                    f"{text} is for the C preprocessor, which llvm-mc does not run; preprocess the "
+                    "file first, as with `clang -E -x assembler-with-cpp`",
+                )
+        line += block.count("\n") + 1
+        yield block
 
 
 class _Word(Struct, frozen=True):
@@ -65,60 +100,73 @@ class _Word(Struct, frozen=True):
     value: int
 
 
+class _Error(Struct):
+    message: str
+    # Of the script. In a macro's expansion, that of the outermost call.
+    entry: int
+    notes: list[Problem] = []
+
+
 class _Assembly:
     def __init__(self, source: Source, mc: LlvmMc, share: bool) -> None:
         self._source = source
         self._mc = mc
         # llvm-mc looks in these after the current folder.
         self._include_folders = [source.path.parent] if source.path else []
-        self._script = Script(mc.architecture, share)
-        # The script's entry for each line.
-        self._entries = array("I")
+        architecture = mc.architecture
+        if mc.target.name == "AArch64" and re.search("apple|darwin|macos|ios", mc.triple):
+            architecture = structs.replace(architecture, comment=";")
+        self._script = Script(architecture, share)
         # What llvm-mc made of the script, and the entry that each came from.
         self._items: list[Decoded] = []
         self._owners = array("I")
+        # The text that each repaired entry had.
+        self._originals: dict[int, str] = {}
 
     def batches(self) -> Iterator[Batch]:
-        for lines in self._source.blocks():
-            try:
-                self._entries.extend(map(self._script.__getitem__, lines))
-            except BadInputError as error:
-                self._source.refuse(len(self._entries) + 1, str(error))
-            if len(self._entries) > MAX_LINES:
+        script = self._script
+        for block in _blocks(self._source):
+            script.add(block)
+            if len(script.entry_of_line) > MAX_LINES:
                 self._source.refuse(0, f"more than {MAX_LINES:,} lines of assembly; split the file")
-        self._script.clear()
-        if self._script.first_unshared is not None:
-            self._refuse_endless_includes()
+        script.clear()
         self._assemble()
-        first_unshared = self._script.first_unshared or len(self._script.entries)
-        shared = bisect_left(self._owners, first_unshared)
-        if shared:
-            yield from self._shared_batches(shared)
-        for start in range(shared, len(self._items), BATCH_SIZE):
-            span = slice(start, start + BATCH_SIZE)
+        only: list[Decoded | None] = [None] * len(script.entries)
+        several: dict[int, list[Decoded]] = {}
+        done_items = done_lines = 0
+        for entries in [*script.blocks, range(len(script.entries), len(script.entries))]:
+            # Within a block the owners are out of order, but they all lie in its range.
+            start, end = (bisect_left(self._owners, at) for at in (entries.start, entries.stop))
+            if start == end and entries:
+                continue
+            span = slice(done_items, start)
+            for entry, item in zip(self._owners[span], self._items[span], strict=True):
+                if first := only[entry]:
+                    several.setdefault(entry, [first]).append(item)
+                else:
+                    only[entry] = item
+            line = self._first_lines[self._owners[start]] if entries else len(script.entry_of_line)
+            yield from self._shared_batches(range(done_lines, line), only, several)
+            yield from self._block_batches(range(start, end))
+            done_items, done_lines = end, line
+
+    def are_adjacent(self, first_line: int, second_line: int) -> bool:
+        return not self._script.has_data(first_line, second_line)
+
+    def _block_batches(self, indices: range) -> Iterator[Batch]:
+        for start in indices[::BATCH_SIZE]:
+            span = slice(start, min(start + BATCH_SIZE, indices.stop))
             places = [self._first_lines[entry] for entry in self._owners[span]]
-            fraction = places[-1] / len(self._entries)
+            fraction = places[-1] / len(self._script.entry_of_line)
             yield Batch(self._source.name, places, self._items[span], fraction_read=fraction)
 
-    def _refuse_endless_includes(self) -> None:
-        folders = [Path(), *self._include_folders]
-        text = "".join(self._script.entries)
-        if ".include" in text and (path := endless_include(text, folders)):
-            self._source.refuse(0, f"{path} includes itself without end")
-
-    def _shared_batches(self, count: int) -> Iterator[Batch]:
-        """Give each line its entry's instructions, which are among the first `count`."""
-        owners = self._owners[:count]
-        only: list[Decoded | None] = [None] * len(self._script.entries)
-        several: dict[int, list[Decoded]] = {}
-        for entry, item in zip(owners, self._items, strict=False):
-            if first := only[entry]:
-                several.setdefault(entry, [first]).append(item)
-            else:
-                only[entry] = item
-        total = len(self._entries)
-        for start in range(0, total, BATCH_SIZE):
-            entries = self._entries[start : start + BATCH_SIZE]
+    def _shared_batches(
+        self, indices: range, only: list[Decoded | None], several: dict[int, list[Decoded]]
+    ) -> Iterator[Batch]:
+        """Give each of these lines the only instruction of its entry, or the several."""
+        total = len(self._script.entry_of_line)
+        for start in indices[::BATCH_SIZE]:
+            entries = self._script.entry_of_line[start : min(start + BATCH_SIZE, indices.stop)]
             lines = range(start + 1, start + len(entries) + 1)
             found = list(map(only.__getitem__, entries))
             items = list(filter(None, found))
@@ -134,12 +182,10 @@ class _Assembly:
                 yield Batch(self._source.name, places, items, fraction_read=lines[-1] / total)
 
     @cached_property
-    def _first_lines(self) -> Sequence[int]:
+    def _first_lines(self) -> dict[int, int]:
         """The first line that has each entry."""
-        lines = array("I", [0]) * len(self._script.entries)
-        for line, entry in enumerate(self._entries, 1):
-            lines[entry] = lines[entry] or line
-        return lines
+        entries = self._script.entry_of_line
+        return dict(zip(reversed(entries), range(len(entries), 0, -1), strict=True)) | {0: 0}
 
     def _arguments(self) -> list[str]:
         arguments = ["--show-inst", *self._mc.subtarget(disassembling=False)]
@@ -158,11 +204,15 @@ class _Assembly:
     def _assemble(self) -> None:
         # Errors and `.inst` words that are still to be decoded, by their index in the items.
         pending: dict[int, BadInputError | _Word] = {}
-        with self._mc.run(self._script.entries, *self._arguments()) as run:
-            self._collect(self._mc.scan(run, self._script.first_unshared is not None), pending)
-            if run.failed:
-                self._report_diagnostics(run.diagnostics())
-                raise run.failure()
+        script, arguments = "".join(self._script.entries), self._arguments()
+        output = None
+        if self._script.is_stateless:
+            output = resident_mc.assemble(self._mc.command(*arguments), script)
+        if output is not None:
+            self._collect(self._mc.scan([output], repeats=False), pending)
+        elif not self._run(script, arguments, pending):
+            self._items, self._owners = [], array("I")
+            return self._assemble()
         words = self._disassemble({each for each in pending.values() if isinstance(each, _Word)})
         for index, waiting in pending.items():
             item = words[waiting] if isinstance(waiting, _Word) else waiting
@@ -172,6 +222,43 @@ class _Assembly:
                 self._source.report(self._first_lines[self._owners[index]], str(item))
         self._source.check()
 
+    def _run(
+        self, script: str, arguments: list[str], pending: dict[int, BadInputError | _Word]
+    ) -> bool:
+        """False if lines that llvm-mc refused have been repaired, and it should run again."""
+        with self._mc.run([script], *arguments, included_bytes=self._included_bytes(script)) as run:
+            try:
+                self._collect(self._mc.scan(run.output(), bool(self._script.blocks)), pending)
+            except LimitError as error:
+                self._report(self._errors(run.diagnostics()))
+                cause = "look for a `.rept`, a macro or an `.include` that expands without end"
+                self._source.refuse(0, f"{error.problems[0].message}; {cause}")
+            if not run.failed:
+                return True
+            errors = self._errors(run.diagnostics())
+            if self._repair({error.entry for error in errors}):
+                return False
+            self._report(errors)
+            raise run.failure()
+
+    def _included_bytes(self, script: str) -> int:
+        names = set(re.findall(r'\.inc(?:lude|bin)\s+"([^"\n]+)"', script))
+        paths = (folder / name for folder in [Path(), *self._include_folders] for name in names)
+        return sum(os.path.getsize(path) for path in paths if os.path.isfile(path))
+
+    def _repair(self, refused: set[int]) -> bool:
+        from schedpred.decode.foreign_syntax import label_in, repaired
+
+        script = self._script
+        texts = {entry: script.text_of(entry) for entry in refused - self._originals.keys()}
+        labels = set(map(label_in, [*texts.values(), *self._originals.values()]))
+        count = len(self._originals)
+        for entry, text in texts.items():
+            if (better := repaired(text, labels)) != text:
+                self._originals[entry] = text
+                script.entries[entry] = f"{MARKER}{entry}\n{better}\n"
+        return len(self._originals) > count
+
     def _collect(self, output: Iterable[Item], pending: dict[int, BadInputError | _Word]) -> None:
         """The markers of the file's own lines come in order, and a `.rept` repeats them.
 
@@ -180,7 +267,7 @@ class _Assembly:
         items, owners = self._items, self._owners
         in_order = bytearray(len(self._script.entries))
         owner = latest = 0
-        allowance, number_at = len(self._script.entries) + MAX_EXPANSION, len(MARKER)
+        number_at = len(MARKER)
         for item in output:
             if isinstance(item, str):
                 if item.startswith(MARKER):
@@ -198,9 +285,6 @@ class _Assembly:
                 pending[len(items)], item = item, _PENDING
             items.append(item)
             owners.append(owner)
-            if len(items) > allowance:
-                message = f"this expands to more than {MAX_EXPANSION:,} instructions"
-                self._source.refuse(self._first_lines[owner], message)
 
     def _disassemble(self, words: set[_Word]) -> dict[_Word, Decoded | BadInputError]:
         found: dict[_Word, Decoded | BadInputError] = {}
@@ -212,35 +296,38 @@ class _Assembly:
                 found[word] = item or BadInputError(f"{text} does not decode; {mc.remedy}")
         return found
 
-    def _report_diagnostics(self, text: str) -> None:
-        """Raises if llvm-mc has named any error in the input."""
-        # For each error: its message, where it lies outside the script, and the script's line.
-        errors: list[tuple[str, list[Problem], list[int]]] = []
+    def _errors(self, diagnostics: str) -> list[_Error]:
+        errors: list[_Error] = []
         includer = 0
-        for found in _DIAGNOSTIC.finditer(text):
+        for found in _DIAGNOSTIC.finditer(diagnostics):
             if found["includer"]:
                 includer = int(found["at"]) if found["includer"] == "<stdin>" else includer
                 continue
             line = int(found["line"]) if found["file"] == "<stdin>" else includer
+            entry = min(max(line - 1, 0) // 2, len(self._script.entries) - 1)
             if found["level"] == "error":
-                errors.append((found["message"], [], [line]))
+                errors.append(_Error(found["message"], entry))
                 if includer:
-                    errors[-1][1].append(
-                        Problem("here", Location(found["file"], int(found["line"])))
-                    )
+                    place = Location(found["file"], int(found["line"]))
+                    errors[-1].notes.append(Problem("here", place))
             elif errors and found["message"] == "while in macro instantiation":
-                errors[-1][2].append(line)
+                errors[-1].entry = entry
             elif errors and found["message"].startswith("instruction requires"):
-                errors[-1][1].append(Problem(found["message"]))
+                errors[-1].notes.append(Problem(found["message"]))
             includer = 0
-        for message, notes, lines in errors:
-            entry = min(max(lines[-1] - 1, 0) // 2, len(self._script.entries) - 1)
-            place = f", in {quoted(self._script.text_of(entry))}" if entry else ""
+        return errors
+
+    def _report(self, errors: list[_Error]) -> None:
+        """Raises unless there are none."""
+        for error in errors:
+            text = self._originals.get(error.entry) or self._script.text_of(error.entry)
+            message = f"{error.message}, in {quoted(text)}" if error.entry else error.message
             # A mode, such as x86's "Not 64-bit mode", is a matter of the triple.
-            lacks_feature = "requires" in message and " mode" not in message
+            lacks_feature = "requires" in error.message and " mode" not in error.message
             remedy = "add the feature with --mattr" if lacks_feature else self._mc.remedy
-            line = self._first_lines[entry] if entry else 0
-            self._source.report(line, f"{message}{place}; {remedy}", *notes)
+            self._source.report(
+                self._first_lines[error.entry], f"{message}; {remedy}", *error.notes
+            )
         self._source.check()
 
 

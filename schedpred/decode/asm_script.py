@@ -5,15 +5,15 @@ changed its meaning. Every doubt errs toward sending it again.
 """
 
 import re
+import sys
+from array import array
 from enum import IntEnum
 from functools import cache
 
-from schedpred.decode.source import BadInputError, quoted
 from schedpred.decode.triples import Architecture
 
 # Precedes a line, with the number of its entry. llvm-mc echoes it, and it may be repeated.
 MARKER = "\t.globl\t__schedpred_"
-MAX_REPEAT = 1_000_000
 
 _NAME = r"[A-Za-z_.$][\w.$@]*+"
 _STRING = re.compile(r""""(?:[^"\\]|\\.)*+"|'\\?.'""")
@@ -37,8 +37,21 @@ _INSTRUCTION = re.compile(r"(?!.*(?:\.req|%%))[a-z{][^=\\]*")
 _HERE = re.compile(r"(?<![\w.])(?:\d++[bf]|\.)(?![\w.$])|\$(?![-\w.(~\"])")
 _ASSIGNMENT = re.compile(rf"\.(?:set|equ|equiv)\s+({_NAME})\s*,|({_NAME})\s*=")
 # After one of these, a line may be skipped, repeated or part of something larger.
-_STRUCTURE = r"\.(?:macro|altmacro|rept?|irpc?|if\w*|include|end)\b"
-_REPEAT = re.compile(r"\s*\.rept?\s+(\d{1,30})\s*$")
+_STRUCTURE = r"\.(?:macro|altmacro|rept?|irpc?|if\w*|include|end(?:m|macro|r|if)?)\b|\.\w*\\"
+# These are followed if they stand alone on their line. The group's name tells what closes them.
+_BLOCK = re.compile(
+    r"\s*\.(?:(?P<endm>macro\s+(?P<name>[\w.$@]++)(?!\\))|(?P<endr>rept?|irpc?)\b|(?P<endif>if\w*)"
+    r"|(?P<closer>endm|endr|endif)(?:acro)?\b)(?P<rest>[^;]*)"
+)
+_WORD = re.compile(r"[\w.$@]+")
+# What a macro's argument would need in order to become a directive or a second statement.
+_POWERFUL_ARGUMENT = re.compile(r'[";]|/\*|(?<![\w)])\.(?!l)')
+_DATA = re.compile(r"(?:^|[;:\s])\.(?:\w*byte|short|h?word|value|long|int|quad|asci.|string)\b")
+_DATUM = (
+    r"\t\.(?:[248]?byte|short|[hx]?word|half|value|long|quad|[su]leb128)[ \t][-+\w.]++"
+    r'|\t\.(?:asci[iz]|string)\t"(?:[^"\\\n]++|\\.)*+"|\.L(?:info_string|ASF)\d++:'
+)
+_DEBUG_SECTION = re.compile(r"\t\.section\t(?:\.|__DWARF,__)debug_")
 _CAPITAL_DIRECTIVE = re.compile(r"^\s*\.[A-Z][A-Z0-9_]*+(?![\w.$]|\s*[:=])(?:\s+NOPREFIX)?")
 _CAPITAL_STATEMENT = re.compile(rf"{_LABELS.pattern}(?:\{{|[A-Z]|(?:lock|rep\w*)\s+[A-Z])")
 # Blocks in another language, which a marker would spoil.
@@ -65,6 +78,7 @@ class _Dialect:
             rf"((?:[^{special}]++|{_STRING.pattern}|/\*.*?\*/|/(?![*/]))*+){comment}"
         )
         self.structure = re.compile(rf"{_STRUCTURE}|(?<![\w.])(?:{architecture.stateful})")
+        self.has_state = architecture.stateful != Architecture("", "").stateful
         self.labelled = re.compile(architecture.labelled)
         self.lower_case = re.compile(architecture.lower_case)
         self.respellings = [(re.compile(old), new) for old, new in architecture.respellings]
@@ -79,6 +93,9 @@ class _Dialect:
         self.instruction = re.compile(
             rf"\s*+(?!{unusual})[a-z][\w.]*+(?:[ \t](?!\s*:)(?:{operands})*+)?{comment}"
         )
+        # A run of data, as compilers print it. Its first line is outside the group.
+        line = rf"(?:{_DATUM}|(?=[ \t]++{leader}))[ \t]*+(?:{leader}.*+)?\n"
+        self.debug_data = rf"\n\t\.[a-z]++[ \t].*+\n((?:{line}){{2,}}+)"
         self.inert = re.compile(rf"\s*+(?:{_NAME}:\s*+|{_INERT}[^{special};:=%]*+){comment}")
 
 
@@ -93,22 +110,53 @@ class Script(dict[str, int]):
 
     def __init__(self, architecture: Architecture, share: bool = True) -> None:
         self.entries = ["\n\n"]
-        # From this entry on, each stands for one line alone.
-        self.first_unshared = None if share and architecture.shares_lines else 1
+        # The entry of each line so far.
+        self.entry_of_line = array("I")
+        # Ranges of entries that each stand for one line alone: macros, repeats and conditionals.
+        self.blocks: list[range] = []
+        # Whether the entries so far could be assembled in any order, and after any others.
+        self.is_stateless = True
         self._dialect = _dialect(architecture)
-        self._foreign = False
+        # What closes each open block. Nothing closes "".
+        self._open: list[str] = []
+        self._macros: set[str] = set()
+        self._foreign = self._has_debug_info = False
         # The words of the entries up to `_indexed`, for assignments to look themselves up in.
         self._words: set[str] = set()
         self._indexed = 0
+        if not (share and architecture.shares_lines):
+            self._begin_block("")
+
+    def add(self, text: str) -> None:
+        """Add some lines. Debug information is most of a file that has it, and is passed over."""
+        start = 0
+        if not self._has_debug_info:
+            section = _DEBUG_SECTION.search(text) if "debug_" in text else None
+            self._has_debug_info = bool(section)
+            start = section.start() if section else len(text)
+        done = 0
+        runs = re.compile(self._dialect.debug_data if self._has_debug_info else "(?!)")
+        for run in runs.finditer(text, start):
+            self._add_lines(text[done : run.start(1) - 1])
+            done = run.start(1)
+            if not (self._open or self._macros):
+                self.entry_of_line.frombytes(bytes(4 * text.count("\n", done, run.end())))
+                done = run.end()
+        self._add_lines(text[done:])
+
+    def _add_lines(self, text: str) -> None:
+        self.entry_of_line.fromlist(list(map(self.__getitem__, text.split("\n"))))
 
     def __missing__(self, line: str) -> int:
         number = len(self.entries)
-        if self.first_unshared is None:
+        calls_macro = self._macros and not self._macros.isdisjoint(_WORD.findall(line.lower()))
+        if not (self._open or calls_macro):
             if self._dialect.instruction.fullmatch(line):
                 self.entries.append(f"{MARKER}{number}\n{line}\n")
                 self[line] = number
                 return number
             if self._dialect.inert.fullmatch(line):
+                self.is_stateless = False
                 self.entries.append(f"\n{line}\n")
                 self[line] = number
                 return number
@@ -116,15 +164,18 @@ class Script(dict[str, int]):
             self[line] = 0
             return 0
         text = self._in_lower_case(self._respelled(line))
-        if (repeat := _REPEAT.match(text)) and int(repeat[1]) > MAX_REPEAT:
-            raise BadInputError(f"{quoted(text)} repeats more than {MAX_REPEAT:,} times")
-        if self.first_unshared is None:
+        if self._open[-1:] != [""] and not self._follow_block(text):
             effect = self._effect(text.lower())
-            if effect == _Effect.NONE:
+            if calls_macro and effect < _Effect.ENDS_SHARING:
+                opens = self._may_open_block(text.lstrip().removeprefix("."))
+                effect = _Effect.ENDS_SHARING if opens else _Effect.CHANGES_STATE
+            if effect == _Effect.ENDS_SHARING:
+                self._begin_block("")
+            elif effect == _Effect.NONE and not self._open:
                 self[line] = number
-            elif effect >= _Effect.CHANGES_STATE:
+            elif effect == _Effect.CHANGES_STATE:
                 self.clear()
-                self.first_unshared = number if effect == _Effect.ENDS_SHARING else None
+            self.is_stateless &= effect == _Effect.NONE and not text.lstrip().startswith(".")
         self.entries.append(f"\n{text}\n" if self._foreign else f"{MARKER}{number}\n{text}\n")
         if foreign := _FOREIGN.match(text):
             self._foreign = not foreign[1]
@@ -132,6 +183,51 @@ class Script(dict[str, int]):
 
     def text_of(self, entry: int) -> str:
         return self.entries[entry].split("\n")[1]
+
+    def has_data(self, first_line: int, last_line: int) -> bool:
+        entries = self.entry_of_line[first_line - 1 : last_line]
+        return any(_DATA.search(self.text_of(each)) for each in entries)
+
+    def _begin_block(self, closer: str) -> None:
+        if not self._open:
+            self.blocks.append(range(len(self.entries), sys.maxsize))
+        self._open.append(closer)
+        self.is_stateless = False
+        self.clear()
+
+    def _end_block(self) -> None:
+        self._open.pop()
+        if not self._open:
+            self.blocks[-1] = range(self.blocks[-1].start, len(self.entries) + 1)
+
+    def _follow_block(self, line: str) -> bool:
+        """True if the line opens or closes a block, or is part of a long comment."""
+        if self._open[-1:] == ["*/"]:
+            _, closed, rest = line.partition("*/")
+            if closed and rest.strip():
+                self._begin_block("")
+            elif closed:
+                self._end_block()
+            return True
+        if line.lstrip().startswith("/*") and "*/" not in line:
+            self._begin_block("*/")
+            return True
+        code = self._dialect.code.fullmatch(line)
+        if not (found := code and _BLOCK.fullmatch(code[1])):
+            return False
+        if found["closer"] and self._open[-1:] == [found["closer"]] and not found["rest"].strip():
+            self._end_block()
+        elif found["closer"] or self._may_open_block(found["rest"]):
+            self._begin_block("")
+        else:
+            self._begin_block(next(each for each in ("endm", "endr", "endif") if found[each]))
+            self._macros.update([found["name"].lower()] if found["name"] else [])
+        return True
+
+    def _may_open_block(self, arguments: str) -> bool:
+        """Whether a body that opens none could do so with these arguments."""
+        text = arguments.lower()
+        return bool(_POWERFUL_ARGUMENT.search(text) or self._dialect.structure.search(text))
 
     def _respelled(self, line: str) -> str:
         if ".loc" in line and '"' not in line:
@@ -164,6 +260,9 @@ class Script(dict[str, int]):
         # A number may label many places.
         least = _Effect.POSITIONAL if ":" in labels[0] else _Effect.NONE
         if self._dialect.structure.match(statement):
+            return _Effect.ENDS_SHARING
+        if self._dialect.has_state and re.match(r"\w*\\", statement):
+            # A macro's argument may complete the mnemonic.
             return _Effect.ENDS_SHARING
         if assignment := _ASSIGNMENT.match(statement):
             is_new = not self._is_mentioned(assignment[1] or assignment[2])

@@ -1,11 +1,13 @@
 """What ELF files say of their own instruction set."""
 
 import io
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from elftools.elf.constants import SH_FLAGS
 from elftools.elf.elffile import ELFFile
-from elftools.elf.sections import AttributesSection
+from elftools.elf.sections import AttributesSection, SymbolTableSection
 
 
 def build_attributes(path: Path, tag: str) -> set[object]:
@@ -19,6 +21,22 @@ def build_attributes(path: Path, tag: str) -> set[object]:
         for scope in vendor.iter_subsubsections()
         for attribute in scope.iter_attributes(tag)
     }
+
+
+def header_flags(path: Path) -> set[int]:
+    return {file["e_flags"] for file in _elf_files(path)}
+
+
+def lacks_mapping_symbols(path: Path) -> bool:
+    """Whether there is code without the `$a` and `$t` that mark ARM and Thumb instructions."""
+    for file in _elf_files(path):
+        sections = list(file.iter_sections())
+        has_code = any(s["sh_flags"] & SH_FLAGS.SHF_EXECINSTR and s["sh_size"] for s in sections)
+        tables = (each for each in sections if isinstance(each, SymbolTableSection))
+        names = (symbol.name for table in tables for symbol in table.iter_symbols())
+        if has_code and not any(re.match(r"\$[atd](?:\.|$)", name) for name in names):
+            return True
+    return False
 
 
 def _elf_files(path: Path) -> Iterator[ELFFile]:

@@ -1,70 +1,75 @@
 """Machine code as hex, through llvm-mc. An instruction may run on into the next line."""
 
-import re
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import accumulate
 
 from schedpred.decode.batch import Batch, Decoded
+from schedpred.decode.hex_dumps import Group, Order, looks_like_hex, read_groups
 from schedpred.decode.llvm_mc import LlvmMc
-from schedpred.decode.source import BadInputError, DecodeOptions, Source, quoted
+from schedpred.decode.source import BadInputError, DecodeOptions, Source
 from schedpred.decode.triples import is_big_endian
 from schedpred.target.description import Target
 
 MAX_BYTES = 1 << 22
 
-_COMMENT = re.compile(r"#|//|;")
-_SEPARATOR = re.compile(r"""(?:\bb?["']|[\s,:\[\]{}"'])+|(?=\\x)""")
-_TOKEN = re.compile(r"0x([0-9a-f]+)|\\x([0-9a-f]{2})|0?([0-9a-f]{2})h|((?:[0-9a-f]{2})+)")
-
-
-def _tokens(line: str) -> list[str]:
-    return [each for each in _SEPARATOR.split(_COMMENT.split(line.lower(), 1)[0]) if each]
-
 
 def recognises(source: Source, target: Target) -> bool:
-    lines = (line for line in source.opening.split("\n") if _tokens(line))
-    line = next(lines, "")
-    if not (tokens := _tokens(line)) or re.match(r"\s*\w+:(?:\s|$)", line):
-        return False
-    if tokens[0].startswith(("0x", "\\x")) or re.fullmatch(r"\d[0-9a-f]+", tokens[0]):
-        return True
-    # `fadd d0, d1, d2` is all hex digits.
-    return all(map(_TOKEN.fullmatch, tokens)) and not (tokens[0].isalpha() and len(tokens[0]) > 2)
+    return looks_like_hex(source.opening)
 
 
 def read(source: Source, target: Target, options: DecodeOptions) -> Iterator[Batch]:
     mc = LlvmMc(target, options)
-    numbers, lines = _read_bytes(source, mc)
-    return source.batches(_instructions(source, mc, numbers, lines) if lines else ())
-
-
-def _read_bytes(source: Source, mc: LlvmMc) -> tuple[list[int], list[bytes]]:
-    """`0xd503201f` is an instruction word, where there are words. All else is in memory order."""
-    swap = mc.target.name != "X86" and not is_big_endian(mc.triple)
-    numbers, lines, size = [], [], 0
-    for number, line in enumerate(source.lines(), 1):
-        code = bytearray()
-        for token in _tokens(line):
-            found = _TOKEN.fullmatch(token)
-            digits = found[found.lastindex or 0] if found else ""
-            if not found or (len(digits) % 2 and len(digits) > 1):
-                remedy = "write whole bytes, as in `31 c0`, `0x31,0xc0` or `\\x31\\xc0`"
-                source.report(number, f"{quoted(token)} is not hex, in {quoted(line)}; {remedy}")
-                break
-            code += bytes.fromhex(digits.zfill(2))[:: -1 if swap and found[1] else 1]
-        if (size := size + len(code)) > MAX_BYTES:
+    lines: dict[int, list[Group]] = {}
+    size = 0
+    for number, groups in read_groups(source, words=target.name != "X86"):
+        if (size := size + sum(len(each.digits) for each in groups)) > MAX_BYTES:
             source.refuse(number, f"more than {MAX_BYTES >> 20} MiB of code; give an object file")
-        if code:
-            numbers.append(number)
-            lines.append(bytes(code))
+        lines[number] = groups
     source.check()
-    return numbers, lines
+    return source.batches(instructions(source, mc, _in_memory_order(source, mc, lines)))
 
 
-def _instructions(
-    source: Source, mc: LlvmMc, numbers: list[int], lines: list[bytes]
+def _in_memory_order(
+    source: Source, mc: LlvmMc, lines: Mapping[int, list[Group]]
+) -> dict[int, bytes]:
+    """`d503201f` is a word if objdump printed it, and four bytes if xxd did."""
+    little_endian = not is_big_endian(mc.triple)
+
+    def may_be_word(group: Group) -> bool:
+        return group.order == Order.UNSTATED and len(group.digits) in mc.word_sizes
+
+    def spelled(group: Group, as_words: bool) -> bytes:
+        is_number = group.order == Order.NUMBER or (as_words and may_be_word(group))
+        return group.digits[::-1] if is_number and little_endian else group.digits
+
+    def reading(as_words: bool) -> dict[int, bytes]:
+        codes = {at: b"".join([spelled(g, as_words) for g in line]) for at, line in lines.items()}
+        return {at: code for at, code in codes.items() if code}
+
+    as_bytes = reading(as_words=False)
+    if not (mc.word_sizes and little_endian) or (as_words := reading(as_words=True)) == as_bytes:
+        return as_bytes
+    if mc.disassemble(list(as_words.values()), atomic=False).failures:
+        return as_bytes
+    if mc.disassemble(list(as_bytes.values()), atomic=False).failures:
+        return as_words
+    number = next(at for at in as_bytes if as_bytes[at] != as_words[at])
+    word = next(g.digits for g in lines[number] if may_be_word(g) and g.digits != g.digits[::-1])
+    source.refuse(
+        number,
+        f"`{word.hex()}` decodes in both byte orders; write `0x{word.hex()}` for a little-endian "
+        f"word, as objdump prints it, or `{word.hex(' ')}` for bytes in memory order",
+    )
+
+
+def instructions(
+    source: Source, mc: LlvmMc, by_line: Mapping[int, bytes]
 ) -> Iterator[tuple[int, Decoded]]:
+    """Each with the line that it starts on."""
+    if not by_line:
+        return
+    numbers, lines = list(by_line), list(by_line.values())
     result = mc.disassemble(lines, atomic=False, encodings=len(lines) > 1)
     starts = [0, *accumulate(map(len, lines))]
     code = b"".join(lines)

@@ -9,16 +9,23 @@ from msgspec import Struct, structs
 
 from schedpred.decode.batch import Decoded
 from schedpred.decode.mc_output import Item, OutputReader
+from schedpred.decode.names import Names
+from schedpred.decode.register_numbers import register_names
 from schedpred.decode.source import BadInputError, DecodeOptions
-from schedpred.decode.triples import ARCHITECTURES, Architecture, is_big_endian, target_of
+from schedpred.decode.subtargets import is_thumb_only
+from schedpred.decode.triples import (
+    ARCHITECTURES,
+    THUMB_ONLY_FEATURES,
+    THUMB_ONLY_TRIPLE,
+    Architecture,
+    is_big_endian,
+    target_of,
+)
 from schedpred.instruction import NUMBERED_PREFIX
 from schedpred.support.errors import SchedpredError, unknown_name
-from schedpred.support.llvm_tools import ToolRun, find_tool, tool_version
+from schedpred.support.llvm_tools import Limits, ToolRun, find_tool
 from schedpred.target.described import DescribedTarget
 from schedpred.target.description import Target
-
-# Stops a runaway `.rept` or `.include`. llvm-mc needs a tenth of it for ten million lines.
-MAX_MEMORY = 4 << 30
 
 _UNDECODED = re.compile(r"^<stdin>:(\d+):(\d+): warning: invalid instruction encoding", re.M)
 _ENCODING = re.compile(r"encoding: \[(.*)\]")
@@ -32,12 +39,26 @@ class Disassembly(Struct):
     encodings: list[list[str]]
 
 
+def limits_for(input_bytes: int) -> Limits:
+    """A `.rept`, a macro or an `.include` can make llvm-mc run without end."""
+    return Limits(
+        memory=(512 << 20) + 100 * input_bytes,
+        cpu_seconds=5 + input_bytes // 50_000,
+        output=(128 << 20) + 200 * input_bytes,
+    )
+
+
 def architecture_of(target: Target, triple: str | None) -> Architecture:
     """Raises unless llvm-mc can be asked about the target."""
     if isinstance(target, DescribedTarget):
         raise SchedpredError(
             f"the target {target.name} is written in Python and has no encodings; give its "
             "instructions as assembly, MCInst dumps or MIR"
+        )
+    if target.name == "Hexagon":
+        raise SchedpredError(
+            "llvm-mc prints no opcode names inside Hexagon's packets, so its assembly and machine "
+            "code cannot be read; give MIR, as from `llc -stop-before=hexagon-packetizer`"
         )
     known = ARCHITECTURES.get(target.name)
     if triple is None and known is None:
@@ -56,15 +77,36 @@ class LlvmMc:
         self.options = options
         self.architecture = architecture_of(target, options.triple)
         self.triple = options.triple or self.architecture.triple
-        # An ARM triple such as thumbv7m names an instruction set, which we must not widen.
-        exact = target.name == "ARM" and re.match(r"\w+v(?!8a?(?:-|$))\d", self.triple)
-        self._all_features = all_features and not exact
+        needs_cpu = self.architecture.needs_cpu and options.cpu != "generic"
+        self._cpu = (needs_cpu and options.cpu) or ""
+        self._all_features = all_features
+        if target.name == "ARM":
+            self._choose_arm_instruction_set()
         try:
             self.tool = find_tool("llvm-mc", options.llvm_bin)
         except SchedpredError as error:
             remedy = "MCInst dumps and MIR need no LLVM"
             raise SchedpredError(f"{error.problems[0].message} ({remedy})") from error
         self._reader = OutputReader(target, self.register_name)
+
+    def _choose_arm_instruction_set(self) -> None:
+        """A CPU or a triple such as thumbv7m names one, which must not be widened."""
+        arch, dash, system = self.triple.partition("-")
+        if self._cpu:
+            # The default's version would add its features to the CPU's.
+            arch = arch.removesuffix("v8a")
+            arch = re.sub("^arm", "thumb", arch) if is_thumb_only(self.target, self._cpu) else arch
+            self.triple = arch + dash + system
+        is_widest = self._is_m_profile or re.fullmatch("(?:arm|thumb)(?:eb)?(?:v8a?)?", arch)
+        self._all_features &= bool(is_widest) and not self._cpu
+
+    @property
+    def _is_m_profile(self) -> bool:
+        return self.triple.replace("eb", "", 1).startswith(THUMB_ONLY_TRIPLE)
+
+    @property
+    def word_sizes(self) -> tuple[int, ...]:
+        return (2, 4) if self.triple.startswith("thumb") else self.architecture.word_sizes
 
     @property
     def remedy(self) -> str:
@@ -76,7 +118,10 @@ class LlvmMc:
         triple = re.sub(r"^(?:arm(?!64)|thumb)", "thumb" if thumb else "arm", self.triple)
         if triple == self.triple:
             return self
-        return LlvmMc(self.target, structs.replace(self.options, triple=triple), self._all_features)
+        options = structs.replace(self.options, triple=triple)
+        if self._is_m_profile or is_thumb_only(self.target, self._cpu):
+            options = structs.replace(options, triple=self.architecture.triple, cpu=None)
+        return LlvmMc(self.target, options)
 
     def register_name(self, printed: str) -> str:
         if not printed.isdigit():
@@ -85,8 +130,8 @@ class LlvmMc:
 
     @cached_property
     def _numbering(self) -> dict[int, str]:
-        same_release = tool_version(self.tool)[0] == self.target.llvm_version
-        return dict(enumerate(self.target.register_numbering, 1)) if same_release else {}
+        names = map(Names(self.target).find_register, register_names(self.tool, self.triple))
+        return {number: name for number, name in enumerate(names, 1) if name}
 
     def subtarget(self, disassembling: bool) -> list[str]:
         """The options for features and CPU, which llvm-objdump takes too."""
@@ -94,14 +139,18 @@ class LlvmMc:
         pattern = architecture.assembler_features
         if disassembling:
             pattern = architecture.disassembler_features
-        features = []
+        pattern = THUMB_ONLY_FEATURES if self._is_m_profile else pattern
+        wanted: Iterable[str] = ()
         if pattern and self._all_features:
             listed = known_features(self.tool, self.triple)
-            wanted = ["all"] if "all" in listed else filter(re.compile(pattern).fullmatch, listed)
-            features = [f"+{name}" for name in wanted]
-        features += map(self._feature, self.options.switches)
-        cpu = self.options.cpu if architecture.needs_cpu else None
-        values = {"--mattr": ",".join(features), "--mcpu": cpu}
+            wanted = filter(re.compile(pattern).fullmatch, listed)
+            wanted = ["all"] if "all" in listed else wanted
+        elif self.target.name == "ARM" and self._cpu in self.target.processors:
+            # llvm-mc only warns of a CPU that it does not know, such as a downstream one.
+            listed = known_features(self.tool, self.triple)
+            wanted = sorted(self.target.features_of(self._cpu).intersection(listed))
+        features = [*(f"+{name}" for name in wanted), *map(self._feature, self.options.switches)]
+        values = {"--mattr": ",".join(features), "--mcpu": self._cpu or architecture.widest_cpu}
         return [f"{option}={value}" for option, value in values.items() if value]
 
     def _feature(self, spelling: str) -> str:
@@ -111,11 +160,15 @@ class LlvmMc:
             raise SchedpredError(unknown_name("feature", name, listed, f"of {self.triple}"))
         return spelling if spelling != name else f"+{name}"
 
-    def run(self, text: Iterable[str], *arguments: str) -> ToolRun:
-        return ToolRun([self.tool, f"--triple={self.triple}", *arguments], text, MAX_MEMORY)
+    def command(self, *arguments: str) -> list[str]:
+        return [self.tool, f"--triple={self.triple}", *arguments]
 
-    def scan(self, run: ToolRun, repeats: bool) -> Iterator[Item]:
-        return chain.from_iterable(self._reader.read(run.output(), repeats))
+    def run(self, text: Iterable[str], *arguments: str, included_bytes: int = 0) -> ToolRun:
+        script = "".join(text)
+        return ToolRun(self.command(*arguments), [script], limits_for(len(script) + included_bytes))
+
+    def scan(self, output: Iterable[str], repeats: bool) -> Iterator[Item]:
+        return chain.from_iterable(self._reader.read(output, repeats))
 
     def disassemble(
         self, lines: Sequence[bytes], atomic: bool, encodings: bool = False
@@ -127,7 +180,7 @@ class LlvmMc:
         arguments += ["--show-encoding"] if encodings else []
         result = Disassembly([], [], [])
         with self.run([text], *arguments) as run:
-            for item in self.scan(run, repeats=not atomic):
+            for item in self.scan(run.output(), repeats=not atomic):
                 if not isinstance(item, str):
                     result.items.append(item)
                 elif encodings and (found := _ENCODING.search(item)):
@@ -142,7 +195,7 @@ class LlvmMc:
 
     def disassemble_each(self, encodings: Sequence[str]) -> list[Decoded | BadInputError | None]:
         """One instruction for each encoding as llvm-objdump prints it; None where there is none."""
-        codes = [self._in_memory_order(spelling) for spelling in encodings]
+        codes = [self.in_memory_order(spelling) for spelling in encodings]
         result = self.disassemble(codes, atomic=True) if codes else Disassembly([], [], [])
         failed = {line for line, byte in result.failures if byte == 0}
         if len(result.items) == len(codes) - len(result.failures) == len(codes) - len(failed):
@@ -154,7 +207,7 @@ class LlvmMc:
         half = len(codes) // 2
         return self.disassemble_each(encodings[:half]) + self.disassemble_each(encodings[half:])
 
-    def _in_memory_order(self, spelling: str) -> bytes:
+    def in_memory_order(self, spelling: str) -> bytes:
         if spelling[2:3] == " " or is_big_endian(self.triple):
             return bytes.fromhex(spelling)
         return b"".join(bytes.fromhex(word)[::-1] for word in spelling.split())

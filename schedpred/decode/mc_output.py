@@ -4,8 +4,9 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 
 from schedpred.decode.batch import CACHE_SIZE, Decoded, Memo
-from schedpred.decode.mcinst import PREFIXES, parse_operand, prefixes_in, without_comment
+from schedpred.decode.mcinst import parse_operand, without_comment
 from schedpred.decode.names import Names
+from schedpred.decode.prefixes import FLAG_OF_OPCODE, PREFIXES, LonePrefix, prefixes_in
 from schedpred.decode.source import BadInputError, quoted
 from schedpred.instruction import NO_PREFIXES, Inst, Operand
 from schedpred.target.description import Target
@@ -30,6 +31,8 @@ class OutputReader:
         opcodes, operand = self._opcodes, self._operands.__getitem__
         known: dict[str, Decoded] = {}
         earlier = ""
+        if self._target.name == "Mips":
+            blocks = map(without_mips_directives, blocks)
         for lines in folded(blocks):
             items: list[Item] = []
             for line in lines:
@@ -56,13 +59,18 @@ class OutputReader:
                     except BadInputError as error:
                         items.append(BadInputError(f"{error}, in {quoted(without_comment(text))}"))
                         continue
-                    item = Decoded(inst, text)
+                    item = (LonePrefix if opcode in FLAG_OF_OPCODE else Decoded)(inst, text)
                     if repeats:
                         known[line] = item
                 items.append(item)
             if len(known) > CACHE_SIZE:
                 known.clear()
             yield items
+
+
+def without_mips_directives(text: str) -> str:
+    """LLVM prints `rdhwr` between directives."""
+    return text.replace("\t.set\tpush\n\t.set\tmips32r2\n\t", "\t").replace("\n\t.set\tpop", "")
 
 
 def folded(blocks: Iterable[str]) -> Iterator[list[str]]:

@@ -5,12 +5,11 @@ from collections.abc import Callable, Iterable, Iterator
 
 from schedpred.decode.batch import Batch, Decoded, Memo
 from schedpred.decode.names import Names, immediate
+from schedpred.decode.prefixes import FLAG_OF_OPCODE, LonePrefix, prefixes_in
 from schedpred.decode.source import BadInputError, DecodeOptions, Source, quoted
-from schedpred.instruction import NO_PREFIXES, NO_REGISTER, NUMBERED_PREFIX, Inst, Operand
+from schedpred.instruction import NO_REGISTER, NUMBERED_PREFIX, Inst, Operand
 from schedpred.target.description import Target
 
-# x86 prefixes that are flags of the MCInst. Only the assembly text shows them.
-PREFIXES = ("lock", "notrack", "rep", "repne")
 # Stands in for the assembly text, to say that there is no prefix.
 NO_PREFIX = "noprefix"
 LABELS = {"reg": "Reg", "imm": "Imm", "expr": "Expr", "sfpimm": "SFPImm", "dfpimm": "DFPImm"}
@@ -67,17 +66,6 @@ def without_comment(line: str) -> str:
     return _COMMENT.split(line, 1)[0]
 
 
-def prefixes_in(text: str, opcode: str, target: Target) -> frozenset[str] | None:
-    """The prefixes that an instruction's assembly shows."""
-    if not text.lstrip().startswith(PREFIXES):
-        return NO_PREFIXES
-    if "hasLockPrefix" in target.opcodes[opcode].attributes and "lock\t" in text:
-        return None  # LLVM prints `lock` for these opcodes whether or not the flag is set.
-    words = text.split()
-    # The last word of a prefix instruction is its mnemonic.
-    return frozenset(words[:-1] if opcode.endswith("_PREFIX") else words).intersection(PREFIXES)
-
-
 class _DumpReader:
     def __init__(self, source: Source, target: Target) -> None:
         self._source = source
@@ -119,7 +107,9 @@ class _DumpReader:
                 if closed:
                     prefixes = prefixes_in(text, opcode, self._names.target) if text else None
                     inst = Inst(opcode, tuple(operands), "mc", prefixes)
-                    yield start, Decoded(inst, "" if text == NO_PREFIX else text)
+                    # What `format_inst` prints stays as it is.
+                    kind = LonePrefix if FLAG_OF_OPCODE.get(opcode) == text else Decoded
+                    yield start, kind(inst, "" if text == NO_PREFIX else text)
                     opcode = ""
             except BadInputError as error:
                 self._source.report(number, str(error))

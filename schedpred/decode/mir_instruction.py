@@ -17,7 +17,7 @@ VirtualRegisters = Mapping[str, tuple[str | None, str | None]]
 
 INSTRUCTION_FLAGS = (
     "frame-setup|frame-destroy|nnan|ninf|nsz|arcp|contract|afn|reassoc|nuw|nsw|exact|nofpexcept"
-    "|nomerge|unpredictable|noconvergent|nneg|disjoint|nusw|samesign|inbounds"
+    "|nomerge|unpredictable|noconvergent|nneg|disjoint|nusw|samesign|inbounds|lr-split"
 )
 REGISTER_FLAGS = (
     "implicit-def|implicit|def|dead|killed|undef|internal|early-clobber|debug-use|renamable"
@@ -74,6 +74,9 @@ _CLOSERS = {"(": ")", "<": ">", "[": "]", "!{": "}", "{": "}"}
 # The bits of inline assembly's second operand, which -print-after shows as words.
 _ASM_BITS = {"sideeffect": 1, "alignstack": 2, "attdialect": 0, "inteldialect": 4}
 _ASM_BITS |= {"mayload": 8, "maystore": 16, "isconvergent": 32, "unwind": 64}
+_ASM_GROUP = re.compile(
+    r"(?:reguse|regdef|regdef-ec|clobber|imm|mem|func)(?::\w+)?(?:\s+(?:tiedto:\$\d+|foldable))*"
+)
 
 
 def annotations(line: str) -> Iterator[tuple[str, str, str]]:
@@ -101,10 +104,17 @@ class InstructionReader:
             first = uses[0] if uses else ""
             if opcode.startswith("INLINEASM") and first.startswith("&") and first.endswith("]"):
                 uses[:1] = _asm_string_and_bits(first)
-            operands += map(self._operand, uses)
+            is_asm = opcode.startswith("INLINEASM")
+            operands += map(self._asm_operand if is_asm else self._operand, uses)
         if VIRTUAL_PREFIX in line:
             operands = [_completed(each, virtual) for each in operands]
         return Inst(opcode, tuple(operands), "mi", NO_PREFIXES)
+
+    def _asm_operand(self, text: str) -> Operand:
+        """From LLVM 23 on, the immediates of inline assembly are printed as words."""
+        if text and _ASM_BITS.keys() >= set(text.split()):
+            return Operand("imm", sum(_ASM_BITS[word] for word in set(text.split())))
+        return Operand("imm", text) if _ASM_GROUP.fullmatch(text) else self._operand(text)
 
     def _definition(self, text: str) -> Operand:
         if not _REGISTER.fullmatch(text):

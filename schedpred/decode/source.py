@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -19,6 +20,13 @@ BLOCK_SIZE = 1 << 18
 MAX_LINE = 1 << 22
 MAX_PROBLEMS = 20
 
+# ELF, archives, Mach-O and its universal files, PE, COFF for x86 and ARM, XCOFF and WebAssembly.
+_MAGIC = re.compile(
+    rb"\x7fELF|!<(?:arch|thin)>\n|[\xce\xcf]\xfa\xed\xfe|\xca\xfe\xba\xbe|MZ[\x78\x90]\0"
+    rb"|(?:\x64[\x86\xaa]|\x41\xa6|[\x4c\xc4]\x01).\0|\x01[\xdf\xf7]\0|\0asm",
+    re.DOTALL,
+)
+
 
 class DecodeOptions(Struct, frozen=True, kw_only=True):
     """What LLVM's programs are told. Dumps and MIR need none of it."""
@@ -28,11 +36,13 @@ class DecodeOptions(Struct, frozen=True, kw_only=True):
     mattr: str = ""
     # Of x86 assembly. None tells it from the text.
     syntax: Literal["att", "intel"] | None = None
-    # For the targets whose instruction set is a matter of the CPU, such as AMDGPU.
+    # For the targets whose instruction set is a matter of the CPU, such as ARM and AMDGPU.
     cpu: str | None = None
     llvm_bin: str | os.PathLike[str] | None = None
     # In MIR, mark where basic blocks start and count the uses of virtual registers.
     for_fusions: bool = False
+    # llvm-mca counts the `lock` of `lock; incl (%rdi)` as an instruction of its own.
+    join_prefixes: bool = True
 
     @property
     def switches(self) -> list[str]:
@@ -66,8 +76,16 @@ class Source:
         """The first text, to tell formats atomic."""
         return _text(self.head[:BLOCK_SIZE])
 
-    def blocks(self) -> Iterator[list[str]]:
-        """The lines, without their ends, some thousands at a time."""
+    @property
+    def is_binary(self) -> bool:
+        return bool(_MAGIC.match(self.head))
+
+    def with_text(self, text: str) -> "Source":
+        """This input, rewritten line for line."""
+        return Source(self.name, io.BytesIO(text.encode()), self.path)
+
+    def blocks(self) -> Iterator[str]:
+        """Some thousands of lines at a time, without the end of the last."""
         block, count = self.head, 0
         while block:
             if b"\0" in block:
@@ -76,15 +94,15 @@ class Source:
                     "this is neither UTF-8 text nor an object file; save text as UTF-8, and give "
                     "raw machine code as hex",
                 )
-            lines = _text(block).removesuffix("\n").split("\n")
-            count += len(lines)
+            text = _text(block).removesuffix("\n")
+            count += text.count("\n") + 1
             if len(block) - block.rfind(b"\n") > MAX_LINE:
                 self.refuse(count, f"the line is longer than {MAX_LINE >> 20} MiB; split it")
-            yield lines
+            yield text
             block = self._block()
 
     def lines(self) -> Iterator[str]:
-        return chain.from_iterable(self.blocks())
+        return chain.from_iterable(block.split("\n") for block in self.blocks())
 
     def batches(self, found: Iterable[tuple[int, Decoded]]) -> Iterator[Batch]:
         """Group instructions by the thousand. After an error, read on only to find more."""

@@ -17,6 +17,10 @@ class Architecture(Struct, frozen=True):
     disassembler_features: str = ""
     # Whether the CPU decides the instruction set.
     needs_cpu: bool = False
+    # The CPU that has the most instructions, for when none is given.
+    widest_cpu: str = ""
+    # The sizes of the words that llvm-objdump prints as numbers.
+    word_sizes: tuple[int, ...] = ()
     # Whether the next three are known, so that a repeated line need not be assembled again.
     shares_lines: bool = False
     # What starts a comment. So does `//`, on every target.
@@ -27,16 +31,20 @@ class Architecture(Struct, frozen=True):
     labelled: str = _NOTHING
     # A pattern of the words that llvm-mc takes in lower case only.
     lower_case: str = _NOTHING
-    # Patterns of statements that only the GNU assembler takes, each with llvm-mc's spelling.
+    # Patterns of statements that compilers print and llvm-mc refuses, each with a respelling.
     respellings: tuple[tuple[str, str], ...] = ()
 
 
+THUMB_ONLY_TRIPLE = "thumbv8.1m.main"
+THUMB_ONLY_FEATURES = r"armv8\.1-m\.main|mve\.fp|fp-armv8d16|pacbti|8msecext"
+
 _AARCH64 = "(?!v8r$).*"  # The R profile lacks system registers of the A profile.
-_ARM = r"v8\.[1-6]a|crc|crypto|neon|fp-armv8|fullfp16|fp16fml|dotprod|bf16|i8mm|ras|sb|trustzone"
+_ARM = r"armv8-a|v8\.[1-6]a|crc|crypto|neon|fp-armv8|fullfp16|fp16fml|dotprod|bf16|i8mm|ras|sb"
 # Left out: what implies compression, moves floats to integer registers or excludes another
 # extension, and the vendors' extensions, whose encodings overlap.
 _RISCV = r"[mafdqvbh]|svinval|z(?!c|.inx|vl\d|ilsd)[a-z0-9]+"
 _RISCV_LOWER = r"\b(?:[XFV]\d+|F?[ATS]\d+|ZERO|RA|[SGTF]P|E\d+|MF?\d|[TM][AU]|R[NTDUM][EZNPM])\b"
+_LOONGARCH = "d|lsx|lasx|lvz|lbt|32s"
 _X86_PREFIX = r"(?:lock|rep\w{0,2}|notrack|data32|\{\w+\})"
 
 
@@ -50,43 +58,67 @@ ARCHITECTURES = {
         r"aarch64\w*|arm64\w*",
         _AARCH64,
         _AARCH64,
+        word_sizes=(4,),
         shares_lines=True,
         comment="//",
         stateful="movprfx",
     ),
-    "AMDGPU": Architecture("amdgcn-amd-amdhsa", "amdgcn", needs_cpu=True),
+    "AMDGPU": Architecture(
+        "amdgcn-amd-amdhsa",
+        "amdgcn",
+        needs_cpu=True,
+        word_sizes=(4,),
+        # The triple and the CPU are taken from it, and llvm-mc would insist on another spelling.
+        respellings=((r"\.amdgcn_target\s.*", ""),),
+    ),
     "ARC": Architecture("arc", "arc"),
     "ARM": Architecture(
         "armv8a-linux-gnueabihf",
         r"(?:arm(?!64)|thumb)[\w.]*",
         _ARM,
         _ARM,
+        needs_cpu=True,
+        word_sizes=(4,),
         shares_lines=True,
         comment="@",
         stateful=r"it[te]*\b|vps?t",
     ),
-    "AVR": Architecture("avr", "avr", needs_cpu=True),
-    "BPF": Architecture("bpfel", r"bpf\w*"),
+    "AVR": Architecture("avr", "avr", needs_cpu=True, widest_cpu="avrxmega7"),
+    "BPF": Architecture("bpfel", r"bpf\w*", respellings=((r"r(\d+ = w\d+\s*(?:#|$))", r"w\1"),)),
     "CSKY": Architecture("csky", "csky", needs_cpu=True),
     "Hexagon": Architecture("hexagon", "hexagon", needs_cpu=True),
     "Lanai": Architecture("lanai", "lanai"),
-    "LoongArch": _everything("loongarch64", r"loongarch\d+", "d|lsx|lasx|lvz|lbt"),
+    "LoongArch": Architecture(
+        "loongarch64", r"loongarch\d+", _LOONGARCH, _LOONGARCH, word_sizes=(4,)
+    ),
     "M68k": Architecture("m68k", "m68k", needs_cpu=True),
-    "Mips": Architecture("mips64el-linux-gnuabi64", r"mips\w*", needs_cpu=True),
+    "Mips": Architecture(
+        "mips64el-linux-gnuabi64",
+        r"mips\w*",
+        needs_cpu=True,
+        widest_cpu="mips64r5",
+        word_sizes=(4,),
+    ),
     "MSP430": Architecture("msp430", "msp430"),
     "PPC": Architecture(
-        "powerpc64le-linux-gnu", r"(?:powerpc|ppc)\w*", shares_lines=True, lower_case=r"%\w+"
+        "powerpc64le-linux-gnu",
+        r"(?:powerpc|ppc)\w*",
+        disassembler_features="prefix-instrs",
+        word_sizes=(4,),
+        shares_lines=True,
+        lower_case=r"%\w+",
     ),
     "RISCV": Architecture(
         "riscv64-linux-gnu",
         r"riscv\w+",
         _RISCV,
         f"{_RISCV}|c|zcb|zcmop",
+        word_sizes=(2, 4),
         shares_lines=True,
         labelled=r"(?:l[lg]?a[\w.]*|f?[ls][bhwdq]u?)\s(?!.*\(\w+\)\s*(?:#|$))",
         lower_case=rf"{_RISCV_LOWER}|%\w+",
     ),
-    "Sparc": Architecture("sparcv9", r"sparc\w*", needs_cpu=True),
+    "Sparc": Architecture("sparcv9", r"sparc\w*", needs_cpu=True, widest_cpu="v9"),
     "SystemZ": _everything("s390x-linux-gnu", "s390x|systemz", "(?!soft-float).*"),
     "VE": _everything("ve", "ve", "vpu"),
     "WebAssembly": _everything("wasm32", r"wasm\d+", ".*"),
@@ -99,6 +131,7 @@ ARCHITECTURES = {
             (r"movsx(\s+r(?:\d++|[a-z]{2}),\s*(?:DWORD PTR|e[a-z]{2}\b|r\d+d\b))", r"movsxd\1"),
             (r"((?:notrack\s+)?(?:jmp|call)\s+)\[([QD]WORD PTR [^#;]*)\]", r"\1\2"),
             (r"([^F]++FFSET) FLAT:", r"\1 "),
+            (r"(add\s+e\w\w, offset _GLOBAL_OFFSET_TABLE_)\+\(.*\)", r"\1"),
         ),
     ),
     "XCore": Architecture("xcore", "xcore"),

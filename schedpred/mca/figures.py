@@ -7,8 +7,9 @@ from functools import cache
 from msgspec import Struct
 
 from schedpred.decode.batch import Memo
-from schedpred.decode.mcinst import parse_operand, prefixes_in
+from schedpred.decode.mcinst import parse_operand
 from schedpred.decode.names import Names
+from schedpred.decode.prefixes import prefixes_in
 from schedpred.decode.source import BadInputError, quoted
 from schedpred.instruction import Inst, Operand
 from schedpred.interpret.evaluate import compile_test

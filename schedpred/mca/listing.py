@@ -7,17 +7,17 @@ only for the few instructions whose class depends on them.
 import re
 import sys
 from array import array
+from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import chain, repeat
 
 from msgspec import Struct, structs
 
-from schedpred.decode.asm import MAX_EXPANSION
 from schedpred.decode.asm_script import MARKER, Script
 from schedpred.decode.mc_output import folded
 from schedpred.decode.mca_comments import first_statement
-from schedpred.decode.source import BadInputError, Source
+from schedpred.decode.source import Source
 from schedpred.mca.subtarget import Subtarget
 
 # llvm-mca gives no name to the symbols that the assembler makes up for `.` and for `ldr r0, =x`.
@@ -53,10 +53,10 @@ class Listing:
         # What llvm-mca rejects stays wrong: it may be told to skip such lines.
         plain = structs.replace(subtarget.mc.architecture, respellings=(), lower_case="(?!)")
         self._script = Script(plain)
-        self._entries = array("I")
+        self._entries = self._script.entry_of_line
         self._write_script()
         # The instructions of each entry, but for the entries that stand for one line alone.
-        self._shared: list[tuple[Printed, ...]] = [()] * len(self._script.entries)
+        self._shared: list[Sequence[Printed]] = [()] * len(self._script.entries)
         self._unshared: list[Printed] = []
         self._unshared_entries = array("I")
         arguments = subtarget.arguments(self.text)
@@ -67,8 +67,10 @@ class Listing:
                 raise run.failure()
             self._pass_on(run.diagnostics())
         self._unname_symbols()
-        found = chain.from_iterable(map(self._shared.__getitem__, self._entries))
-        self.instructions = [*found, *self._unshared]
+        for block in self._script.blocks:
+            start, end = (bisect_left(self._unshared_entries, e) for e in (block.start, block.stop))
+            self._shared[block.start] = self._unshared[start:end]
+        self.instructions = list(chain.from_iterable(map(self._shared.__getitem__, self._entries)))
 
     @cached_property
     def source_lines(self) -> list[str]:
@@ -79,8 +81,12 @@ class Listing:
         """The line of each instruction. That of a macro's is the line that calls it."""
         counts = map(list(map(len, self._shared)).__getitem__, self._entries)
         lines = array("I", chain.from_iterable(map(repeat, range(1, sys.maxsize), counts)))
-        lines.extend(self._first_lines[entry] for entry in self._unshared_entries)
-        return lines
+        if not self._unshared:
+            return lines
+        # So far, all instructions of a block stand at its first line.
+        starts = {self._first_lines[block.start] for block in self._script.blocks}
+        own = map(self._first_lines.__getitem__, self._unshared_entries)
+        return [next(own) if line in starts else line for line in lines]
 
     @cached_property
     def _first_lines(self) -> dict[int, int]:
@@ -88,20 +94,20 @@ class Listing:
 
     def _write_script(self) -> None:
         text, start = _HERE.sub(_HERE_SYMBOL, self.text), 0
-        try:
-            # A block at a time, so that the lines are never all in memory as separate strings.
-            while start <= len(text):
-                end = found if (found := text.find("\n", start + (1 << 18))) >= 0 else len(text)
-                self._entries.extend(map(self._script.__getitem__, text[start:end].split("\n")))
-                start = end + 1
-        except BadInputError as error:
-            self._source.refuse(len(self._entries) + 1, str(error))
+        # A part at a time, so that the lines are never all in memory as separate strings.
+        while start <= len(text):
+            end = found if (found := text.find("\n", start + (1 << 18))) >= 0 else len(text)
+            self._script.add(text[start:end])
+            start = end + 1
         self._script.clear()
 
     def _collect(self, output: Iterable[str]) -> None:
         """The markers of the input's own lines come in order; any other is in a macro's body."""
         shared, intern = self._shared, sys.intern
-        first_unshared = self._script.first_unshared or len(shared)
+        in_block = bytearray(len(shared))
+        for block in self._script.blocks:
+            stop = min(block.stop, len(shared))
+            in_block[block.start : stop] = repeat(True, stop - block.start)
         in_order = bytearray(len(shared))
         owner = latest = 0
         earlier = ""
@@ -127,14 +133,13 @@ class Listing:
             else:
                 text = text.rpartition(" ")[0]
             printed = Printed(text.lstrip().rstrip(" "), opcode, operands, encoding)
-            if owner < first_unshared:
-                shared[owner] += (printed,)
-                continue
-            self._unshared.append(printed)
-            self._unshared_entries.append(owner)
-            if len(self._unshared) > len(shared) + MAX_EXPANSION:
-                message = f"this expands to more than {MAX_EXPANSION:,} instructions"
-                self._source.refuse(self._first_lines[owner], message)
+            if in_block[owner]:
+                self._unshared.append(printed)
+                self._unshared_entries.append(owner)
+            elif isinstance(group := shared[owner], list):
+                group.append(printed)
+            else:
+                shared[owner] = [printed]
 
     def _pass_on(self, diagnostics: str) -> None:
         """With the input's own line numbers. A repeated line is reported once."""

@@ -11,7 +11,8 @@ from contextlib import ExitStack, suppress
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import IO, Self
+from threading import Event, Thread
+from typing import IO, NamedTuple, Self
 from weakref import WeakSet
 
 from schedpred.support.errors import SchedpredError
@@ -19,7 +20,21 @@ from schedpred.support.errors import SchedpredError
 BIN_VARIABLE = "SCHEDPRED_LLVM_BIN"
 PIPE_SIZE = 1 << 20
 MAX_DIAGNOSTICS = 1 << 22
+# How much longer than its CPU time a program with limits may take on a busy machine.
+WALL_TIME_FACTOR = 12
 _started: WeakSet[subprocess.Popen[bytes]] = WeakSet()
+
+
+class Limits(NamedTuple):
+    """In bytes, but for the time. Memory and CPU time are limited on Linux only."""
+
+    memory: int
+    cpu_seconds: int
+    output: int
+
+
+class LimitError(SchedpredError):
+    """A program was stopped at one of its `Limits`."""
 
 
 class ToolRun:
@@ -29,10 +44,12 @@ class ToolRun:
         self,
         command: Sequence[str],
         stdin: Iterable[str] = (),
-        memory: int | None = None,
+        limits: Limits | None = None,
         folder: Path | None = None,
     ) -> None:
         self.name = Path(command[0]).name
+        self._limits = limits
+        self._timed_out = False
         with ExitStack() as stack:
             # Files and not pipes, which would block the program while we read its output.
             text = stack.enter_context(TemporaryFile())
@@ -55,20 +72,37 @@ class ToolRun:
             _started.add(self._process)
             assert self._process.stdout is not None
             self.stdout: IO[bytes] = self._process.stdout
-            self._tune(memory)
+            self._tune()
+            if limits:
+                finished = Event()
+                stack.callback(finished.set)
+                Thread(target=self._watch, args=(limits, finished), daemon=True).start()
             self._cleanup = stack.pop_all()
 
-    def _tune(self, memory: int | None) -> None:
+    def _tune(self) -> None:
         if sys.platform == "linux":
             import fcntl
             import resource
 
-            # Both fail under a stricter limit of the user's, which then holds.
+            # These fail under a stricter limit of the user's, which then holds.
             with suppress(OSError):
                 fcntl.fcntl(self.stdout, fcntl.F_SETPIPE_SZ, PIPE_SIZE)
-            with suppress(OSError, ValueError):
-                if memory:
-                    resource.prlimit(self._process.pid, resource.RLIMIT_AS, (memory, memory))
+            if limits := self._limits:
+                for kind, limit in (
+                    (resource.RLIMIT_DATA, limits.memory),
+                    (resource.RLIMIT_CPU, limits.cpu_seconds),
+                    (resource.RLIMIT_FSIZE, limits.output),
+                    (resource.RLIMIT_CORE, 0),
+                ):
+                    # At the hard limit of CPU time, the signal would not tell the cause.
+                    with suppress(OSError, ValueError):
+                        resource.prlimit(self._process.pid, kind, (limit, limit + 1))
+
+    def _watch(self, limits: Limits, finished: Event) -> None:
+        """Ends a program that waits without end. Seconds are counted so that Ctrl-Z adds none."""
+        if not any(finished.wait(1) for _ in range(WALL_TIME_FACTOR * limits.cpu_seconds)):
+            self._timed_out = True
+            self._process.kill()
 
     def __enter__(self) -> Self:
         return self
@@ -76,17 +110,53 @@ class ToolRun:
     def __exit__(self, *_: object) -> None:
         self._cleanup.close()
 
-    def output(self) -> Iterator[str]:
-        """Standard output as it comes, in whole lines. Raises at its end if the program died."""
-        while block := self.stdout.read(1 << 17) + self.stdout.readline():
+    def output(self, read_ahead: int = 0) -> Iterator[str]:
+        """Standard output as it comes, in whole lines. Raises at its end if the program died.
+
+        With `read_ahead`, the program may get that many MiB ahead of the caller.
+        """
+        size = 0
+        for block in self._blocks_ahead(read_ahead) if read_ahead else iter(self._block, b""):
+            size += len(block)
+            if self._limits and size > self._limits.output:
+                self._process.kill()
+                raise self._exceeded(f"{self._limits.output >> 20:,} MiB of output")
             if not block.endswith(b"\n"):
                 self.check_alive()
-            yield block.decode(errors="replace").replace("\r\n", "\n")
+            text = block.decode(errors="replace")
+            yield text.replace("\r\n", "\n") if "\r" in text else text
         self.check_alive()
+
+    def _block(self, size: int = 1 << 17) -> bytes:
+        return self.stdout.read(size) + self.stdout.readline(PIPE_SIZE << 6)
+
+    def _blocks_ahead(self, count: int) -> Iterator[bytes]:
+        from collections import deque
+        from concurrent.futures import ThreadPoolExecutor
+
+        reader = ThreadPoolExecutor(1)
+        try:
+            coming = deque(reader.submit(self._block, PIPE_SIZE) for _ in range(count))
+            while block := coming.popleft().result():
+                coming.append(reader.submit(self._block, PIPE_SIZE))
+                yield block
+        finally:
+            reader.shutdown(wait=False, cancel_futures=True)
+
+    def _exceeded(self, what: str) -> LimitError:
+        return LimitError(f"{self.name} was stopped after {what}")
 
     def check_alive(self) -> None:
         """Waits for its end. Status 1 is how LLVM's programs reject their input."""
         if (status := self._process.wait()) not in (0, 1):
+            if limits := self._limits:
+                if self._timed_out or -status == getattr(signal, "SIGXCPU", None):
+                    factor = WALL_TIME_FACTOR if self._timed_out else 1
+                    raise self._exceeded(f"{factor * limits.cpu_seconds} seconds")
+                if -status == getattr(signal, "SIGXFSZ", None):
+                    raise self._exceeded(f"{limits.output >> 20:,} MiB of messages")
+                if re.search("out of memory|bad_alloc", self.diagnostics()):
+                    raise self._exceeded(f"{limits.memory >> 20:,} MiB of memory")
             how = signal.strsignal(-status) if status < 0 else f"exit status {status}"
             message = self.diagnostics().partition("PLEASE submit")[0].strip()[-500:]
             raise SchedpredError(f"{self.name} died ({how})\n{message}".rstrip())

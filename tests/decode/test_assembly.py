@@ -7,9 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from schedpred.decode import DecodeOptions, asm, asm_script, source
+from schedpred.decode import DecodeOptions, asm, asm_script, decode, llvm_mc, resident_mc, source
 from schedpred.decode.llvm_mc import LlvmMc
 from schedpred.decode.triples import ARCHITECTURES, target_of
+from schedpred.support.errors import SchedpredError
+from schedpred.support.llvm_tools import Limits
 from support.libllvm import llvm_tree, tool
 from support.reading import (
     SAMPLE,
@@ -36,12 +38,18 @@ PIECES = {
         "|.intel_syntax noprefix\npush n\npush 1\nmov eax, n\njmp 1b\n.att_syntax"
         "|/*\nret\n.code32 # */|.if 0\nret\n.set n, 9\n.endif|.rept 2\nret\nn = 5\n.endr"
         "|.macro pause\nret\n.endm\npause\n.purgem pause|.irp x,1,2\npush $\\x\n.endr"
-        '|.include "more.inc"|.ifdef n\npush $1\n.else\nret\n.endif',
+        '|.include "more.inc"|.ifdef n\npush $1\n.else\nret\n.endif'
+        "|.macro finit\n.set n, n + 1\npush $n\n.endm\nfinit\nfinit\n.purgem finit|/* a\nret\n*/"
+        "|.macro do a\n\\a\n.endm\ndo .code32\n.purgem do"
+        "|.irp x,pause\n.macro \\x\nn = n + 1\n.endm\n.endr\npause\npause\npush $n\n.purgem pause"
+        "|.rept 2\n.if n\nret\n.endif\n.rept 2\nnop\n.endr\n.endr|/* a\n*/ .code32"
+        '|\t.section\t.debug_info\n\t.byte\t1\n\t.long\t2 # /*\n\t.asciz\t"/*"\n\t.byte\t1; n = 4',
     ),
     "AArch64": (
         "mov x0, #n|add x0, x1, #n // c|b 1b|b 1f|adr x0, .|add z0.s, z0.s, #1|ldr x0, =n|nop"
         "|add x0, x0, :lo12:g|mov r, x1|mov x0, # n|b # 1f",
         ".set n, 1|.set n, 2048|1:|.unreq r\nr .req x2|.unreq r\nr .req sp|.data|.text|.ltorg"
+        "|.macro m a\n\\a z0, z1\n.endm\nm movprfx\nadd z0.s, z0.s, #1\n.purgem m"
         "|movprfx z0, z1\nadd z0.s, z0.s, #1|.arch_extension sve",
     ),
     "ARM": (
@@ -54,7 +62,12 @@ PIECES = {
         "|.option push\n.option rvc\nret\n.option pop",
     ),
 }
-OPENING = {"AArch64": ".set n, 0\nr .req x0", "ARM": ".set n, 0", "RISCV": ".set n, 0"}
+OPENING = {
+    "X86": "n = 0",
+    "AArch64": ".set n, 0\nr .req x0",
+    "ARM": ".set n, 0",
+    "RISCV": ".set n, 0",
+}
 
 
 def by_llvm_mc(path, name):
@@ -62,7 +75,7 @@ def by_llvm_mc(path, name):
     command = [mc.tool, f"--triple={mc.triple}", "--show-inst", *mc.subtarget(False), path]
     run = subprocess.run([*command, "-I", path.parent], capture_output=True, text=True)
     assert run.returncode == 0, run.stderr[:1000]
-    return insts(run.stdout, name, "mcinst")
+    return insts(run.stdout, name, "mcinst", join_prefixes=False)
 
 
 def lines_like(pattern, path):
@@ -73,7 +86,9 @@ def lines_like(pattern, path):
 
 def without_sharing(path, name):
     with source.open_source(path, "") as opened:
-        batches = list(asm.read(opened, target(name), DecodeOptions(), share=False))
+        batches = list(
+            asm.read(opened, target(name), DecodeOptions(join_prefixes=False), share=False)
+        )
     return [(at, item.inst) for b in batches for at, item in zip(b.places, b.items, strict=True)]
 
 
@@ -88,7 +103,7 @@ def test_no_shortcut_changes_an_instruction(name, tmp_path):
         for switch in [first, *seeded.choices(switches, k=8)]:
             parts += [switch, *seeded.sample(lines * 2, len(lines) * 2)]
         path.write_text("\n".join([*parts, "1:\n"]))
-        found = located(path, name)
+        found = located(path, name, join_prefixes=False)
         assert [inst for _, inst in found] == by_llvm_mc(path, name), first
         assert found == without_sharing(path, name), first
 
@@ -96,7 +111,7 @@ def test_no_shortcut_changes_an_instruction(name, tmp_path):
 @pytest.mark.parametrize("name", ["X86", "AArch64", "ARM", "RISCV", "PPC"])
 def test_clang_output_with_debug_info(name, tmp_path):
     path = compile_sample(name, tmp_path / "sample.s", "-g", "-S", "-fPIC")
-    found = located(path, name)
+    found = located(path, name, join_prefixes=False)
     words = lines_like(r"\t\.inst", path)
     assert [inst for at, inst in found if at not in words] == by_llvm_mc(path, name)
     assert {at for at, _ in found} == lines_like(r"\t([a-z]|\.tlsdesccall)", path) | words
@@ -111,7 +126,7 @@ def test_gcc_output_with_debug_info(syntax, tmp_path):
         ["gcc", "-O2", "-g", "-w", f"-masm={syntax}", "-fno-pie", "-S", SAMPLE, "-o", path],
         check=True,
     )
-    found = located(path)
+    found = located(path, join_prefixes=False)
     assert {at for at, _ in found} == lines_like(r"\t[a-z]", path)
     assert "XOR32rr EAX, EAX, EAX" in [str(inst) for _, inst in found]
 
@@ -128,6 +143,21 @@ def test_repeats_reach_llvm_mc_once():
         for line in [f"f{number}:", ".cfi_startproc", *body, ".cfi_endproc", f"alias{number} = f"]:
             script[line]
     assert [sum(line in entry for entry in script.entries) for line in body] == [1, 0, 1, 1]
+
+
+def test_repeats_are_shared_again_after_a_block():
+    script = asm_script.Script(ARCHITECTURES["X86"])
+    blocks = "/* a\n * b */\n.macro m a\nadd \\a, %eax\n.endm\n.rept 2\n.if 1\nnop\n.endif\n.endr"
+    script.add(f"{blocks}\nm $1" + "\n\tretq" * 50)
+    assert sum("retq" in entry for entry in script.entries) == 1
+
+
+def test_debug_information_does_not_reach_llvm_mc(tmp_path):
+    text = compile_sample("X86", tmp_path / "sample.s", "-g", "-S").read_text()
+    script = asm_script.Script(ARCHITECTURES["X86"])
+    script.add(text)
+    assert len(script.entry_of_line) == text.count("\n") + 1
+    assert text.count("DW_AT_") > 300 > 30 > "".join(script.entries).count("DW_AT_")
 
 
 def test_places():
@@ -246,12 +276,11 @@ def test_every_target_with_an_assembler_has_a_triple():
         (".macro m\nfrob\n.endm\nm", [":4: error: invalid instruction mnemonic 'frob', in `m`"]),
         (".long 1 2", [":1: error: unexpected token"]),
         ("nop\n.if 1\nnop", ["unmatched .ifs"]),
-        (".rept 4000000000\nnop\n.endr", ["repeats more than 1,000,000 times"]),
         (".macro m\nm\n.endm\nm", [":4: error: macros cannot be nested more than 20"]),
         ("nop\n\0", [":2: error: this is neither UTF-8 text nor an object file"]),
         ("nop\n" + "a" * (5 << 20), [":2: error: the line is longer than 4 MiB"]),
     ],
-    ids=range(9),
+    ids=range(8),
 )
 def test_bad_input(text, messages):
     said = refusal(text, kind="asm")
@@ -267,16 +296,78 @@ def test_an_error_in_an_included_file_shows_both_places(tmp_path):
     assert "nowhere.s: error: cannot read: No such file" in refusal(Path("nowhere.s"))
 
 
-def test_an_endless_include_is_refused_and_a_guarded_one_is_read(tmp_path):
+@pytest.mark.parametrize(
+    ("text", "limit"),
+    [
+        (".rept 1000*1000*1000\nnop\n.endr", "memory"),
+        (".rept 1000000000 # many\nnop\n.endr", "memory"),
+        (".rept 1000\n.rept 1000\n.rept 1000\nnop\n.endr\n.endr\n.endr", "output"),
+        (".macro m\nm\nm\n.endm\n.rept 1000\n.rept 1000\n.rept 1000\n.endr\n.endr\n.endr", ""),
+        ('.ifndef never\n.include "whole.s"\n.endif', ""),
+        ('.incbin "/dev/zero"', "memory"),
+    ],
+    ids=range(6),
+)
+def test_runaways_are_stopped(text, limit, tmp_path, monkeypatch):
+    monkeypatch.setattr(llvm_mc, "limits_for", lambda size: Limits(128 << 20, 1, 1 << 20))
+    (path := tmp_path / "whole.s").write_text(f"{text}\n")
+    pattern = rf"whole.s: error: llvm-mc-22 was stopped after .*{limit}; look for a `.rept`"
+    assert re.search(pattern, refusal(path))
+
+
+def test_limits_grow_with_the_input_and_its_includes(tmp_path, monkeypatch):
+    monkeypatch.setattr(llvm_mc, "limits_for", lambda size: Limits(1 << 30, 9, 100 * size))
+    (tmp_path / "part.inc").write_text("nop\n" * 2000)
+    (path := tmp_path / "whole.s").write_text('.include "part.inc"\n')
+    assert len(insts(path)) == 2000
+    assert "of output" in refusal(".rept 2000\nnop\n.endr")
+
+
+def test_a_guarded_include_loop_is_read(tmp_path):
     (path := tmp_path / "whole.s").write_text('nop\n.include "part.inc"\n')
-    (tmp_path / "part.inc").write_text('.include "whole.s"\n')
-    assert "part.inc includes itself without end" in refusal(path)
     (tmp_path / "part.inc").write_text('.ifndef n\nn = 1\n.include "whole.s"\n.endif\n')
     assert len(insts(path)) == 2
 
 
-def test_limits(monkeypatch):
-    monkeypatch.setattr(asm, "MAX_EXPANSION", 100)
-    assert "expands to more than 100" in refusal(".rept 20\n.rept 20\nnop\n.endr\n.endr")
+def test_the_limit_of_lines(monkeypatch):
     monkeypatch.setattr(asm, "MAX_LINES", 100)
     assert "more than 100 lines of assembly" in refusal("nop\n" * 101)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "line"),
+    [
+        ("f.S", "nop\n#if 0\nret\n#endif", 2),
+        ("f.S", "nop\n  # if A\nret\n  # endif", 2),
+        ("f.S", "#define N 1\npush $N", 1),
+        ("f.s", "#ifdef A\nret\n#endif", 1),
+        ("<stdin>", '#include "f.h"\nret', 1),
+        ("<stdin>", "# if A\nret\n# endif /* A */", 3),
+    ],
+)
+def test_a_file_for_the_c_preprocessor_is_refused(name, text, line):
+    with pytest.raises(SchedpredError, match=f"{name}:{line}: error: .* preprocess the file first"):
+        list(decode(target("X86"), text, name=name))
+
+
+def test_comments_that_begin_like_directives_and_preprocessed_files(tmp_path):
+    assert len(insts("# if it is zero\nnop # endif\n# define the table\n# include it\nret")) == 2
+    (path := tmp_path / "f.S").write_text("#define N 1\n#if 0\nret\n#endif\npush $N\n")
+    path.write_bytes(subprocess.check_output([tool("clang-22"), "-E", path]))
+    assert list(map(str, insts(path))) == ["PUSH64i8 1"]
+
+
+def test_snippets_through_a_resident_llvm_mc(monkeypatch):
+    texts = [f"addl ${n}, %ecx\nlock incl {n}(%rax)" for n in range(8)]
+    texts += [".code32\ninc %eax", "inc %eax", ".set n, 1\npush $n", "push $n", "nop # é"]
+    expected = [without_sharing(text, "X86") for text in texts]
+    monkeypatch.setattr(resident_mc, "ROUNDS", 5)
+    resident_mc._stop_all()
+    started = []
+    popen = subprocess.Popen
+    monkeypatch.setattr(subprocess, "Popen", lambda *a, **k: started.append(a) or popen(*a, **k))
+    assert [located(text) for text in texts[:6]] == expected[:6]
+    assert len(started) == 2
+    assert [located(text) for text in texts] == expected
+    assert "invalid instruction mnemonic 'frob'" in refusal("frob %eax")
+    assert located(texts[0]) == expected[0]

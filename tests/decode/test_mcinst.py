@@ -10,6 +10,7 @@ from msgspec import structs
 import schedpred
 from schedpred import Inst, Operand, ast
 from schedpred.decode import DecodeOptions, decode, format_inst
+from schedpred.support.llvm_tools import tool_version
 from support.libllvm import TRIPLES, llvm21, tool
 from support.reading import as_people_save, insts, refusal, shown, target
 
@@ -37,14 +38,15 @@ SOURCE = "xorl %eax, %eax\nxorl %eax, %ebx\nleaq 8(%rax,%rbx), %rcx\nleaq 8(%rax
 
 
 def test_a_dump():
-    assert shown(DUMP) == [
+    assert shown(DUMP, join_prefixes=False) == [
         "3: XOR32rr EAX, EAX, EAX",
         '9: INC32m noreg, 1, noreg, expr:"x> <MCOperand z", noreg',
         "15: PUSH64i32 expr:a>>2",
         "17: LOCK_PREFIX",
         "18: PUSH64i8 -1",
     ]
-    found = insts(DUMP)
+    assert insts(DUMP)[-1] == Inst("PUSH64i8", (Operand("imm", -1),), "mc", frozenset(["lock"]))
+    found = insts(DUMP, join_prefixes=False)
     assert [inst.prefixes for inst in found] == [set(), {"lock"}, set(), set(), None]
     assert insts("\n".join(map(format_inst, found))) == found
 
@@ -63,7 +65,7 @@ def test_ordinary_files(change):
 def test_dumps_and_mir_need_no_llvm(cli):
     texts = ["-e", DUMP, "-e", "$eax = XOR32rr $eax, $eax"]
     run = cli("eval", "--model", "znver", "--summary", *texts, env={"PATH": ""})
-    assert (run.returncode, run.stdout.split("\n")[0]) == (0, "6 instructions of 5 opcodes")
+    assert (run.returncode, run.stdout.split("\n")[0]) == (0, "5 instructions of 4 opcodes")
 
 
 @pytest.fixture(params=[14, 21])
@@ -76,7 +78,7 @@ def older(request):
     return Path(found).resolve().parent
 
 
-def test_numbered_registers_are_exact_but_for_their_names(older):
+def test_numbered_registers_are_exact_but_for_their_names_in_a_dump(older):
     zen3 = schedpred.load("znver", llvm_bin=older).cpu("znver3")
     dump = subprocess.check_output([older / "llvm-mc", "--show-inst"], input=SOURCE, text=True)
     for code in ([SOURCE], [dump]):
@@ -85,9 +87,11 @@ def test_numbered_registers_are_exact_but_for_their_names(older):
             True,
             False,
         ]
-        answer = zen3.predicate(ast.CheckRegOperand(0, "EAX"))(code)[0]
-        assert answer.value is None
-        assert "a register that llvm-mc printed as a number" in answer.reason
+    is_eax = zen3.predicate(ast.CheckRegOperand(0, "EAX"))
+    assert [each.value for each in is_eax([SOURCE])] == [True, False, False, False]
+    answer = is_eax([dump])[0]
+    assert answer.value is None
+    assert "a register that llvm-mc printed as a number" in answer.reason
 
 
 def test_older_tools_read_extensions_hex_and_objects(older, tmp_path):
@@ -99,13 +103,23 @@ def test_older_tools_read_extensions_hex_and_objects(older, tmp_path):
         assert [inst.opcode for inst in found] == ["ADD_ZI_S", "CRC32Brr", "RET"]
 
 
-def test_numbers_get_names_from_a_description_of_the_same_release(older):
-    numbered = insts("xorl %eax, %eax", llvm_bin=older)[0].operands[0].value
-    numbering = ("OTHER",) * (int(numbered[1:]) - 1) + ("EAX",)
-    version = schedpred.support.llvm_tools.tool_version(str(older / "llvm-mc"))[0]
-    same = structs.replace(target("X86"), llvm_version=version, register_numbering=numbering)
-    [batch] = decode(same, "xorl %eax, %eax", options=DecodeOptions(llvm_bin=older))
-    assert str(batch.items[0].inst) == "XOR32rr EAX, EAX, EAX"
+def test_numbers_are_named_as_the_tool_has_them_and_not_as_the_model_has(older):
+    stock = target("AArch64")
+    shifted = structs.replace(
+        stock,
+        llvm_version=tool_version(str(older / "llvm-mc"))[0],
+        register_numbering=("ADDED", *stock.register_numbering),
+    )
+    text = "blr x30\nadd x0, sp, #1\nld2 {v1.4s, v2.4s}, [x28]\nadd z31.s, z31.s, #1"
+    [batch] = decode(shifted, text, options=DecodeOptions(llvm_bin=older))
+    assert [item.inst for item in batch.items] == insts(text, "AArch64")
+    assert str(batch.items[0].inst) == "BLR LR"
+
+
+def test_without_its_llc_a_number_stays_a_number(older, tmp_path):
+    (tmp_path / "llvm-mc").write_text(f'#!/bin/sh\nexec {older}/llvm-mc "$@"\n')
+    (tmp_path / "llvm-mc").chmod(0o755)
+    assert insts("blr x30", "AArch64", llvm_bin=tmp_path)[0].operands[0].value.startswith("#")
 
 
 def test_a_name_and_a_number_may_be_one_register():

@@ -254,3 +254,28 @@ def test_a_class_holds_for_every_mention_and_comments_do_not_count(mention):
 
 def test_inline_assembly_without_its_string_gains_no_operand():
     assert shown("INLINEASM $0:[regdef]", kind="mir") == ["1: INLINEASM $0:[regdef]"]
+
+
+def test_llvm_23():
+    assert insts("%1:gr32 = lr-split COPY %0") == insts("%1:gr32 = COPY %0")
+    assert insts("lr-split KILL %0") == insts("KILL %0")
+    line = (
+        'INLINEASM &"", sideeffect mayload attdialect, regdef:GR32 foldable, def %0,'
+        " reguse tiedto:$0, %1(tied-def 3), clobber, implicit-def early-clobber $eflags, imm, 4,"
+        " mem:m, %stack.0"
+    )
+    [inst] = insts(line)
+    assert [each.value for each in inst.operands[1:6]] == [
+        *(9, "regdef:GR32 foldable", "%0", "reguse tiedto:$0", "%1")
+    ]
+    assert [each.kind for each in inst.operands[1::2]] == [
+        "imm",
+        "reg",
+        "reg",
+        "reg",
+        "imm",
+        "frame-index",
+    ]
+    assert {each.kind for each in inst.operands[2::2]} == {"imm"}
+    assert insts(format_inst(inst)) == [inst]
+    assert "`regdef` is not a MIR operand" in refusal("KILL regdef", kind="mir")

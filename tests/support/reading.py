@@ -8,12 +8,13 @@ import pytest
 
 from schedpred.decode import DecodeOptions, decode
 from schedpred.support.errors import SchedpredError
-from schedpred.target.description import Register, Shape, Target
+from schedpred.target.description import Feature, Processor, Register, Shape, Target
 from schedpred.target.packing import shipped_target
 from support.libllvm import HERE, TRIPLES, llvm22, tool
 
 SAMPLE = HERE.parent / "data" / "sample.c"
 CLANG_FLAGS = {"ARM": ["-mfpu=neon-fp-armv8"], "RISCV": ["-march=rv64gcv"]}
+THUMB_ONLY = ("noarm", "armv7e-m")
 
 
 @cache
@@ -30,8 +31,8 @@ def target(name):
         opcodes=dict.fromkeys(opcodes, Shape()),
         registers=dict.fromkeys(registers, Register()),
         register_classes={},
-        features={},
-        processors={},
+        features=dict.fromkeys(THUMB_ONLY, Feature()),
+        processors={cpu: Processor(0, THUMB_ONLY) for cpu in ("cortex-m7", "downstream-m")},
     )
 
 
@@ -55,9 +56,9 @@ def refusal(source, name="X86", kind=None, **options):
     return str(caught.value)
 
 
-def compile_sample(name, output, *flags):
+def compile_sample(name, output, *flags, source=SAMPLE):
     command = [tool("clang-22"), f"--target={TRIPLES[name]}", *CLANG_FLAGS.get(name, ()), "-O2"]
-    subprocess.run([*command, "-ffreestanding", "-w", *flags, SAMPLE, "-o", output], check=True)
+    subprocess.run([*command, "-ffreestanding", "-w", *flags, source, "-o", output], check=True)
     return output
 
 

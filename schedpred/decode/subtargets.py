@@ -1,0 +1,90 @@
+"""The triple and CPU that a text shows of itself, by its directives and its instructions."""
+
+import re
+from collections.abc import Sequence
+
+from msgspec import structs
+
+from schedpred.decode.source import DecodeOptions
+from schedpred.decode.triples import ARCHITECTURES
+from schedpred.target.description import Target
+
+_MACH_O = r"\.(?:build_version|\w+_version_min|subsections_via_symbols|section\s+__[A-Z]+\s*,\s*__)"
+_COFF = r"\.(?:def\s[^\n;]*;|seh_proc\s|section\s+\.rdata\s*,\s*\"dr\")"
+_XCOFF = r"\.csect\s"
+_COMMENT_OR_STRING = r'/\*(?s:.*?)(?:\*/|\Z)|//.*|#.*|"[^"\n]*"'
+# Neither an x86 file nor a listing of one states its word size, but few lines go without a sign.
+_X86_64 = (
+    r"\b(?:r(?:[abcd]x|[sd]i|[sbi]p)|r(?:[89]|1[0-5])[dwb]?|(?:ret|call|push|pop|jmp)q)\b|\.code\d"
+)
+_X86_32 = r"\b(?:ret|call|push|pop|jmp)l\b|\b(?:push|pop)\s+%?e[a-z]{2}\b|[(\[]%?e[sb]p\b"
+_MIPS_R6 = r"(?:sel(?:eqz|nez)|b(?:eq|ne|[lg][te])u?c|balc|aui|d?m(?:uh|od)u?|cmp\.\w+\.[sd])\s"
+# For each target, lines that call for another first part of the triple. The first match decides.
+_ARCH_NAMES = {
+    "LoongArch": [(r"addi\.w\s+\$sp,", "loongarch32")],
+    "Mips": [
+        (r"\.section\s+\.mdebug\.abi32|\.module\s+(?:fp=|nooddspreg)|\.cpload\s", "mipsel"),
+    ],
+    "RISCV": [(r'\.attribute\s+(?:5|arch),\s*"rv32', "riscv32")],
+    "Sparc": [(r"save\s+%sp,\s*-(?:9\d|1[01]\d|120),", "sparc")],
+    "WebAssembly": [(r"\.globaltype\s+__stack_pointer,\s*i64", "wasm64")],
+}
+
+
+def _has_line(pattern: str, text: str) -> re.Match[str] | None:
+    return re.search(rf"\n[ \t]*+(?:{pattern})", f"\n{text}")
+
+
+def is_xcoff(text: str) -> bool:
+    return ".csect" in text and bool(_has_line(_XCOFF, text))
+
+
+def options_for_text(target: Target, options: DecodeOptions, text: str) -> DecodeOptions:
+    """`text` is the start of a file of assembly. What the user has given stays."""
+    if target.name == "AMDGPU" and (found := _has_line(r'\.amdgcn_target\s+"(.*)"', text)):
+        *triple, target_id = found[1].split("-", 4)
+        cpu, *settings = target_id.split(":")
+        switches = [each[-1] + each[:-1] for each in settings]
+        mattr = ",".join([*switches, options.mattr])
+        return structs.replace(options, triple="-".join(triple), cpu=cpu, mattr=mattr)
+    if options.triple or target.name not in ARCHITECTURES:
+        return options
+    default, _, system = ARCHITECTURES[target.name].triple.partition("-")
+    signs = _ARCH_NAMES.get(target.name, ())
+    arch = next((name for pattern, name in signs if _has_line(pattern, text)), default)
+    if target.name == "X86" and is_32_bit_x86(text):
+        arch = "i686"
+    if target.name == "Mips":
+        system = "linux-gnu" if arch == "mipsel" else system
+        if not options.cpu and _has_line(_MIPS_R6, text):
+            options = structs.replace(options, cpu="mips32r6" if arch == "mipsel" else "mips64r6")
+    if _has_line(_MACH_O, text):
+        system = "apple-darwin"
+    elif _has_line(_COFF, text):
+        system = "windows-msvc"
+        arch = "thumbv8a" if target.name == "ARM" else arch
+    triple = f"{arch}-{system}" if system else arch
+    if triple == ARCHITECTURES[target.name].triple:
+        return options
+    return structs.replace(options, triple=triple)
+
+
+def is_32_bit_x86(text: str) -> bool:
+    # 64-bit code shows itself within a few lines.
+    for part in (text[:2000], text):
+        code = re.sub(_COMMENT_OR_STRING, "", part).lower()
+        if re.search(_X86_64, code):
+            return False
+    return bool(re.search(_X86_32, code))
+
+
+def is_thumb_only(target: Target, cpu: str | None) -> bool:
+    return cpu is not None and cpu in target.processors and "noarm" in target.features_of(cpu)
+
+
+def by_instruction_set(target: Target, cpus: Sequence[str | None]) -> list[list[str | None]]:
+    """The CPUs in groups that read a line of assembly or hex as the same instruction."""
+    groups: dict[bool, list[str | None]] = {}
+    for cpu in cpus:
+        groups.setdefault(target.name == "ARM" and is_thumb_only(target, cpu), []).append(cpu)
+    return list(groups.values())
