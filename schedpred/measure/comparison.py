@@ -4,10 +4,9 @@ from msgspec import Struct
 
 from schedpred import ast
 from schedpred.instruction import Inst
-from schedpred.interpret.evaluate import compile_test
 from schedpred.language.node import Node
 from schedpred.measure.results import Measurement
-from schedpred.query.answers import Evaluator, freed_uses, resolve
+from schedpred.query.answers import Evaluator, freed_uses
 from schedpred.sema.binding import BoundModel
 from schedpred.support.errors import Location
 
@@ -70,8 +69,7 @@ class Comparer:
         as_idiom = self._evaluator.verdict(same)
         plain = self._evaluator.verdict(measurement.distinct.inst)
         mask = as_idiom.masks.get(HOOKS["dependency_breaking"])
-        inst = measurement.distinct.inst
-        resolution = resolve(self._evaluator.sched_model.paths(inst.opcode, inst.form), inst)
+        resolution = plain.resolution
         writes = resolution.write_latencies or ()
         return Prediction(
             dependency_breaking=as_idiom.hooks.get(HOOKS["dependency_breaking"], False),
@@ -107,8 +105,7 @@ class Comparer:
 
     def _latency_records(self, inst: Inst, write: int) -> list[Node]:
         """Those on the path that the instruction takes, with the one for that write first."""
-        paths = self._evaluator.sched_model.paths(inst.opcode, inst.form)
-        leaf = next((each.leaf for each in paths if compile_test(each.condition)(inst)), None)
-        origin = () if leaf is None else leaf.origin
+        figures = self._evaluator.verdict(inst).resolution.figures
+        origin = figures.leaves[0].origin if figures and figures.leaves else ()
         costs = [each for each in origin if isinstance(each, ast.WriteRes | ast.SchedWriteRes)]
         return [*costs[write : write + 1], *costs, *origin]

@@ -18,6 +18,7 @@ from schedpred.emit.layout import (
     prefixed,
     spaced,
 )
+from schedpred.emit.shorthands import shorthand
 from schedpred.emit.td.exporting import exportable
 from schedpred.emit.td.fusions import FusionWriter
 from schedpred.emit.templating import render
@@ -27,11 +28,6 @@ from schedpred.sema.binding import BoundModel, SchedModel
 from schedpred.support.grouping import group_by
 
 _STYLE = Style(width=80, indent=2, last_comma="")
-_HOOK_CLASSES = {
-    "IsZeroIdiomDecl": ("IsZeroIdiomFunction", ast.DepBreakingClass),
-    "IsDepBreakingDecl": ("IsDepBreakingFunction", ast.DepBreakingClass),
-    "IsOptimizableRegisterMoveDecl": ("IsOptimizableRegisterMove", ast.InstructionEquivalenceClass),
-}
 _ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n", "\t": "\\t"})
 
 
@@ -172,10 +168,8 @@ class _Writer:
     def _instance(self, node: Node) -> Text:
         kind = type(node).__name__
         fields = [each for each in fields_of(type(node)) if is_argument(type(node), each.name)]
-        if isinstance(node, ast.STIPredicate) and node.declaration.record in _HOOK_CLASSES:
-            short, member = _HOOK_CLASSES[node.declaration.record]
-            if all(isinstance(each, member) for each in node.classes):
-                kind, fields = short, fields[1:]
+        if short := shorthand(node):
+            kind, fields = short, fields[1:]
         optional = ("operands", "repeat", "tii_pointer")
         if fields and fields[-1].name in optional:
             fields = fields[: len(fields) - (getattr(node, fields[-1].name) == fields[-1].default)]
