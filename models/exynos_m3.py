@@ -23,8 +23,10 @@ from schedpred.ast import (
     MCOpcodeSwitchStatement,
     MCSchedPredicate,
     NoSchedPred,
+    PackagedClasses,
+    ReadDefault,
     SchedMachineModel,
-    SchedRead,
+    SchedReadAdvance,
     SchedReadVariant,
     SchedVar,
     SchedWrite,
@@ -195,7 +197,6 @@ def variant(
 
 copy, fast_arith, fast_logic = (IsCopyIdiomFn, Z0), (ExynosArithFn, A1), (ExynosLogicFn, A1)
 moves = spell("ORR", "W X", "rs")
-ReadDefault = SchedRead("ReadDefault")
 base = SchedReadVariant(
     "M3ReadAdrBase", [SchedVar(ExynosScaledIdxFn, ReadDefault), SchedVar(NoSchedPred, ReadDefault)]
 )
@@ -208,7 +209,7 @@ bindings: list[Declaration] = [
         variant("AX", fast_arith, fast_logic),
         arith_extended | arith_shifted | logic_shifted - moves,
     ),
-    InstRW(variant("AY", (IsRORImmIdiomPred, A1)), rotates),
+    InstRW([variant("AY", (IsRORImmIdiomPred, A1)), SchedReadAdvance("M3ReadExtrHi", 0)], rotates),
     InstRW(variant("BX", (ExynosBranchLinkLRPred, AC), otherwise=AB), "BLR"),
     InstRW(variant("COPY", (CheckFpOrNEON, NALU1), otherwise=Z0), "COPY"),
     InstRW(
@@ -226,6 +227,7 @@ bindings: list[Declaration] = [
     InstRW([SA, base], spell(f"{FP_STORES} STRQ", "roW")),
     InstRW([WriteVST, base], spell(FP_STORES, "roX")),
     WriteRes(WriteVST, latency=1, resources=["M3UnitS", "M3UnitFST"]),
+    PackagedClasses("exynos-m3"),
 ]
 
 model = Model("AArch64", [SchedMachineModel("ExynosM3Model", "exynos-m3", bindings)])

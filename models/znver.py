@@ -1,4 +1,7 @@
-"""AMD Zen 1 to 5, as LLVM 22 models them, faults included."""
+"""AMD Zen 1 to 5, as LLVM 22 models them, faults included.
+
+The hooks and variants are declared here. All other opcodes have the figures of LLVM's own tables.
+"""
 
 from itertools import product
 
@@ -21,6 +24,7 @@ from schedpred.ast import (
     IsZeroIdiomFunction,
     MCInstPredicate,
     NoSchedPred,
+    PackagedClasses,
     SchedMachineModel,
     SchedVar,
     SchedWrite,
@@ -133,6 +137,15 @@ zen4_idiom_writes = zen3_idiom_writes | {
     }.items()
 }
 
+# Where the writes that the variants fall back to issue.
+PORTS = {
+    "WriteALU": "ALU0123",
+    "WriteLEA": "AGU012",
+    "WriteFLogic": "FPVMisc0123",
+    "WriteVecLogic": "FPVMisc0123",
+    "WriteVecALU": "FPVAdd0123",
+}
+
 
 def idioms(zeroing: set[str], breaking: set[str], compares: set[str]) -> list[Declaration]:
     return [
@@ -154,7 +167,13 @@ def since_zen3(prefix: str, idiom_writes: dict[tuple[str, str], set[str]]) -> li
     ) -> list[Declaration]:
         arms = [SchedVar(when, then), SchedVar(NoSchedPred, SchedWrite(otherwise))]
         write = SchedWriteVariant(f"{prefix}Write{name}", arms)
-        return [InstRW(write, opcodes) if opcodes else write, WriteRes(SchedWrite(otherwise))]
+        stem = otherwise.rstrip("XYZ")
+        # A 512-bit operation goes through a 256-bit pipe twice.
+        cycles = [2] if otherwise.endswith("Z") else []
+        cost = WriteRes(
+            SchedWrite(otherwise), resources=[prefix + PORTS[stem]], release_at_cycles=cycles
+        )
+        return [InstRW(write, opcodes) if opcodes else write, cost]
 
     free = SchedWriteRes(f"{prefix}WriteZeroLatency", latency=0)
     slow_lea = SchedWriteRes(
@@ -177,9 +196,9 @@ zen4 = idioms(zen4_zeroing, zen4_breaking, zen3_compares) + since_zen3("Zn4", ze
 model = Model(
     "X86",
     [
-        SchedMachineModel("Znver1Model", "znver1", zen1),
-        SchedMachineModel("Znver2Model", "znver2", zen1),
-        SchedMachineModel("Znver3Model", "znver3", zen3),
-        SchedMachineModel("Znver4Model", "znver4 znver5", zen4),
+        SchedMachineModel("Znver1Model", "znver1", [*zen1, PackagedClasses("znver1")]),
+        SchedMachineModel("Znver2Model", "znver2", [*zen1, PackagedClasses("znver2")]),
+        SchedMachineModel("Znver3Model", "znver3", [*zen3, PackagedClasses("znver3")]),
+        SchedMachineModel("Znver4Model", "znver4 znver5", [*zen4, PackagedClasses("znver4")]),
     ],
 )

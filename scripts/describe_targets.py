@@ -1,4 +1,4 @@
-"""Writes the shipped target descriptions from the packaged libLLVM.
+"""Writes the shipped target descriptions and scheduling tables from the packaged libLLVM.
 
 python scripts/describe_targets.py [FOLDER]
 """
@@ -12,22 +12,26 @@ from pathlib import Path
 from typing import Any, Literal
 
 import msgspec
+from describe_tables import stored_tables
 
+from schedpred.sema.packaged import SUFFIX
 from schedpred.target.description import Feature, OperandInfo, Processor, Register, Shape, Target
 from schedpred.target.packing import DATA, pack
 
 LLVM_CONFIG = "llvm-config-22"
 TRIPLES = {"X86": "x86_64-linux-gnu", "AArch64": "aarch64-linux-gnu"}
+# Those whose scheduling tables ship.
+CPUS = {"X86": ["znver1", "znver2", "znver3", "znver4"], "AArch64": ["exynos-m3"]}
 # MCOI::OperandType
 IMMEDIATE, REGISTER, MEMORY, PCREL = 1, 2, 3, 4
 GENERIC = range(6, 12)
 
 
-def build(folder: Path) -> Path:
+def build(name: str, folder: Path) -> Path:
     def flags(*options: str) -> list[str]:
         return subprocess.check_output([LLVM_CONFIG, *options], text=True).split()
 
-    program, source = folder / "describe_target", Path(__file__).with_name("describe_target.cpp")
+    program, source = folder / name, Path(__file__).with_name(f"{name}.cpp")
     command = ["c++", *flags("--cxxflags"), str(source), "-o", str(program)]
     subprocess.run([*command, *flags("--ldflags", "--libs")], check=True)
     return program
@@ -109,11 +113,18 @@ def describe(name: str, dump: dict[str, Any]) -> Target:
 
 def main(folder: Path) -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        program = build(Path(scratch))
+        program, tabler = (
+            build(each, Path(scratch)) for each in ("describe_target", "describe_tables")
+        )
         for name, triple in TRIPLES.items():
             target = describe(name, json.loads(subprocess.check_output([program, triple])))
             text = msgspec.json.encode(pack(target), order="deterministic")
             (folder / f"{name}.json.gz").write_bytes(gzip.compress(text, mtime=0))
+            lines = subprocess.check_output([tabler, triple, *CPUS[name]]).splitlines()
+            class_of, *dumps = map(json.loads, lines)
+            tables = (stored_tables(dict(class_of), each) for each in dumps)
+            text = msgspec.json.encode(dict(zip(CPUS[name], tables, strict=True)))
+            (folder / f"{name}{SUFFIX}").write_bytes(gzip.compress(text, mtime=0))
 
 
 if __name__ == "__main__":

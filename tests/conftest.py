@@ -4,7 +4,9 @@ import sys
 
 import pytest
 
-from support import libllvm
+pytest.register_assert_rewrite("support.tables")
+
+from support import libllvm  # noqa: E402
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -56,6 +56,6 @@ def test_an_installed_copy_is_whole_and_emits(tmp_path, cli, route):
 
 def test_the_shipped_targets_are_what_the_script_makes(llvm, tmp_path):
     subprocess.run([sys.executable, ROOT / "scripts/describe_targets.py", tmp_path], check=True)
-    for name in ("X86.json.gz", "AArch64.json.gz"):
+    for name in ("X86.json.gz", "AArch64.json.gz", "X86.tables.gz", "AArch64.tables.gz"):
         made, shipped = (gzip.decompress((each / name).read_bytes()) for each in (tmp_path, DATA))
         assert made == shipped, f"run scripts/describe_targets.py: {name} is stale"

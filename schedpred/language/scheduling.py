@@ -216,6 +216,12 @@ def loaded(declarations: Iterable[Node]) -> list[Node]:
     return [node for part in parts for node in part]
 
 
+class PackagedClasses(Node, frozen=True):
+    """LLVM 22's machine and classes for this CPU, for all that the model does not declare."""
+
+    cpu: str
+
+
 class PredicateProlog(Node, frozen=True):
     """C++ that runs before any SchedPredicate."""
 
@@ -240,6 +246,7 @@ Declaration = (
     | MachinePart
     | SchedReadWrite
     | Foreign
+    | PackagedClasses
     | Deferred
 )
 

@@ -124,4 +124,6 @@ def origin_of(node: Node, sched_model: SchedModel, opcode: str) -> Origin:
         name = ast.defined_name(node)
     elif isinstance(node, ast.SchedAlias):
         name = node.match.name
+    elif isinstance(node, ast.PackagedClasses):
+        name = node.cpu
     return Origin(name, kind, place.file if place else None, place.line if place else None, pattern)

@@ -52,7 +52,7 @@ class Derivation:
         return known
 
     def failure(self, error: NoClassError) -> SchedClass:
-        if self._definitions.whole:
+        if self._definitions.whole and not self._definitions.of(ast.PackagedClasses):
             return SchedClass(status=Status.REJECTED, reason=f"llvm-tblgen rejects this: {error}")
         return SchedClass(status=Status.NOT_RECORDED, reason=str(error))
 

@@ -16,6 +16,7 @@ from schedpred.sema.definitions import MAX_WRITES, Definitions, NoClassError, re
 from schedpred.sema.derivation import Derivation
 from schedpred.sema.lowering import Lowering
 from schedpred.sema.machine import Machine
+from schedpred.sema.packaged import INVALID, VARIANT, Packaged
 from schedpred.sema.sched_class import SchedClass, Status
 from schedpred.support.grouping import group_by
 
@@ -119,12 +120,19 @@ class Resolver:
         machine: Machine | None,
         lowering: Lowering,
         rejects_overlap: Callable[[str], bool],
+        packaged: Packaged | None,
     ) -> None:
         self.definitions = definitions
         self._lowering = lowering
         self._rejects_overlap = rejects_overlap
+        self._packaged = packaged
         self._derivation = Derivation(definitions, machine)
         self._expanded: dict[str, Sequence[Item] | None] = {}
+        name = definitions.name
+        self._no_write = SchedClass(status=Status.INVALID, reason=f"it has no write on {name}")
+        self._not_recorded = SchedClass(
+            status=Status.NOT_RECORDED, reason=f"not recorded in {name}"
+        )
         self._trees: dict[tuple[int, ...], ClassTree] = {}
 
     @cached_property
@@ -160,7 +168,7 @@ class Resolver:
     def has_classes(self) -> bool:
         """llvm-tblgen writes no table for a model that defines no write."""
         definitions = self.definitions
-        kinds = (ast.ItinRW, ast.WriteRes, ast.SchedWriteRes)
+        kinds = (ast.ItinRW, ast.WriteRes, ast.SchedWriteRes, ast.PackagedClasses)
         return not definitions.whole or any(definitions.of(kind) for kind in kinds)
 
     def variant_trees(self) -> dict[str, ClassTree]:
@@ -188,6 +196,8 @@ class Resolver:
         by_itinerary = [] if default is None else self._itin_rws.get(default.itinerary, [])
         if opcode in self.overlaps and self._rejects_overlap(opcode):
             return self._clash("InstRWs overlap", self.overlaps[opcode])
+        if own is None and self._packaged is not None:
+            return self._packaged_tree(self._packaged, opcode)
         if by_itinerary[1:]:
             return self._clash("ItinRWs list one itinerary class", by_itinerary)
         rules: list[ast.Rule] = [*by_itinerary] if own is None else [own, *by_itinerary]
@@ -195,6 +205,15 @@ class Resolver:
         if (tree := self._trees.get(key)) is None:
             tree = self._trees[key] = self._tree(rules)
         return tree
+
+    def _packaged_tree(self, packaged: Packaged, opcode: str) -> ClassTree:
+        number = packaged.class_numbers.get(opcode, VARIANT)
+        if (key := (-2, number)) not in self._trees:
+            # The tables do not say what a variant tests, and know no opcode of another release.
+            without = {INVALID: self._no_write, VARIANT: self._not_recorded}
+            found = without[number] if number < 0 else packaged.sched_class(number)
+            self._trees[key] = ClassTree(self, (), Leaf(found, origin=(packaged.declaration,)))
+        return self._trees[key]
 
     def _clash(self, what: str, rules: Sequence[ast.Rule]) -> ClassTree:
         if (key := (-1, *[each.identity for each in rules])) not in self._trees:
@@ -209,11 +228,13 @@ class Resolver:
         kinds: dict[object, list[str]] = {}
         inst_rws, defaults, overlaps = self.inst_rws, self.defaults, self.overlaps
         has_itin_rws = bool(self._itin_rws)
+        packaged = self._packaged.class_numbers if self._packaged else {}
         for opcode in self._lowering.target.opcodes:
             own = inst_rws.get(opcode)
             default = defaults.get(opcode) if own is None or has_itin_rws else None
             key = (0 if own is None else own.identity, 0 if default is None else default.identity)
-            kinds.setdefault(opcode if opcode in overlaps else key, []).append(opcode)
+            number = packaged.get(opcode)
+            kinds.setdefault(opcode if opcode in overlaps else (key, number), []).append(opcode)
         found: dict[ClassTree, list[str]] = {}
         for opcodes in kinds.values():
             found.setdefault(self.resolve(opcodes[0]), []).extend(opcodes)
@@ -239,9 +260,7 @@ class Resolver:
             return ClassTree(self, rules[:1])
         if rules and rules[-1].writes():
             return ClassTree(self, rules)
-        missing = SchedClass(status=Status.INVALID, reason=f"it has no write on {name}")
-        if not (rules or self.definitions.whole):
-            missing = SchedClass(status=Status.NOT_RECORDED, reason=f"not recorded in {name}")
+        missing = self._no_write if rules or self.definitions.whole else self._not_recorded
         return ClassTree(self, rules, Leaf(missing, origin=tuple(rules)))
 
     def branches(self, rule: ast.Rule) -> list[Branch]:

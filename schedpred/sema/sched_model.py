@@ -12,6 +12,7 @@ from schedpred.logic import Expr, all_of
 from schedpred.sema.definitions import Definitions
 from schedpred.sema.lowering import Lowering
 from schedpred.sema.machine import Machine, machine_of
+from schedpred.sema.packaged import Packaged
 from schedpred.sema.resolver import ClassTree, Leaf, Resolver
 from schedpred.target.described import DescribedTarget
 
@@ -55,10 +56,16 @@ class SchedModel:
         return any(isinstance(each, ast.Deferred) for each in self.declared.declarations)
 
     @cached_property
+    def packaged(self) -> Packaged | None:
+        own = [each for each in self.declared.declarations if isinstance(each, ast.PackagedClasses)]
+        return Packaged(own[0], self.target.name) if own else None
+
+    @cached_property
     def whole(self) -> bool:
         """Whether it records all that LLVM has. If not, what it lacks is "not recorded"."""
         return (
             self.declared.issue_width is not None
+            or self.packaged is not None
             or (isinstance(self.target, DescribedTarget) and bool(self.target.declarations))
             or any(isinstance(each, ast.ProcResourceKind) for each in walk([self.declared]))
         )
@@ -76,7 +83,9 @@ class SchedModel:
     @cached_property
     def definitions(self) -> Definitions:
         own: Iterable[Node] = self.loaded.declarations
-        if self.whole:
+        if self.packaged is not None:
+            own = [*self.packaged.machine_parts(), *walk(own)]
+        elif self.whole:
             shared = ast.loaded(self.target.declarations)
             own = [*shared, *(own if self.imported else walk(own))]
         return Definitions(self.declared.name, list(own), self.whole, self.imported)
@@ -85,11 +94,19 @@ class SchedModel:
     def machine(self) -> Machine | None:
         """None if the model does not record it."""
         version = self.target.llvm_version
-        return machine_of(self.declared, self.definitions, version) if self.whole else None
+        declared = self.declared
+        if self.packaged is not None:
+            unset = ast.SchedMachineModel(declared.name, ())
+            parameters = self.packaged.parameters.items()
+            taken = {k: v for k, v in parameters if getattr(declared, k) == getattr(unset, k)}
+            declared, version = ast.replace(declared, declarations=(), **taken), None
+        return machine_of(declared, self.definitions, version) if self.whole else None
 
     @cached_property
     def resolver(self) -> Resolver:
-        return Resolver(self.definitions, self.machine, self._lowering, self.rejects_overlap)
+        return Resolver(
+            self.definitions, self.machine, self._lowering, self.rejects_overlap, self.packaged
+        )
 
     def rejects_overlap(self, opcode: str) -> bool:
         """Whether llvm-tblgen objects to the several InstRWs that list this opcode."""

@@ -22,6 +22,7 @@ from schedpred.smt.solver import Solver
 from support.libllvm import HOOKS, TRIPLES, llvm21, llvm_tree, root_td
 from support.plugin import build_plugin, plugin_answers
 from support.samples import plain_inst, random_inst
+from support.tables import assert_same_resolved, their_tables
 
 OTHER_TARGETS = """
     AMDGPU AMDGPU/R600 ARC AVR BPF CSKY DirectX Hexagon Lanai LoongArch M68k MSP430 Mips NVPTX
@@ -163,7 +164,9 @@ def test_variants_apply_where_libllvms_do(target):
 @pytest.mark.parametrize("target", TRIPLES)
 def test_latencies_equal_libllvms_or_are_unknown_with_a_reason(target, form):
     model, seeded = imported(21, target), random.Random(1)
-    counts = {"equal": 0, "unknown": 0, "unresolved": 0}
+    _, rows = their_tables(llvm21(), TRIPLES[target], [each.cpus[0] for each in model.sched_models])
+    tables = dict(zip(model.sched_models, rows, strict=True))
+    counts = {"whole": 0, "equal": 0, "unknown": 0, "unresolved": 0}
     for sched_model in (each for each in model.sched_models if each.variant_trees):
         own = sched_model.cpus
         evaluators = [Evaluator(model, cpu) for cpu in own]
@@ -190,13 +193,15 @@ def test_latencies_equal_libllvms_or_are_unknown_with_a_reason(target, form):
                         found.write_latencies is None and found.reason
                     ), (evaluator.cpu, inst)
                     counts["equal"] += 1
+                    said, table = by_cpu[evaluator.cpu], tables[sched_model]
+                    counts["whole"] += assert_same_resolved(found, said, table, (own, inst))
                 elif found.reason:
                     assert theirs == "unresolved", (evaluator.cpu, inst, found)
                     counts["unresolved"] += 1
                 else:
                     raise AssertionError((evaluator.cpu, inst, found))
     print(target, form, counts)
-    assert counts["equal"] > 100
+    assert counts["equal"] >= counts["whole"] > 100
 
 
 @pytest.mark.parametrize("target", TRIPLES)

@@ -9,9 +9,15 @@ from schedpred.frontend.loading import load_model
 from schedpred.instruction import FORMS
 from schedpred.query.answers import Evaluator
 from support import stand_ins
-from support.libllvm import HOOKS, CompileError
+from support.libllvm import HOOKS, TRIPLES, CompileError
 from support.plugin import build_plugin, plugin_answers, plugin_source
 from support.samples import plain_inst, random_inst
+from support.tables import (
+    assert_same_classes,
+    assert_same_machine,
+    assert_same_resolved,
+    their_tables,
+)
 
 FORM_AND_COMPILER = [("mc", "g++"), ("mi", "clang++-22")]
 
@@ -72,13 +78,15 @@ def test_latencies_equal_libllvms(llvm, name, form):
         ]
     answers = llvm.ask(model.target.name, model.cpus, insts)
     costs = set()
-    for cpu in model.cpus:
+    _, tables = their_tables(llvm, TRIPLES[model.target.name], model.cpus)
+    for cpu, table in zip(model.cpus, tables, strict=True):
         evaluator = Evaluator(model, cpu)
         for inst, by_cpu in zip(insts, answers, strict=True):
             found = evaluator.verdict(inst).resolution
             if found.variants:
                 theirs = by_cpu[cpu].cost
                 assert (found.latency, found.uops, found.write_latencies) == theirs, (cpu, inst)
+                assert assert_same_resolved(found, by_cpu[cpu], table, (cpu, inst))
                 costs.add(theirs)
             else:
                 assert by_cpu[cpu].cost is None
@@ -132,3 +140,13 @@ def test_another_major_version_is_refused(llvm, znver):
     another = "#undef LLVM_VERSION_MAJOR\n#define LLVM_VERSION_MAJOR 21\n"
     with pytest.raises(CompileError, match="These hooks are for LLVM 22"):
         llvm.build(plugin_source(llvm, znver, another), "-E")
+
+
+@pytest.mark.parametrize("name", ["znver", "exynos_m3"])
+def test_every_opcode_has_libllvms_class(llvm, name):
+    model = load_model(name)
+    class_of, tables = their_tables(llvm, TRIPLES[model.target.name], model.cpus)
+    for cpu, table in zip(model.cpus, tables, strict=True):
+        assert_same_machine(model.sched_model(cpu), table)
+        counts = assert_same_classes(model.sched_model(cpu), class_of, table)
+        assert counts["valid"] > 2900 and counts.total() == len(class_of)

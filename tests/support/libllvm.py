@@ -60,6 +60,8 @@ class Said(NamedTuple):
     # None without a variant, and "unresolved" if no arm is taken or the class is unsupported.
     cost: tuple | str | None
     plugin: list
+    # The number of the class that the variants lead to.
+    resolved: int | None = None
 
 
 class Llvm:
@@ -154,14 +156,15 @@ def _said(line):
     zero, zero_mask, breaking, breaking_mask, move, latency, uops = own.split()
     cost = parse_cost(latency, uops)
     hooks = dict(zip(HOOKS, (zero == "1", breaking == "1", move == "1"), strict=True))
-    return Said(hooks, {HOOKS[0]: int(zero_mask), HOOKS[1]: int(breaking_mask)}, cost, answers)
+    masks = {HOOKS[0]: int(zero_mask), HOOKS[1]: int(breaking_mask)}
+    return Said(hooks, masks, cost, answers, int(uops.partition("@")[2]) if "@" in uops else None)
 
 
 def parse_cost(latency, uops):
     if uops in "-!":
         return {"-": None, "!": "unresolved"}[uops]
     whole, *by_write = map(int, latency.split(","))
-    return whole, int(uops), tuple(by_write)
+    return whole, int(uops.partition("@")[0]), tuple(by_write)
 
 
 def oracle_line(inst):

@@ -43,7 +43,7 @@ static void printCost(const MCSubtargetInfo &STI, const MCSchedClassDesc &Class)
   outs() << MCSchedModel::computeInstrLatency(STI, Class);
   for (unsigned Write = 0; Write < Class.NumWriteLatencyEntries; ++Write)
     outs() << ',' << STI.getWriteLatencyEntry(&Class, Write)->Cycles;
-  outs() << ' ' << Class.NumMicroOps;
+  outs() << ' ' << Class.NumMicroOps << '@' << &Class - STI.getSchedModel().SchedClassTable;
 }
 
 static bool hasVariant(const MCSchedModel &Model, unsigned Class) {

@@ -3,15 +3,17 @@
 import json
 import subprocess
 from collections import Counter
+from pathlib import Path
 
 from schedpred.sema.machine import DEFAULTS
 from schedpred.sema.sched_class import Status
-from support.libllvm import oracle_source
+
+SOURCE = Path(__file__).parents[2] / "scripts" / "describe_tables.cpp"
 
 
 def their_tables(llvm, triple, cpus):
     """Each opcode's class number, and a table for each CPU."""
-    program = llvm.build(oracle_source("tables.cpp"), "-DNDEBUG", "-w")
+    program = llvm.build(SOURCE.read_text(), "-DNDEBUG", "-w")
     run = subprocess.run([program, triple, *cpus], capture_output=True, text=True, check=True)
     opcodes, *tables = map(json.loads, run.stdout.splitlines())
     return dict(opcodes), tables
@@ -49,13 +51,26 @@ def assert_same_machine(sched_model, table):
     switches = machine.post_ra_scheduler, machine.complete_model, machine.enable_intervals
     assert [*(getattr(machine, each) for each in DEFAULTS), *switches] == table["parameters"]
     number = {"": 0, **machine.numbers}
-    ours = [[r.name, r.units, number[r.super], r.buffer_size] for r in machine.resources.values()]
+    units = {name: [number[name]] * each.units for name, each in machine.resources.items()}
+    ours = [
+        [r.name, r.units, number[r.super], r.buffer_size, [n for m in r.members for n in units[m]]]
+        for r in machine.resources.values()
+    ]
     assert ours == table["resources"]
     retire = machine.retire_unit
     sizes = [0, 0] if retire is None else [retire.reorder_buffer_size, retire.max_retire_per_cycle]
     assert [*sizes, number[machine.load_queue], number[machine.store_queue]] == table["extra"]
     assert table["register_files"] == [
-        [f.physical_registers, len(f.register_classes), f.max_moves_eliminated, f.zero_moves_only]
+        [
+            f.physical_registers,
+            list(f.register_classes),
+            [*f.costs, *[1] * len(f.register_classes)][: len(f.register_classes)],
+            [*f.allow_move_elimination, *[False] * len(f.register_classes)][
+                : len(f.register_classes)
+            ],
+            f.max_moves_eliminated,
+            f.zero_moves_only,
+        ]
         for f in machine.register_files
     ]
 
@@ -71,10 +86,9 @@ def itinerary(data):
 
 
 def assert_same_classes(sched_model, class_of, table):
-    """Returns how many opcodes were of each kind."""
+    """Returns how many opcodes were of each kind. Variants are judged on instructions."""
     machine, counts = sched_model.machine, Counter()
     theirs = list(map(their_figures, table["classes"]))
-    anywhere = set(theirs)
     # Our names for writes and LLVM's numbers must pair off.
     ids, advances = {("", 0)}, []
     for tree, opcodes in sched_model.resolver.trees.items():
@@ -90,13 +104,6 @@ def assert_same_classes(sched_model, class_of, table):
                 raw = table["classes"][number]
                 ids.update(zip(ours.write_ids, (id for _, id in raw["writes"]), strict=True))
                 advances.append((where, ours.read_advances, raw["reads"]))
-        if tree.branches:
-            # Which instruction gets which of them is judged with the variants.
-            missing = [
-                each for each in tree.leaves if figures(each.sched_class, machine) not in anywhere
-            ]
-            counts["leaves"] += len(tree.leaves) - len(missing)
-            counts["leaves that LLVM drops"] += len(missing)
         counts["variant" if tree.branches else "invalid" if row == "invalid" else "valid"] += len(
             opcodes
         )
@@ -109,3 +116,12 @@ def assert_same_classes(sched_model, class_of, table):
         assert itinerary(sched_model.itinerary(opcode)) == table["itineraries"][number], opcode
         counts["itineraries"] += 1
     return counts
+
+
+def assert_same_resolved(resolution, said, table, where):
+    """The whole class that an instruction's variants lead to. False if ours is not known."""
+    if (ours := resolution.figures.sched_class) is None or said.resolved is None:
+        return False
+    machine = resolution.figures.sched_model.machine
+    assert figures(ours, machine) == their_figures(table["classes"][said.resolved]), where
+    return True

@@ -1,8 +1,9 @@
-// Prints libLLVM's scheduling tables as JSON, one line for each CPU: tables TRIPLE CPU...
-// A line has the machine model, its classes by number, and the class of each opcode. Classes that
-// variants lead to are among them. Debian's builds keep the names of resources.
+// Prints libLLVM's scheduling tables as JSON, one line for each CPU: describe_tables TRIPLE CPU...
+// The first line has the class of each opcode. Each other has a machine model and its classes by
+// number, among them those that variants lead to.
 #include "llvm/MC/MCInstrInfo.h"
 #include "llvm/MC/MCInstrItineraries.h"
+#include "llvm/MC/MCRegisterInfo.h"
 #include "llvm/MC/MCSubtargetInfo.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Support/JSON.h"
@@ -48,7 +49,13 @@ int main(int Argc, char **Argv) {
   const Target *T = TargetRegistry::lookupTarget(TT, Error);
   if (!T)
     return errs() << Error << "\n", 1;
+#if LLVM_VERSION_MAJOR >= 22
+  const Triple &Name = TT;
+#else
+  const std::string &Name = TT.str();
+#endif
   MCInstrInfo &MII = *T->createMCInstrInfo();
+  MCRegisterInfo &MRI = *T->createMCRegInfo(Name);
   json::Array Opcodes;
   for (unsigned Opcode = 0; Opcode < MII.getNumOpcodes(); ++Opcode)
     Opcodes.push_back(json::Array{MII.getName(Opcode), MII.get(Opcode).getSchedClass()});
@@ -57,18 +64,18 @@ int main(int Argc, char **Argv) {
   for (unsigned Opcode = 0; Opcode < MII.getNumOpcodes(); ++Opcode)
     Classes = std::max(Classes, MII.get(Opcode).getSchedClass() + 1);
   for (int Arg = 2; Arg < Argc; ++Arg) {
-#if LLVM_VERSION_MAJOR >= 22
-    MCSubtargetInfo &STI = *T->createMCSubtargetInfo(TT, Argv[Arg], "");
-#else
-    MCSubtargetInfo &STI = *T->createMCSubtargetInfo(TT.str(), Argv[Arg], "");
-#endif
+    MCSubtargetInfo &STI = *T->createMCSubtargetInfo(Name, Argv[Arg], "");
     const MCSchedModel &Model = STI.getSchedModel();
     json::Array Table, Resources, Itineraries, Files;
     for (unsigned I = 0; Model.hasInstrSchedModel() && I < Model.NumSchedClasses; ++I)
       Table.push_back(describe(STI, *Model.getSchedClassDesc(I)));
     for (unsigned I = 1; I < Model.getNumProcResourceKinds(); ++I) {
       const MCProcResourceDesc &Own = *Model.getProcResource(I);
-      Resources.push_back(json::Array{Own.Name, Own.NumUnits, Own.SuperIdx, Own.BufferSize});
+      json::Array Members;
+      for (unsigned Unit = 0; Own.SubUnitsIdxBegin && Unit < Own.NumUnits; ++Unit)
+        Members.push_back(Own.SubUnitsIdxBegin[Unit]);
+      Resources.push_back(
+          json::Array{Own.Name, Own.NumUnits, Own.SuperIdx, Own.BufferSize, std::move(Members)});
     }
     InstrItineraryData Data = STI.getInstrItineraryForCPU(Argv[Arg]);
     for (unsigned I = 0; !Data.isEmpty() && I < Classes; ++I)
@@ -80,8 +87,15 @@ int main(int Argc, char **Argv) {
                           Info.StoreQueueID};
       for (unsigned I = 1; I < Info.NumRegisterFiles; ++I) {
         const MCRegisterFileDesc &File = Info.RegisterFiles[I];
-        Files.push_back(json::Array{File.NumPhysRegs, File.NumRegisterCostEntries,
-                                    File.MaxMovesEliminatedPerCycle,
+        json::Array Names, Costs, Eliminates;
+        for (unsigned Entry = 0; Entry < File.NumRegisterCostEntries; ++Entry) {
+          auto &Cost = Info.RegisterCostTable[File.RegisterCostEntryIdx + Entry];
+          Names.push_back(MRI.getRegClassName(&MRI.getRegClass(Cost.RegisterClassID)));
+          Costs.push_back(Cost.Cost);
+          Eliminates.push_back(Cost.AllowMoveElimination);
+        }
+        Files.push_back(json::Array{File.NumPhysRegs, std::move(Names), std::move(Costs),
+                                    std::move(Eliminates), File.MaxMovesEliminatedPerCycle,
                                     File.AllowZeroMoveEliminationOnly});
       }
     }
