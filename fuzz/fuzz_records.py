@@ -13,10 +13,13 @@ import atheris
 with atheris.instrument_imports(include=["schedpred.frontend.td"]):
     from schedpred.frontend import snapshot
     from schedpred.frontend.td.assembling import assemble, read_dump
+    from schedpred.frontend.td.database import Patch
     from schedpred.frontend.td.instructions import digest
+    from schedpred.frontend.td.modelling import model_of_database
     from schedpred.frontend.td.records import read_records
+    from schedpred.frontend.td.sources import Sources
     from schedpred.sema.validate import bind
-    from schedpred.support.errors import Location, SchedpredError
+    from schedpred.support.errors import SchedpredError
     from schedpred.support.llvm_tools import find_tool
 
 TOY = Path(__file__).parents[1] / "tests" / "data" / "toy" / "Toy.td"
@@ -49,7 +52,9 @@ def fuzz(data):
             digest(record)
             list(map(record.value, record.fields))
         dump = read_dump(text[start : start + 9973] for start in range(0, len(text), 9973))
-        model = snapshot.decode(snapshot.encode(assemble(dump, lambda _: Location("f", 1))), "f")
+        sources = Sources(Path("f"), [], {}, {})
+        model = model_of_database(assemble(dump, b"", {}), Patch(""), sources, "", {})
+        model = snapshot.decode(snapshot.encode(model), "f")
         bind(model, model.target)
     except SchedpredError:
         pass

@@ -189,9 +189,10 @@ class Deferred(Node, frozen=True):
     """Stands for declarations that are loaded on first use. No predicate is among them."""
 
     @classmethod
-    def loading(cls, load: Callable[[], Sequence[Node]]) -> "Deferred":
+    def loading(cls, load: Callable[[], Sequence[Node]], version: object = None) -> "Deferred":
+        """Two of the same `version` are known to mean the same, and are equal without loading."""
         node = cls().mark("", None)
-        vars(node)["load"] = cache(load)
+        vars(node).update(load=cache(load), version=object() if version is None else version)
         return node
 
     @classmethod
@@ -199,12 +200,18 @@ class Deferred(Node, frozen=True):
         return cls.loading(lambda: declarations)
 
     @property
+    def version(self) -> object:
+        return vars(self)["version"]
+
+    @property
     def content(self) -> Sequence[Node]:
         content: Sequence[Node] = vars(self)["load"]()
         return content
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Deferred) and list(self.content) == list(other.content)
+        if not isinstance(other, Deferred):
+            return False
+        return self.version == other.version or list(self.content) == list(other.content)
 
     def __hash__(self) -> int:
         return 0

@@ -237,6 +237,7 @@ def test_includes_are_found_as_in_llvms_build(llvm, tmp_path, monkeypatch):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(f"def {name} : MCTrue;")
     folder.mkdir()
+    (tmp_path / "llvm" / "include" / "llvm").symlink_to(llvm.include / "llvm")
     includes = 'include "Tree.td"\ninclude /* x */ "More.td"\ninclude "../Common/Up.td"\n'
     blank_target(folder / "Toy.td", text=includes)
     monkeypatch.chdir(tmp_path)

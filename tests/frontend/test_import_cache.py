@@ -1,5 +1,6 @@
 """The cache of imports never gives a wrong answer, and a failed run leaves nothing behind."""
 
+import gc
 import os
 import signal
 import subprocess
@@ -26,6 +27,7 @@ def entries(tmp_path, monkeypatch):
 
 @pytest.fixture
 def runs(monkeypatch):
+    """The full parses."""
     started, real = [], runner.run_tblgen
     monkeypatch.setattr(runner, "run_tblgen", lambda *given: started.append(1) or real(*given))
     return started
@@ -84,10 +86,10 @@ def test_an_edit_is_never_missed_and_a_copy_hits(llvm, tmp_path, runs, monkeypat
     assert predicate(root).value == 2
 
     root.with_name("P.td").write_text("def P : CheckImmOperand<0, 3>; // Shadows the other.")
-    assert (predicate(root).value, len(runs)) == (3, 3)
+    assert (predicate(root).value, len(runs)) == (3, 1)
 
     monkeypatch.setattr(cache, "_own_code", lambda: b"an upgrade")
-    assert (predicate(root).value, len(runs)) == (3, 4)
+    assert (predicate(root).value, len(runs)) == (3, 2)
 
 
 def test_an_edit_during_the_run_poisons_nothing(llvm, tmp_path):
@@ -111,9 +113,10 @@ def test_a_damaged_entry_is_replaced(llvm, tmp_path, entries, runs):
     predicate(root)
     (entry,) = entries()
     sound = entry.read_bytes()
-    for damaged in (b"", sound[:-9], sound.replace(b'"value":1', b'"value":7')):
+    for damaged in (b"", sound[:-9], sound.replace(b"ImmVal = 1", b"ImmVal = 7")):
         assert damaged != sound
         entry.write_bytes(damaged)
+        gc.collect()  # Until then, this process has the database at hand.
         assert (predicate(root).value, entry.read_bytes()) == (1, sound)
 
 
@@ -127,9 +130,9 @@ def test_runs_at_once_do_no_harm(llvm, tmp_path, entries):
 def test_old_entries_make_room(entries, monkeypatch):
     monkeypatch.setattr(cache, "MAX_ENTRIES", 2)
     for age, key in enumerate("abc"):
-        cache.store(key, b"content")
+        cache.store("imports", key, b"content")
         os.utime(entries()[-1], (age, age))
-    assert [cache.load(key) for key in "abc"] == [None, b"content", b"content"]
+    assert [cache.load("imports", key) for key in "abc"] == [None, b"content", b"content"]
 
 
 def test_a_cache_that_cannot_be_written_costs_only_time(llvm, tmp_path):

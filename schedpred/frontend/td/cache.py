@@ -2,23 +2,88 @@
 
 import hashlib
 import os
+import zlib
 from contextlib import suppress
 from functools import cache
+from itertools import accumulate
 from pathlib import Path
+from threading import Lock
+from weakref import WeakValueDictionary
 
+import msgspec
+
+from schedpred.frontend.td.database import Database, Patch
 from schedpred.frontend.td.sources import Sources
 from schedpred.support.errors import SchedpredError
 from schedpred.support.files import cache_folder, replace_file
 from schedpred.support.llvm_tools import tool_version
 
-MAX_ENTRIES = 64
+# For each of the cache's folders.
+MAX_ENTRIES = 256
+MAX_BYTES = 1 << 30
+# The full parses of one root file that an edit is compared with.
+MAX_RELATIVES = 16
 _PACKAGE = Path(__file__).parents[2]
-_CHECKSUM_BYTES = hashlib.sha256().digest_size
+_CHECKSUM_BYTES = 4
+# The two sides of a diff mostly share a database.
+_loaded: WeakValueDictionary[Path, Database] = WeakValueDictionary()
+_loading = Lock()
+_Relatives = dict[str, set[bytes]]
 
 
-def key(sources: Sources, tool: str) -> str:
-    parts = sources.digest(), _own_code(), repr(_identity(tool)).encode()
-    return hashlib.sha256(b"".join(parts)).hexdigest()
+class Keys:
+    def __init__(self, sources: Sources, tool: str) -> None:
+        self.sources = sources
+        self.tool = tool
+        self.files = {os.fsencode(name) + digest for name, digest in sources.digests().items()}
+        # Of all imports that have this root's name, this llvm-tblgen and this schedpred.
+        self.family = _digest(
+            os.fsencode(sources.root.name), _own_code(), repr(_identity(tool)).encode()
+        )
+        self.own = _digest(self.family.encode(), *sorted(self.files))
+
+
+def _digest(*parts: bytes) -> str:
+    return hashlib.sha256(msgspec.msgpack.encode(parts)).hexdigest()
+
+
+def load_import(key: str) -> tuple[Database, Patch] | None:
+    """A full parse, and what an edit has changed in it."""
+    patch = Patch(key)
+    if stored := load("edits", key):
+        patch = msgspec.msgpack.decode(stored, type=Patch)
+    with _loading:
+        database = _loaded.get(entry := _entry("imports", patch.base))
+        if database is None and (stored := load("imports", patch.base)):
+            database = _loaded[entry] = msgspec.msgpack.decode(stored, type=Database)
+    return None if database is None else (database, patch)
+
+
+def nearest_full_parse(keys: Keys) -> tuple[str, Database, memoryview] | None:
+    """Of those that differ in the fewest files, the latest: its key, records and sources."""
+    relatives = _relatives(keys)
+    latest_first = list(relatives)[::-1]
+    for key in sorted(latest_first, key=lambda each: len(relatives[each] ^ keys.files)):
+        if (sources := load("sources", key)) and (found := load_import(key)):
+            return key, found[0], sources
+    return None
+
+
+def _relatives(keys: Keys) -> _Relatives:
+    stored = load("families", keys.family)
+    return msgspec.msgpack.decode(stored, type=_Relatives) if stored else {}
+
+
+def store_full_parse(keys: Keys, database: Database, sources: bytes | None) -> None:
+    store("imports", keys.own, msgspec.msgpack.encode(database, order="deterministic"))
+    if sources:
+        store("sources", keys.own, sources)
+        relatives = [*_relatives(keys).items(), (keys.own, keys.files)][-MAX_RELATIVES:]
+        store("families", keys.family, msgspec.msgpack.encode(dict(relatives)))
+
+
+def store_patch(keys: Keys, patch: Patch) -> None:
+    store("edits", keys.own, msgspec.msgpack.encode(patch))
 
 
 @cache
@@ -40,33 +105,34 @@ def _identity(tool: str) -> tuple[object, ...]:
     return os.path.realpath(tool), status.st_mtime_ns, status.st_size
 
 
-def _entry(key: str) -> Path:
-    return cache_folder() / "imports" / key
+def _entry(folder: str, key: str) -> Path:
+    return cache_folder() / folder / key
 
 
-def _checksum(key: str, content: bytes) -> bytes:
-    digest = hashlib.sha256(key.encode())
-    digest.update(content)
-    return digest.digest()
+def _checksum(key: str, content: bytes | memoryview) -> bytes:
+    return zlib.crc32(content, zlib.crc32(key.encode())).to_bytes(_CHECKSUM_BYTES)
 
 
-def load(key: str) -> bytes | None:
+def load(folder: str, key: str) -> memoryview | None:
     """None if there is no entry, or a damaged one."""
     try:
-        with _entry(key).open("rb", buffering=0) as file:
-            checksum, content = file.read(_CHECKSUM_BYTES), file.read()
+        stored = memoryview(_entry(folder, key).read_bytes())
     except OSError:
         return None
     with suppress(OSError):
-        os.utime(_entry(key))
+        os.utime(_entry(folder, key))
+    checksum, content = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]
     return content if checksum == _checksum(key, content) else None
 
 
-def store(key: str, content: bytes) -> None:
+def store(folder: str, key: str, content: bytes) -> None:
     """A cache that cannot be written costs time and nothing else."""
-    entry = _entry(key)
+    entry = _entry(folder, key)
     with suppress(OSError, SchedpredError):
         entry.parent.mkdir(parents=True, exist_ok=True)
         replace_file(entry, _checksum(key, content) + content)
-        for unused in sorted(entry.parent.iterdir(), key=os.path.getmtime)[:-MAX_ENTRIES]:
-            unused.unlink()
+        newest = sorted(os.scandir(entry.parent), key=lambda each: -each.stat().st_mtime)
+        sizes = accumulate(each.stat().st_size for each in newest)
+        for number, (each, size) in enumerate(zip(newest, sizes, strict=True)):
+            if number >= MAX_ENTRIES or (number and size > MAX_BYTES):
+                os.unlink(each)

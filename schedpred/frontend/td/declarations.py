@@ -1,7 +1,7 @@
 """From records to the nodes of `ast`, driven by the nodes' fields."""
 
 import hashlib
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import cache, cached_property
 from itertools import chain, count
 from typing import Any, NamedTuple, get_args
@@ -54,8 +54,17 @@ class Declarations:
         # The records of the reads and writes built so far, by the names of their nodes.
         self.read_writes: dict[str, Record] = {}
         self._resource_names: dict[str, str] = {}
+        self._made_up_names: dict[str, str] = {}
+        self._taken: set[str] = set()
         self._depth = 0
         self._plain = cache(self._plain_field)
+
+    def reserve_names(self, records: Iterable[Record]) -> None:
+        """Names these anonymous records now, so that the order of later uses changes no name."""
+        for record in records:
+            self.node(record.name)
+        self._nodes.clear()
+        self.read_writes.clear()
 
     def node(self, name: Value, user: Location | None = None) -> Any:
         if (known := self._nodes.get(name)) is not None:
@@ -227,6 +236,8 @@ class Declarations:
 
     def _make_up_name(self, node: ast.SchedReadWrite, record: Record) -> str:
         """From what a search of the sources finds, else from its content. Both outlast edits."""
+        if record.name in self._made_up_names:
+            return self._made_up_names[record.name]
         model = record.text("SchedModel")
         stem = without_number(record.name)
         if not stem and record.name in self._aliased:
@@ -235,7 +246,10 @@ class Declarations:
             cycles = f"_{node.latency}c" if isinstance(node, ast.SchedWriteRes) else ""
             digest = hashlib.sha256(node.spell().encode()).hexdigest()[:4]
             stem = f"{record.classes[-1]}{cycles}_{digest}"
-        return self._unused(f"{without_number(model)}_{stem}".lstrip("_"), self.read_writes)
+        name = self._unused(f"{without_number(model)}_{stem}".lstrip("_"), self._taken)
+        self._made_up_names[record.name] = name
+        self._taken.add(name)
+        return name
 
 
 @cache

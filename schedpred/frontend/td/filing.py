@@ -1,17 +1,16 @@
 """Files each scheduling record with the models that it bears on. `sema` decides what they mean."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from functools import cache
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from itertools import groupby
 
 from schedpred import ast
+from schedpred.frontend.td.database import ANY_MODEL, Default, StoredRecords, is_branching, model_of
 from schedpred.frontend.td.declarations import Declarations
-from schedpred.frontend.td.instructions import Instruction, spelled_names, spelled_text
-from schedpred.frontend.td.records import Record, Records, in_order
-from schedpred.language.node import Node, walk
-from schedpred.support.grouping import group_by
+from schedpred.frontend.td.records import Record, in_order
+from schedpred.language.node import Node, unchecked, walk
+from schedpred.support.grouping import group_by, natural_order
 
-ANY_MODEL = ""
 NO_MODEL = "NoSchedModel"
 _OWNED = (
     *("RegisterFile", "RetireControlUnit", "MemoryQueue", "SchedWriteRes", "WriteRes"),
@@ -20,41 +19,41 @@ _OWNED = (
 _ADOPTING = ast.SchedVariant | ast.SchedAlias | ast.ItinRW
 
 
-def model_of(record: Record) -> str:
-    return record.text("SchedModel")
-
-
 class Filing:
     def __init__(
-        self, records: Records, instructions: Mapping[str, Instruction], nodes: Declarations
+        self, records: StoredRecords, defaults: Sequence[Default], nodes: Declarations
     ) -> None:
         self._records = records
-        self._instructions = instructions
+        self._defaults = defaults
         self._nodes = nodes
-        self._by_model = cache(
-            lambda base: group_by((model_of(r), r) for r in records.unordered(base))
-        )
-        self._aliases_by_target = group_by(
-            (model_of(records[each.text("AliasRW")]), each) for each in records.of("SchedAlias")
-        )
-        self.shared = list(self._shared())
-        self._shared_nodes = list(walk(self.shared))
+        self._groups = group_by((each.model, each) for each in records.groups.values())
 
     def of(self, base: str, model: str) -> list[Record]:
-        return in_order(self._by_model(base).get(model, []))
+        return in_order(self._records.unordered(base, model))
+
+    @cached_property
+    def shared(self) -> list[Node]:
+        """What the target itself declares: each SchedRW, and what belongs to no model."""
+        return list(self._shared())
+
+    @cached_property
+    def _shared_nodes(self) -> list[Node]:
+        kinds = ast.SchedVariant | ast.SchedReadAdvance
+        return [each for each in walk(self.shared) if isinstance(each, kinds)]
+
+    @cached_property
+    def _aliases_by_target(self) -> dict[str, list[Record]]:
+        records = self._records
+        aliases = records.unordered("SchedAlias")
+        return group_by((records.model_of(each.text("AliasRW")), each) for each in aliases)
 
     def _shared(self) -> Iterator[Node]:
-        """What the target itself declares: each SchedRW, and what belongs to no model."""
         records, nodes = self._records, self._nodes
-        alike = group_by(
-            ((i.read_writes, i.itinerary), i.name) for i in self._instructions.values()
-        )
-        for (read_writes, itinerary), opcodes in alike.items():
-            place, name = records.locate(opcodes[0]), spelled_text(itinerary)
-            listed = [nodes.node(each, place) for each in spelled_names(read_writes)]
-            if listed or name != "NoItinerary":
-                own = "" if name == "NoItinerary" else name
-                yield ast.Sched(listed, opcodes, own).mark("", place)
+        for each in self._defaults:
+            place = records.locate(each.opcodes[0])
+            listed = tuple([nodes.node(name, place) for name in each.read_writes])
+            fields = {"read_writes": listed, "opcodes": each.opcodes, "itinerary": each.itinerary}
+            yield unchecked(ast.Sched, fields, listed).mark("", place)
         yield from self._aliases(ANY_MODEL)
         yield from self._built([*records.of("PredicateProlog"), *records.of("ComboFuncData")])
         yield from self._order_of_inst_rws()
@@ -67,7 +66,8 @@ class Filing:
                 yield nodes.node(same[0].name)
 
     def _aliases(self, model: str) -> Iterator[ast.SchedAlias]:
-        by_alias, by_target = self.of("SchedAlias", model), self._aliases_by_target.get(model, [])
+        by_alias = self.of("SchedAlias", model)
+        by_target = in_order(self._aliases_by_target.get(model, []))
         both = set(by_alias).intersection(by_target)
         for record in dict.fromkeys([*by_alias, *by_target]):
             alias: ast.SchedAlias = self._nodes.node(record.name)
@@ -78,36 +78,58 @@ class Filing:
         """It decides which overlaps llvm-tblgen accepts where a model allows some."""
         models = self._records.unordered("SchedMachineModel")
         if any(each.value("FullInstRWOverlapCheck") == 0 for each in models):
-            runs = [
-                (m, len(list(run))) for m, run in groupby(map(model_of, self._records.of("InstRW")))
-            ]
+            groups = self._records.groups_of("InstRW")
+            rules = sorted((natural_order(name), g.model) for g in groups for name in g.names)
+            runs = [(m, len(list(run))) for m, run in groupby(model for _, model in rules)]
             yield ast.InstRWOrder([m for m, _ in runs], [n for _, n in runs]).mark("", None)
 
+    def _variants_under(self, names: Iterable[str]) -> list[Node]:
+        nodes = walk(map(self._nodes.node, sorted(names, key=natural_order)))
+        return [each for each in nodes if isinstance(each, ast.SchedVariant)]
+
+    def _leads_to(self, model: str) -> set[str]:
+        return {name for each in self._groups.get(model, ()) for name in each.leads_to}
+
+    @cached_property
+    def _shared_variants(self) -> list[Node]:
+        groups = self._records.group_of
+        listed = {name for each in self._defaults for name in each.read_writes}
+        branching = {each for each in listed & groups.keys() if is_branching(groups[each].classes)}
+        return self._variants_under(branching | self._leads_to(ANY_MODEL))
+
+    def _home(self, node: Node) -> str:
+        assert isinstance(node, ast.SchedReadWrite)
+        return self._records.model_of(self._nodes.read_writes[node.name].name)
+
+    def variants(self, model: str) -> list[Node]:
+        """Its own, and those of no model that it uses. They hold all of its predicates."""
+        own = self._built(self.of("SchedVariant", model))
+        nested = (each for each in walk(own) if isinstance(each, ast.SchedVariant))
+        used = (*own, *self._variants_under(self._leads_to(model)), *nested, *self._shared_variants)
+        usable = (each for each in used if self._home(each) in (ANY_MODEL, NO_MODEL, model))
+        return list({each.identity: each for each in usable}.values())
+
     def declarations(self, model: str, itineraries: Record) -> list[Node]:
-        """Its variants, and then all else, to be loaded when it is first asked for."""
+        """All but its variants and hooks."""
         own = [node for base in _OWNED for node in self._built(self.of(base, model))]
         own += self._aliases(model)
-        unbound = self._built(self.of("SchedVariant", model))
-        variants = {each.identity: each for each in unbound}
-        used = list(walk([*own, *unbound]))
+        used = list(walk([*own, *self._built(self.of("SchedVariant", model))]))
         # llvm-tblgen adds to a model what its variants, aliases and ItinRWs lead to.
         adopted = list(walk(each for each in used if isinstance(each, _ADOPTING)))
         adopted_reads = [each for each in adopted if isinstance(each, ast.SchedReadAdvance)]
         foreign = []
         for node in (*used, *self._shared_nodes):
             if isinstance(node, ast.SchedVariant | ast.SchedReadAdvance):
-                home = model_of(self._nodes.read_writes[node.name])
+                home = self._home(node)
                 if isinstance(node, ast.SchedReadAdvance):
                     if node.writes and home != model:
                         foreign.append(node if node in adopted_reads else _foreign(node))
-                elif home in (ANY_MODEL, NO_MODEL, model):
-                    variants[node.identity] = node
-                else:
+                elif home not in (ANY_MODEL, NO_MODEL, model):
                     foreign.append(_foreign(node))
         if itineraries.value("IID"):
             own.append(self._nodes.node(itineraries.name))
         resources = self._resources(model, [*own, *adopted])
-        return [*variants.values(), ast.Deferred.holding([*resources, *own, *foreign])]
+        return [*resources, *own, *foreign]
 
     def _resources(self, model: str, nodes: Iterable[Node]) -> list[Node]:
         """Its own, and the units of no model or another that its writes list."""

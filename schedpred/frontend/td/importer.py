@@ -1,15 +1,18 @@
 """Reads a target's root .td file as a model, from the cache if nothing has changed."""
 
+import functools
 import os
+import sys
 from collections.abc import Iterable
 from pathlib import Path
 from threading import Lock
 
 from msgspec import structs
 
-from schedpred.frontend import snapshot
 from schedpred.frontend.td import cache
+from schedpred.frontend.td.database import Database, Patch
 from schedpred.frontend.td.inferred_flags import InferredFlags
+from schedpred.frontend.td.modelling import model_of_database
 from schedpred.frontend.td.sources import (
     TARGET_TD,
     WORK_TREE,
@@ -25,6 +28,7 @@ from schedpred.support.errors import Location, Problem, SchedpredError
 from schedpred.support.llvm_tools import find_tool
 
 PathLike = str | os.PathLike[str]
+EXPLAIN_VARIABLE = "SCHEDPRED_EXPLAIN_IMPORT"
 # Threads that want the same sources, as the sides of a diff may, share one run.
 _locks: dict[str, Lock] = {}
 
@@ -44,34 +48,53 @@ def import_model(
     if all(files.read(folder / TARGET_TD) is None for folder in folders):
         folders.append(installed_includes(root, tool))
     sources = read_sources(root, folders, files)
-    key = cache.key(sources, tool)
-    flags = InferredFlags(key, tool, sources)
-    with _locks.setdefault(key, Lock()):
-        if (stored := cache.load(key)) is None:
-            stored = _run(tool, sources, flags if infer_flags else None)
-            cache.store(key, stored)
-    unpacked = snapshot.parse(stored, str(root))
-    # Neither the tree's place nor its version is part of the key, so neither is stored.
-    unpacked.files = list(map(sources.real_path, unpacked.files))
-    unpacked.target = structs.replace(
-        unpacked.target, llvm_version=sources.llvm_version(), inferred_flags=flags
-    )
-    return snapshot.restore(unpacked, str(root), trusted=True)
+    keys = cache.Keys(sources, tool)
+    flags = InferredFlags(keys.own, tool, sources)
+    with _locks.setdefault(keys.own, Lock()):
+        database, patch = (
+            cache.load_import(keys.own)
+            or _updated(keys)
+            or _parsed(keys, flags if infer_flags else None)
+        )
+    # An edit that was parsed alone has changed no instruction or pattern.
+    flags = InferredFlags(patch.base, tool, sources) if patch.base != keys.own else flags
+    return model_of_database(database, patch, sources, keys.own, flags)
 
 
-def _run(tool: str, sources: Sources, flags: InferredFlags | None) -> bytes:
+def _updated(keys: cache.Keys) -> tuple[Database, Patch] | None:
+    """The nearest full parse with the edits since then, if they can be parsed alone."""
+    if (nearest := cache.nearest_full_parse(keys)) is None:
+        return None
+    from schedpred.frontend.td.incremental import NeedsFullParse
+    from schedpred.frontend.td.incremental.update import update
+
+    try:
+        patch = update(*nearest, keys.sources, keys.tool)
+    except NeedsFullParse as reason:
+        if os.environ.get(EXPLAIN_VARIABLE):
+            print(f"note: parsing all of {keys.sources.root}: {reason}", file=sys.stderr)
+        return None
+    cache.store_patch(keys, patch)
+    return nearest[1], patch
+
+
+def _parsed(keys: cache.Keys, flags: InferredFlags | None) -> tuple[Database, Patch]:
     from schedpred.frontend.td.assembling import assemble, read_dump
+    from schedpred.frontend.td.incremental.index import encode_sources
     from schedpred.frontend.td.runner import run_tblgen
 
-    watch = iter if flags is None else flags.watch
+    sources, indexed = keys.sources, functools.cache(lambda: encode_sources(keys.sources.contents))
     try:
-        dump, tags = run_tblgen(tool, sources, lambda text: read_dump(text, watch))
-        return snapshot.encode(assemble(dump, tags.locate))
+        watch = iter if flags is None else flags.watch
+        dump, tags = run_tblgen(keys.tool, sources, lambda text: read_dump(text, watch), indexed)
+        database = assemble(dump, tags, sources.contents)
     except SchedpredError as error:
         if not sources.defines_target() and (root := likely_root(sources)):
             message = f"this is not the root of a target; give {root}, which includes it"
             raise SchedpredError(Problem(message, Location(str(sources.root)))) from error
         raise SchedpredError(*(_in_tree(each, sources) for each in error.problems)) from error
+    cache.store_full_parse(keys, database, indexed())
+    return database, Patch(keys.own)
 
 
 def _in_tree(problem: Problem, sources: Sources) -> Problem:

@@ -17,7 +17,7 @@ class InferredFlags(Mapping[str, tuple[str, ...]]):
     """Few commands need them, so an import does not wait for them."""
 
     def __init__(self, import_key: str, tool: str, sources: Sources) -> None:
-        self._key = f"{import_key}-flags"
+        self._key = import_key
         self._tool = tool
         self._sources = sources
         self._found: dict[str, tuple[str, ...]] | None = None
@@ -31,11 +31,11 @@ class InferredFlags(Mapping[str, tuple[str, ...]]):
             inference.add(record)
             yield record
         self._found = inference.inferred()
-        cache.store(self._key, msgspec.json.encode(self._found))
+        cache.store("flags", self._key, msgspec.json.encode(self._found))
 
     @cached_property
     def _by_opcode(self) -> dict[str, tuple[str, ...]]:
-        if self._found is None and (stored := cache.load(self._key)) is not None:
+        if self._found is None and (stored := cache.load("flags", self._key)) is not None:
             return msgspec.json.decode(stored, type=dict[str, tuple[str, ...]])
         if self._found is None:
             from schedpred.frontend.td.records import read_records

@@ -1,7 +1,7 @@
 """Reads the output of `llvm-tblgen -print-records` as it arrives. Fields are parsed on demand."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import lru_cache
 from typing import Any, NoReturn, TypeVar
 
@@ -23,7 +23,8 @@ _FIELD = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _PLAIN_FIELD = re.compile(r" (\S+) = (.*);$", re.MULTILINE)
-_ANONYMOUS = re.compile(r"anonymous_\d+")
+# The second number orders the records of a file that was parsed alone.
+_ANONYMOUS = re.compile(r"anonymous_\d+(?:__\d+)?")
 
 
 def is_anonymous(name: str) -> bool:
@@ -175,7 +176,7 @@ class Records:
     """The defs of one run, by name and by class."""
 
     def __init__(self, records: Iterable[Record], locate: Callable[[str], Location | None]) -> None:
-        self.by_name = {record.name: record for record in records}
+        self.by_name: Mapping[str, Record] = {record.name: record for record in records}
         self.locate = locate
         self._by_classes: dict[tuple[str, ...], list[Record]] = {}
         for record in self.by_name.values():

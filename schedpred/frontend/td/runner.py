@@ -3,7 +3,6 @@
 import os
 import re
 import tempfile
-from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from functools import cache
@@ -25,33 +24,16 @@ def _location(tag: bytes) -> Location | None:
     return Location(os.fsdecode(file).removeprefix("./"), int(line)) if line.isdigit() else None
 
 
-class Tags:
-    """Where each record is defined, with files under the names that include them."""
+def run_tblgen(
+    tool: str,
+    sources: Sources,
+    read: Callable[[Iterator[bytes]], T],
+    meanwhile: Callable[[], object] = lambda: None,
+) -> tuple[T, bytes]:
+    """What `read` makes of the printed records, if llvm-tblgen succeeds, and the tags.
 
-    def __init__(self, text: bytes, sources: Sources) -> None:
-        self._lines = text.split(b"\n")[2:-1]
-        self._sources = sources
-
-    def locate(self, record: str) -> Location | None:
-        start = record.encode() + b"\t"
-        first = bisect_left(self._lines, start)
-        found = []
-        for line in self._lines[first : first + 4]:
-            if not line.startswith(start):
-                break
-            if place := _location(line[len(start) :]):
-                found.append(place)
-        if len(found) > 1:
-            found.sort(key=lambda place: self._declares_class(place, record))
-        return found[0] if found else None
-
-    def _declares_class(self, place: Location, name: str) -> bool:
-        lines = self._sources.contents.get(place.file, b"").split(b"\n")[place.line - 1 :]
-        return bool(lines and re.search(rb"\bclass\s+%b\b" % re.escape(name.encode()), lines[0]))
-
-
-def run_tblgen(tool: str, sources: Sources, read: Callable[[Iterator[bytes]], T]) -> tuple[T, Tags]:
-    """Gives the printed records to `read`. Its result counts only if llvm-tblgen succeeds."""
+    `meanwhile` runs while llvm-tblgen parses, and has printed nothing yet.
+    """
     with ExitStack() as stack:
         try:
             scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="schedpred-")))
@@ -71,10 +53,11 @@ def run_tblgen(tool: str, sources: Sources, read: Callable[[Iterator[bytes]], T]
                 yield chunk
             _check(printer, tool, sources)
 
+        meanwhile()
         result = read(chunks())
         tags = tagger.stdout.read()
         _check(tagger, tool, sources)
-        return result, Tags(tags, sources)
+        return result, tags
 
 
 def _check(run: ToolRun, tool: str, sources: Sources) -> None:

@@ -80,16 +80,12 @@ class Sources(Struct, frozen=True):
     contents: Mapping[str, bytes]
     files: Files = WORK_TREE
 
-    def digest(self) -> bytes:
+    def digests(self) -> dict[str, bytes]:
         """The same for the same tree, wherever it lies."""
-        digest = hashlib.sha256()
-        for name, content in self.contents.items():
-            digest.update(b"%b\0%d\0" % (os.fsencode(name), len(content)))
-            digest.update(content)
-        return digest.digest()
+        return {name: hashlib.sha256(text).digest() for name, text in self.contents.items()}
 
     def stage(self, scratch: Path) -> Path:
-        """Write a copy for llvm-tblgen, which then reads just what `digest` covers.
+        """Write a copy for llvm-tblgen, which then reads just what `digests` cover.
 
         Returns the folder to run it in.
         """

@@ -1,0 +1,36 @@
+"""Compares records of different llvm-tblgen runs, which number the anonymous ones differently."""
+
+import re
+from collections.abc import Mapping
+
+from schedpred.frontend.td.records import Record, is_anonymous
+
+NUMBERED = re.compile(rb"anonymous_\d+")
+ANONYMOUS_NAME = re.compile(rb"anonymous_\d\w*")
+
+
+class Contents:
+    """Gives equal numbers to records of equal content, whatever run each comes from."""
+
+    def __init__(self, records: Mapping[str, Record], numbers: dict[object, int]) -> None:
+        """Runs that are compared share `numbers`."""
+        self._records = records
+        self._numbers = numbers
+        self._known: dict[str, int] = {}
+
+    def of(self, record: Record) -> int:
+        if (number := self._known.get(record.name)) is None:
+            self._known[record.name] = -1  # A resource refers to itself.
+            name = record.name.encode()
+            stem = NUMBERED.sub(b"#", name) if is_anonymous(record.name) else name
+            key = stem, record.classes, self.spelling(record.body)
+            number = self._known[record.name] = self._numbers.setdefault(key, len(self._numbers))
+        return number
+
+    def spelling(self, text: bytes) -> bytes:
+        """With each anonymous record as the number of its content."""
+        return ANONYMOUS_NAME.sub(self._number, text) if b"anonymous_" in text else text
+
+    def _number(self, name: re.Match[bytes]) -> bytes:
+        record = self._records.get(name[0].decode())
+        return b"#%d" % self.of(record) if record else NUMBERED.sub(b"#", name[0])

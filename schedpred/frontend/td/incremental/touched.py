@@ -1,0 +1,60 @@
+"""Which scheduling models an edit may bear on."""
+
+from collections.abc import Iterable
+
+from schedpred.frontend.td.database import Database, StoredRecords, model_of
+from schedpred.frontend.td.incremental import NeedsFullParse
+from schedpred.frontend.td.records import Record, is_anonymous
+
+# Each takes a search of all records.
+MAX_FOLLOWED = 100
+# These count on every model, whichever refers to them.
+_GLOBAL = frozenset(
+    ("TIIPredicate", "STIPredicateDecl", "WriteSequence", "PredicateProlog", "ComboFuncData")
+)
+_GLOBAL_WITHOUT_MODEL = frozenset(("SchedAlias", "SchedVariant"))
+
+
+def touched_models(
+    changed: Iterable[Record], records: StoredRecords, database: Database
+) -> list[str] | None:
+    """Those whose records lead to a changed one. None stands for all of them."""
+    pending = list(changed)
+    itineraries = [each for each in pending if "ProcessorItineraries" in each.classes]
+    if len({(each.name, bool(each.value("IID"))) for each in itineraries}) > len(
+        {each.name for each in itineraries}
+    ):
+        raise NeedsFullParse("itineraries that come or go renumber the processors")
+    defaults = {name for each in database.defaults for name in each.read_writes}
+    touched, followed = set[str](), set[str]()
+    if any("InstRW" in each.classes for each in pending):
+        # Which of their overlaps llvm-tblgen accepts depends on the InstRWs of all models.
+        models = records.unordered("SchedMachineModel")
+        touched |= {each.name for each in models if each.value("FullInstRWOverlapCheck") == 0}
+    while pending:
+        record = pending.pop()
+        model = record.name if "SchedMachineModel" in record.classes else model_of(record)
+        if (
+            not _GLOBAL.isdisjoint(record.classes)
+            or (not model and not _GLOBAL_WITHOUT_MODEL.isdisjoint(record.classes))
+            or "Processor" in record.classes
+            or is_anonymous(model)
+            or record.name in defaults
+            or len(followed) > MAX_FOLLOWED
+        ):
+            return None
+        touched.add(model)
+        if "SchedAlias" in record.classes and record.text("AliasRW") in records.by_name:
+            touched.add(model_of(records[record.text("AliasRW")]))
+        if record.name not in followed and _may_be_named(record):
+            followed.add(record.name)
+            pending += records.mentioning(record.name)
+    return sorted(touched - {""})
+
+
+def _may_be_named(record: Record) -> bool:
+    """Nothing refers to a rule, and what refers to a model belongs to it."""
+    rules = ("InstRW", "ItinRW", "WriteRes", "ReadAdvance", "SchedAlias", "STIPredicate")
+    if "SchedMachineModel" in record.classes:
+        return False
+    return not (is_anonymous(record.name) and any(each in record.classes for each in rules))
