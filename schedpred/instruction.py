@@ -61,6 +61,12 @@ class Inst(Struct, frozen=True, gc=False, cache_hash=True):
     form: Form = "mc"
     # Prefixes that the MCInst holds as flags, such as x86's "lock". None if the input hides them.
     prefixes: frozenset[str] | None = None
+    # On RISC-V, the pseudo that the vector type selects. The instruction has its scheduling class.
+    pseudo: str | None = None
+
+    @property
+    def scheduled_as(self) -> str:
+        return self.pseudo or self.opcode
 
     @classmethod
     def of(cls, opcode: str, *operands: Operand | str | int | None, form: Form = "mc") -> "Inst":
@@ -68,7 +74,8 @@ class Inst(Struct, frozen=True, gc=False, cache_hash=True):
         return cls(opcode, tuple(map(_operand, operands)), form, NO_PREFIXES)
 
     def __str__(self) -> str:
-        return f"{self.opcode} {', '.join(map(str, self.operands))}".rstrip()
+        text = f"{self.opcode} {', '.join(map(str, self.operands))}".rstrip()
+        return f"{text} as {self.pseudo}" if self.pseudo else text
 
 
 def _operand(short: Operand | str | int | None) -> Operand:

@@ -28,6 +28,8 @@ class Witness(NamedTuple):
     condition: Expr
     opcode: str
     form: Form
+    # As in `Inst`.
+    pseudo: str | None = None
 
 
 class Fault(Struct, kw_only=True, eq=False):

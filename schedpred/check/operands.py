@@ -168,5 +168,5 @@ def _reached(survey: Survey, visit: Visit, misread: Misread) -> _Hit | None:
     ]
     if not uses:
         return None
-    witness = Witness(conditions[uses[0]], visit.opcode, visit.form)
+    witness = uses[0].witness(conditions[uses[0]], visit.opcode)
     return _Hit(Visit(visit.step, visit.opcode, visit.form, uses), misread, witness)

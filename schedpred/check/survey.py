@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from functools import cached_property
 
+from msgspec import structs
+
 from schedpred import logic
 from schedpred.check.fusion_uses import fusion_uses
 from schedpred.check.steps import EvaluationSteps, Visit
@@ -107,8 +109,11 @@ class Survey:
             self._timeouts[opcode, form, phrase(condition)] = None
             return None
 
-    def example(self, condition: Expr, opcode: str, form: Form) -> Example | None:
+    def example(
+        self, condition: Expr, opcode: str, form: Form, pseudo: str | None = None
+    ) -> Example | None:
         try:
-            return self.solver.example(self._surely(condition, opcode, form), opcode, form, True)
+            found = self.solver.example(self._surely(condition, opcode, form), opcode, form, True)
         except UndecidedError:
             return None  # The finding stands without one.
+        return found and structs.replace(found, inst=structs.replace(found.inst, pseudo=pseudo))

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from msgspec import Struct
 
 from schedpred import ast
-from schedpred.check.faults import Affected
+from schedpred.check.faults import Affected, Witness
 from schedpred.instruction import FORMS, Form
 from schedpred.language.node import Node
 from schedpred.logic import TRUE, Expr, all_of, any_of, negate
@@ -13,6 +13,7 @@ from schedpred.sema.binding import BoundModel, SchedModel
 from schedpred.sema.resolver import Arm, Branch
 from schedpred.support.grouping import group_by
 from schedpred.target.slots import Layouts
+from schedpred.target.vtype import with_class_of
 
 
 class Use(Struct, frozen=True, kw_only=True, eq=False):
@@ -36,6 +37,8 @@ class Use(Struct, frozen=True, kw_only=True, eq=False):
     earlier: tuple["Use", ...] = ()
     # The arm that selects this arm's variant.
     outer: "Use | None" = None
+    # For each RISC-V vector instruction among the opcodes, the pseudo that gives it the variant.
+    pseudos: Mapping[str, str] = {}
 
     @property
     def variant(self) -> ast.SchedVariant | None:
@@ -44,10 +47,13 @@ class Use(Struct, frozen=True, kw_only=True, eq=False):
     def affected(self, opcodes: Sequence[str] = ()) -> list[Affected]:
         return [Affected(self.sched_model, each, self.form) for each in opcodes or self.opcodes]
 
+    def witness(self, condition: Expr, opcode: str) -> Witness:
+        return Witness(condition, opcode, self.form, self.pseudos.get(opcode))
+
     def binding(self, opcode: str) -> Node:
         """The declaration that gives the opcode this condition."""
         if self.variant is not None and self.sched_model is not None:
-            return self.sched_model.resolve(opcode).rules[-1]
+            return self.sched_model.resolve(self.pseudos.get(opcode, opcode)).rules[-1]
         return self.holders[-1]
 
 
@@ -131,14 +137,15 @@ class Uses:
         for branch, opcodes in bound.items():
             guards = [arm.case.predicate for arm in branch.all_arms()]
             alike = group_by(
-                ((form, tuple([self._lower(each, opcode, form) for each in guards])), opcode)
+                ((form, tuple([self._lower(each, met, form) for each in guards])), (met, opcode))
                 for opcode in opcodes
                 for form in FORMS
-                if self._occurs(opcode, form)
+                if self._occurs(met := with_class_of(self._model.target, opcode, form), form)
             )
             for (form, lowered), members in alike.items():
                 by_arm = dict(zip(branch.all_arms(), lowered, strict=True))
-                descent = _Descent(sched_model, members, form, by_arm)
+                pseudos = {met: opcode for met, opcode in members if met != opcode}
+                descent = _Descent(sched_model, list(dict(members)), form, by_arm, pseudos)
                 yield Entry(
                     branch.variant, descent.resolves(branch), list(descent.arms(branch, None))
                 )
@@ -149,6 +156,7 @@ class _Descent(Struct):
     opcodes: Sequence[str]
     form: Form
     lowered: Mapping[Arm, Expr]
+    pseudos: Mapping[str, str]
 
     def resolves(self, branch: Branch) -> Expr:
         return any_of(map(self._decides, branch.arms))
@@ -175,6 +183,7 @@ class _Descent(Struct):
                 taken=all_of([reached, decides]),
                 earlier=earlier,
                 outer=outer,
+                pseudos=self.pseudos,
             )
             yield use
             for inner in arm.branches:

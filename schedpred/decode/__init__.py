@@ -7,6 +7,7 @@ format also has `recognises(source, target)`.
 import os
 from collections.abc import Generator, Iterable
 from contextlib import closing
+from functools import partial
 from importlib import import_module
 from pathlib import PurePath
 from types import ModuleType
@@ -18,6 +19,7 @@ from schedpred.decode.batch import Decoded as Decoded
 from schedpred.decode.prefixes import join_prefixes
 from schedpred.decode.source import DecodeOptions as DecodeOptions
 from schedpred.decode.source import Source, open_source
+from schedpred.decode.vector_types import read_vector_code
 from schedpred.instruction import Form, Inst
 from schedpred.support.errors import SchedpredError, unknown_name
 from schedpred.target.description import Target
@@ -53,7 +55,10 @@ def decode(
     with open_source(source, name) as opened:
         kind, options = kind or _kind_of(opened, target), options or DecodeOptions()
         last = None
-        with closing(_reader(kind).read(opened, target, options)) as read:
+        reader = _reader(kind).read
+        if target.vector_pseudos:
+            reader = partial(read_vector_code, reader, kind)
+        with closing(reader(opened, target, options)) as read:
             batches: Iterable[Batch] = read
             # The assembly reader joins them itself, since it knows where data lies.
             if target.name == "X86" and options.join_prefixes and kind not in ("asm", "mir"):

@@ -42,6 +42,8 @@ def format_inst(inst: Inst) -> str:
         return f" <MCOperand {LABELS.get(operand.kind, 'Expr')}:{value}>"
 
     dump = f"<MCInst {inst.opcode}{''.join(map(spell, inst.operands))}>"
+    if inst.pseudo:
+        return f"{inst.pseudo} {dump}"
     if inst.prefixes is None:
         return dump
     mnemonic = [inst.opcode] if inst.prefixes and inst.opcode.endswith("_PREFIX") else []
@@ -107,6 +109,8 @@ class _DumpReader:
                 if closed:
                     prefixes = prefixes_in(text, opcode, self._names.target) if text else None
                     inst = Inst(opcode, tuple(operands), "mc", prefixes)
+                    if self._names.target.real_opcodes.get(text) == opcode:
+                        inst, text = Inst(opcode, inst.operands, pseudo=text), ""
                     # What `format_inst` prints stays as it is.
                     kind = LonePrefix if FLAG_OF_OPCODE.get(opcode) == text else Decoded
                     yield start, kind(inst, "" if text == NO_PREFIX else text)

@@ -132,10 +132,8 @@ class Figures:
 
     def _make_chooser(self, opcode: str, pseudo: str) -> Callable[[Printed], Row | tuple[str, str]]:
         tree = self._sched_model.resolve(pseudo or self._names.opcode(opcode))
-        arms = [
-            (self._evaluator.on_this_cpu(path.condition), path.leaf.sched_class)
-            for path in self._sched_model.paths(opcode, "mc", tree.leaves)
-        ]
+        paths = self._evaluator.paths(pseudo or opcode, "mc")
+        arms = [(path.condition, path.leaf.sched_class) for path in paths]
         if arms and arms[0][0] == TRUE:
             fixed = self._outcome(opcode, arms[0][1], bool(tree.rules))
             return lambda printed: fixed

@@ -1,7 +1,7 @@
 """What the CPUs of a model say about decoded instructions."""
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TypeVar
 
 from msgspec import Struct, structs
@@ -146,19 +146,19 @@ class Evaluator:
 
     def resolve(self, inst: Inst, paths: Sequence[Path] | None = None) -> Resolution:
         taken, resolution = _choose(
-            self.paths(inst.opcode, inst.form) if paths is None else paths, inst
+            self.paths(inst.scheduled_as, inst.form) if paths is None else paths, inst
         )
-        figures = Figures(self.sched_model, inst.opcode, [path.leaf for path in taken])
+        figures = Figures(self.sched_model, inst.scheduled_as, [path.leaf for path in taken])
         return structs.replace(resolution, figures=figures)
 
     def verdict(self, inst: Inst) -> Verdict:
         return self._panel.verdicts(inst)[0]
 
-    def asked(self, opcode: str, form: Form) -> Asked:
+    def asked(self, opcode: str, form: Form, pseudo: str | None = None) -> Asked:
         return Asked(
             {hook: self.clauses(hook, opcode, form) for hook in self.model.hooks},
             {name: self.condition(each, opcode, form) for name, each in self.predicates.items()},
-            self.paths(opcode, form),
+            self.paths(pseudo or opcode, form),
         )
 
     def decide(self, asked: Asked, inst: Inst) -> Verdict:
@@ -192,9 +192,12 @@ class Panel:
         self.evaluators = evaluators
         self.cpus = [each.cpu for each in evaluators]
         self._judges: dict[Form, dict[str, Callable[[Inst], Verdicts]]] = {"mc": {}, "mi": {}}
+        self._judge_as_pseudo = cache(self._judge)
 
     def verdicts(self, inst: Inst) -> Verdicts:
         """One for each CPU. Instructions of one opcode that fare alike get the same tuple."""
+        if inst.pseudo:
+            return self._judge_as_pseudo(inst.opcode, inst.form, inst.pseudo)(inst)
         judges = self._judges[inst.form]
         if (judge := judges.get(inst.opcode)) is None:
             judge = judges[inst.opcode] = self._judge(inst.opcode, inst.form)
@@ -211,9 +214,13 @@ class Panel:
             for each in self.evaluators
         ]
 
-    def _judge(self, opcode: str, form: Form) -> Callable[[Inst], Verdicts]:
+    def _judge(
+        self, opcode: str, form: Form, pseudo: str | None = None
+    ) -> Callable[[Inst], Verdicts]:
         self.evaluators[0].check_opcode(opcode)
-        asked = {each: each.asked(opcode, form) for each in dict.fromkeys(self.representatives)}
+        asked = {
+            each: each.asked(opcode, form, pseudo) for each in dict.fromkeys(self.representatives)
+        }
         conditions = dict.fromkeys(expr for each in asked.values() for expr in each.conditions())
         varying = [each for each in conditions if not isinstance(each, Const)]
         tests = [compile_test(each) for each in varying]
@@ -231,7 +238,7 @@ class Panel:
 
         if tests:
             return judge
-        fixed = judge(Inst(opcode, (), form))
+        fixed = judge(Inst(opcode, (), form, pseudo=pseudo))
         return lambda inst: fixed
 
 

@@ -10,6 +10,7 @@ from msgspec import structs
 from schedpred import ast
 from schedpred.decode import Batch, DecodeOptions, decode
 from schedpred.decode.triples import ARCHITECTURES
+from schedpred.decode.vector_types import follow_pieces
 from schedpred.frontend.loading import LoadOptions, Source, load_model
 from schedpred.instruction import Inst
 from schedpred.query.answers import Evaluator, Panel, Verdict
@@ -109,7 +110,10 @@ class LoadedModel:
             return self._decode_content(code, kind, cpu)
         if not isinstance(code, Iterable):
             raise TypeError(f"expected an Inst, text, bytes, a path or a list, not {code!r}")
-        return [inst for each in code for inst in self.decode(each, kind, cpu)]
+        pieces = [(each, self.decode(each, kind, cpu)) for each in code]
+        if self.bound.target.vector_pseudos:
+            return follow_pieces(self.bound.target, pieces)
+        return [inst for _, insts in pieces for inst in insts]
 
     def _decode_content(
         self, source: os.PathLike[str] | str | bytes, kind: str | None, cpu: str | None

@@ -16,6 +16,7 @@ from schedpred.support.errors import SchedpredError
 from schedpred.support.llvm_tools import ToolRun, find_tool
 from schedpred.target.described import DescribedTarget
 from schedpred.target.description import Target
+from schedpred.target.vtype import selecting
 
 # llc stops at the first instruction that it rejects, and is run again without it.
 MAX_LLC_RUNS = 6
@@ -42,7 +43,13 @@ def show_examples(
     elif target.name in ARCHITECTURES:
         # Assembly is a courtesy: without LLVM's programs, an example still has its exact form.
         with suppress(SchedpredError):
-            assembly = _assembly(model.target, dict.fromkeys(insts), llvm_bin)
+            plain = {inst: structs.replace(inst, pseudo=None) for inst in insts}
+            texts = _assembly(target, dict.fromkeys(plain.values()), llvm_bin)
+            assembly = {
+                inst: f"{selecting(target, inst.pseudo)}; {text}" if inst.pseudo else text
+                for inst in insts
+                if (text := texts.get(plain[inst]))
+            }
     return [Shown(KIND_OF_FORM[each.form], format_inst(each), assembly.get(each)) for each in insts]
 
 

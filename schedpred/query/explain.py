@@ -97,7 +97,8 @@ class Explainer:
     def variants(self) -> list[Reason]:
         inst = self._inst
         known = {
-            each.name: each for each in self._evaluator.sched_model.resolve(inst.opcode).variants
+            each.name: each
+            for each in self._evaluator.sched_model.resolve(inst.scheduled_as).variants
         }
         return [
             self._variant(known[each.name], each.arm)

@@ -90,6 +90,8 @@ class Checker:
     def check(self, inst: Inst) -> Inst:
         try:
             self._names.opcode(inst.opcode)
+            if inst.pseudo and self._names.target.real_opcodes.get(inst.pseudo) != inst.opcode:
+                raise BadInputError(f"{inst.pseudo} is no vector pseudo of {inst.opcode}")
             if inst.form not in FORMS:
                 raise BadInputError(unknown_name("form", inst.form, FORMS))
             if not all(isinstance(each, Operand) for each in inst.operands):

@@ -15,6 +15,7 @@ from schedpred.sema.machine import Machine, machine_of
 from schedpred.sema.packaged import Packaged
 from schedpred.sema.resolver import ClassTree, Leaf, Resolver
 from schedpred.target.described import DescribedTarget
+from schedpred.target.vtype import with_class_of
 
 
 class Path(Struct, frozen=True):
@@ -138,8 +139,9 @@ class SchedModel:
         return self.resolver.variant_trees()
 
     def paths(self, opcode: str, form: Form, leaves: Sequence[Leaf] | None = None) -> list[Path]:
-        lower = self._lowering.lower
+        """As an MCInst, a RISC-V vector pseudo is the real instruction that takes its class."""
+        lower, reads = self._lowering.lower, with_class_of(self._lowering.target, opcode, form)
         return [
-            Path(leaf, all_of(lower(arm.case.predicate, opcode, form) for arm in leaf.choices))
+            Path(leaf, all_of(lower(arm.case.predicate, reads, form) for arm in leaf.choices))
             for leaf in (self.resolve(opcode).leaves if leaves is None else leaves)
         ]

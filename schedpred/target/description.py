@@ -147,6 +147,11 @@ class Target(Struct, frozen=True, dict=True, kw_only=True):
         own = self.opcodes[opcode].attributes.intersection(INFERRED_FLAGS)
         return own.union(self.inferred_flags.get(opcode, ()))
 
+    @cached_property
+    def real_opcodes(self) -> Mapping[str, str]:
+        """By RISC-V's vector pseudo, the MCInst opcode that can have its scheduling class."""
+        return {each.name: real for real, listed in self.vector_pseudos.items() for each in listed}
+
     def features_of(self, cpu: str) -> frozenset[str]:
         """The CPU's features and all that they imply."""
         return self.implied_by(self.processors[cpu].features)

@@ -7,11 +7,12 @@ The variants of that class are then resolved on the real instruction's operands.
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import product
 from typing import Final
 
 from msgspec import Struct, structs
 
-from schedpred.instruction import Inst
+from schedpred.instruction import Form, Inst
 from schedpred.target.description import Target
 
 SETS_VTYPE: Final = frozenset(("VSETVLI", "VSETIVLI"))
@@ -103,11 +104,15 @@ def pseudo_for(target: Target, opcode: str, vtype: VType) -> str:
     return next(found, "")
 
 
-def pseudos_of(target: Target, opcode: str) -> dict[str, VType]:
-    """Each pseudo that llvm-mca can take for the opcode, with a vector type that selects it."""
-    found: dict[str, VType] = {}
-    if opcode in target.vector_pseudos:
-        for vtype in (VType(lmul, sew) for sew in SEWS.values() for lmul in LMULS.values()):
-            found.setdefault(pseudo_for(target, opcode, vtype), vtype)
-        found.pop("", None)
-    return found
+def selecting(target: Target, pseudo: str) -> str | None:
+    """A `vsetvli` after which llvm-mca takes this pseudo's class, if there is one."""
+    if real := target.real_opcodes.get(pseudo):
+        for (lmul, code), (sew, bits) in product(LMULS.items(), SEWS.items()):
+            if pseudo_for(target, real, VType(code, bits)) == pseudo:
+                return f"vsetvli zero, zero, {sew.lower()}, {lmul.lower()}, ta, ma"
+    return None
+
+
+def with_class_of(target: Target, opcode: str, form: Form) -> str:
+    """The opcode of the instructions that have this opcode's class in this form."""
+    return target.real_opcodes[opcode] if form == "mc" and selecting(target, opcode) else opcode

@@ -1,10 +1,16 @@
 """RISC-V's vector type selects a pseudo's class, alike in `mca`, `eval` and the API."""
 
+import json
 import re
+import subprocess
 from pathlib import Path
 
 import pytest
+from msgspec import structs
 
+from schedpred import load
+from schedpred.decode import format_inst
+from schedpred.support.errors import SchedpredError
 from support.libllvm import llvm21, root_td
 from support.mca import assert_same, ours
 
@@ -54,12 +60,46 @@ def test_mca(llvm, tmp_path, lines, latencies):
     assert (latencies_in(outcome.report), outcome.messages) == (latencies, "")
 
 
+@pytest.mark.parametrize("lines, latencies", LISTINGS)
+def test_the_api_on_a_file_and_on_a_list(llvm, tmp_path, lines, latencies):
+    cpu = load(VECTOR, llvm_bin=llvm.bin).cpu(CPU)
+    for code in (write(tmp_path, lines), lines):
+        found = [each.resolution.latency for each in cpu.verdicts(code)]
+        assert [each for each in found if each != 1] == latencies
+
+
+def test_eval_on_machine_code_starts_each_function_afresh(llvm, cli, tmp_path):
+    path = write(tmp_path, ["f:", M1, ADD, "g:", ADD])
+    command = [llvm.bin / "llvm-mc", "-triple=riscv64", "-mattr=+v", "-filetype=obj", path]
+    subprocess.run([*command, "-o", tmp_path / "a.o"], check=True)
+    run = cli("eval", "-m", VECTOR, "--cpu", CPU, "--json", "a.o")
+    found = [(each["pseudo"], each["latency"]) for each in map(json.loads, run.stdout.splitlines())]
+    assert found == [(None, 1), ("PseudoVADD_VV_M1", 2), (None, 99)]
+
+
+def test_a_dump_keeps_the_pseudo(llvm):
+    model = load(VECTOR, llvm_bin=llvm.bin)
+    inst = structs.replace(model.decode(f"{M1}\n{ADD}")[1], prefixes=None)
+    assert inst.pseudo and model.decode(format_inst(inst)) == [inst]
+    with pytest.raises(SchedpredError, match="PseudoVADD_VV_M1 is no vector pseudo of VDIV_VV"):
+        model.decode(structs.replace(inst, opcode="VDIV_VV"))
+
+
+def test_check_reads_a_pseudos_variant_on_the_real_operands(llvm, cli):
+    run = cli("check", "-m", VECTOR, "--format", "json")
+    (found,) = (each for each in json.loads(run.stdout)["findings"] if each["rule"] == "dead-arm")
+    assert (found["forms"], found["opcodes"]) == (["mc"], ["VLSE8_V"])
+    assert "Strided" in found["records"] and "Splat" not in found["records"]
+
+
 def test_disable_im_keeps_the_worst_case(llvm, tmp_path):
     assert latencies_in(report_on(llvm, write(tmp_path, [M1, ADD]), "-disable-im").report) == [99]
 
 
 def test_a_bad_comment_is_an_error(llvm, tmp_path):
     outcome = report_on(llvm, write(tmp_path, [ADD, "# LLVM-MCA-RISCV-LMUL M3"]))
+    with pytest.raises(SchedpredError, match=r"a.s:2: error: LLVM-MCA-RISCV-LMUL takes one of M1"):
+        load(VECTOR, llvm_bin=llvm.bin).decode(tmp_path / "a.s")
     assert outcome.status == 1
     assert (
         "a.s:2:2: error: Failed to create RISCV-LMUL instrument with data: M3" in outcome.messages

@@ -2,7 +2,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import NamedTuple
 
 from schedpred import ast, logic
-from schedpred.check.faults import Affected, Fault, Witness
+from schedpred.check.faults import Affected, Fault
 from schedpred.check.naming import FORM_NAMES, family, few, label, names_of, place_of, unwrapped
 from schedpred.check.operands import decided, operand_fact
 from schedpred.check.rule import Rule
@@ -163,7 +163,7 @@ def _fault(survey: Survey, cases: Sequence[Case], lives: bool) -> Fault:
         suspects=[decided(step, opcode) for step, opcode in steps],
         notes=[note for note in notes if note.location != place],
         # What the arm was written for, and another one takes.
-        witness=Witness(all_of([first.entered, first.holds]), first_opcode, first.form),
+        witness=first.witness(all_of([first.entered, first.holds]), first_opcode),
         # A default behind arms that cover all cases is a safety net.
         severity="note" if is_default and (by_opcode or len(reason.shadows) > 1) else None,
     )

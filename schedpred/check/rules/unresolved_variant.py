@@ -1,7 +1,7 @@
 from collections.abc import Hashable, Iterator, Sequence
 
 from schedpred import ast
-from schedpred.check.faults import Affected, Fault, Witness
+from schedpred.check.faults import Affected, Fault
 from schedpred.check.naming import FORM_NAMES, family, few, names_of
 from schedpred.check.rule import Rule
 from schedpred.check.survey import Survey
@@ -36,7 +36,7 @@ def _fault(misses: Sequence[tuple[Entry, str]]) -> Fault:
         records=names_of([culprit, entry.variant]),
         affected=affected,
         causes=causes,
-        witness=Witness(negate(entry.resolves), opcode, first.form),
+        witness=first.witness(negate(entry.resolves), opcode),
     )
 
 
