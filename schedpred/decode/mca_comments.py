@@ -47,10 +47,15 @@ class Comment(Struct, frozen=True):
 
 @cache
 def _lexer(leader: str) -> re.Pattern[str]:
-    """On every target, `#` at the start of a statement begins a comment too."""
+    """On every target, `#` at the start of a statement begins a comment too.
+
+    LLVM then looks two tokens ahead, and so also finds the comment in `# # LLVM-MCA-END`.
+    """
+    own = "(?:##?|//)" if leader == "##" else f"(?:{re.escape(leader)}|//)"
+    ahead = rf"[ \t]*+(?:\w++[ \t]*+)?{own}(?=[ \t]*+{PREFIX})"
     return re.compile(
         rf'"(?:[^"\\\n]|\\.)*+"|/\*(?P<block>(?s:.*?))(?:\*/|\Z)'
-        rf"|(?:{re.escape(leader)}|//|(?:^|(?<=[;:]))[ \t]*+#(?=[ \t#]|{PREFIX}))(?P<line>.*)",
+        rf"|(?:(?:^|(?<=[;:]))[ \t]*+#(?:{ahead}|(?=[ \t#]|{PREFIX}))|{own})(?P<line>.*)",
         re.MULTILINE,
     )
 

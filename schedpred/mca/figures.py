@@ -135,7 +135,7 @@ class Figures:
         paths = self._evaluator.paths(pseudo or opcode, "mc")
         arms = [(path.condition, path.leaf.sched_class) for path in paths]
         if arms and arms[0][0] == TRUE:
-            fixed = self._outcome(opcode, arms[0][1], bool(tree.rules))
+            fixed = self._outcome(opcode, arms[0][1], bool(tree.rules) or self._target.shipped)
             return lambda printed: fixed
         tests = [(compile_test(condition), condition, chosen) for condition, chosen in arms]
 

@@ -17,6 +17,7 @@ from schedpred.target.description import Target
 _ARCH_IN_TRIPLE = {"x86": "i386", "x86-64": "x86_64", "arm64": "aarch64", "arm64_32": "aarch64_32"}
 _ARCH_IN_TRIPLE |= {"ppc32": "powerpc", "ppc64": "powerpc64", "ppc64le": "powerpc64le"}
 _ARCH_IN_TRIPLE |= {"systemz": "s390x"}
+_APPLE_LEADERS = {"AArch64": ";", "X86": "##"}
 _APPLE = re.compile(r"-(?:darwin|macos|ios|tvos|watchos|xros|macho)")
 
 
@@ -62,8 +63,8 @@ class Subtarget:
 
     @property
     def comment_leader(self) -> str:
-        if self.target.name == "AArch64" and _APPLE.search(self.triple):
-            return ";"
+        if self.target.name in _APPLE_LEADERS and _APPLE.search(self.triple):
+            return _APPLE_LEADERS[self.target.name]
         return self.mc.architecture.comment
 
     def dialect(self, text: str) -> int:
