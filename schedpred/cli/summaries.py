@@ -5,14 +5,16 @@ from collections.abc import Iterator
 
 from msgspec import json
 
+from schedpred.cli import fusions
 from schedpred.cli.columns import cpu_table
 from schedpred.interpret.phrasing import count
+from schedpred.query.fusion import PairScanner
 from schedpred.query.summary import Summary
 
 SECTIONS = ("hooks", "predicates", "variants")
 
 
-def summary_text(summary: Summary) -> Iterator[bytes]:
+def summary_text(summary: Summary, pairs: PairScanner) -> Iterator[bytes]:
     rows = []
     for outcome in sorted(summary.outcomes):
         counters = summary.outcomes[outcome]
@@ -20,15 +22,17 @@ def summary_text(summary: Summary) -> Iterator[bytes]:
         rows.append((title, [f"{each.total():,}" for each in counters]))
         for opcode, _ in _by_frequency(sum(counters, Counter())):
             rows.append((f"  {opcode}", [f"{each[opcode]:,}" for each in counters]))
+    rows += fusions.summary_rows(pairs)
     total = summary.opcodes.total()
     lines = [f"{count(total, 'instruction')} of {count(len(summary.opcodes), 'opcode')}", ""]
     lines += [*cpu_table(summary.cpus, rows, numbers=True), ""] if rows else []
+    lines += [f"{note}\n" for note in fusions.not_modelled_note(pairs)]
     width = len(f"{total:,}")
     lines += [f"{number:{width},}  {opcode}" for opcode, number in _by_frequency(summary.opcodes)]
     yield "\n".join(lines).rstrip().encode() + b"\n"
 
 
-def summary_json(summary: Summary) -> Iterator[bytes]:
+def summary_json(summary: Summary, pairs: PairScanner) -> Iterator[bytes]:
     """One line for each CPU."""
     opcodes = dict(_by_frequency(summary.opcodes))
     for column, cpu in enumerate(summary.cpus):
@@ -39,7 +43,7 @@ def summary_json(summary: Summary) -> Iterator[bytes]:
                 counts = {"count": counter.total(), "opcodes": dict(_by_frequency(counter))}
                 sections[outcome.section].setdefault(outcome.name, {})[outcome.result] = counts
         line = {"cpu": cpu, "instructions": summary.opcodes.total(), **sections, "opcodes": opcodes}
-        yield json.encode(line) + b"\n"
+        yield json.encode(line | fusions.summary_fields(pairs, column)) + b"\n"
 
 
 def _by_frequency(counter: Counter[str]) -> list[tuple[str, int]]:

@@ -7,6 +7,7 @@ from textwrap import indent
 
 from msgspec import json
 
+from schedpred.cli import fusions
 from schedpred.cli.columns import Rows, cpu_table
 from schedpred.cli.output import paint
 from schedpred.decode.batch import CACHE_SIZE, Batch, Decoded, Memo
@@ -32,39 +33,45 @@ def _frees(panel: Panel, inst: Inst, verdict: Verdict) -> dict[str, list[int | s
     return {hook: None if mask is None else freed_uses(target, inst, mask) for hook, mask in masks}
 
 
-def _explanations(panel: Panel, inst: Inst) -> list[str]:
+def _explanations(panel: Panel, item: Decoded) -> list[str]:
     explained = {
-        each: "\n".join(reason.tree() for reason in Explainer(each, inst).everything())
+        each: "\n".join(reason.tree() for reason in Explainer(each, item.inst).everything())
         for each in set(panel.representatives)
     }
-    return [explained[each] for each in panel.representatives]
+    return [
+        "\n".join(filter(None, [explained[each], *fusions.fusion_trees(panel, column, item)]))
+        for column, each in enumerate(panel.representatives)
+    ]
 
 
 def json_lines(panel: Panel, batches: Iterable[Batch], explain: bool) -> Iterator[bytes]:
     """Lines are put together from pieces, each of which is encoded once."""
     cpus = [b',"cpu":%b,' % json.encode(cpu) for cpu in panel.cpus]
 
+    unfused = fusions.fusion_fields(panel.pairs, 0, None)
     encode = json.Encoder(order="deterministic").encode
 
     @lru_cache(maxsize=1 << 12)
     def shared_ends(verdicts: Verdicts) -> list[tuple[bytes, bytes]]:
-        return [(cpu, _json_end(each, {})) for cpu, each in zip(cpus, verdicts, strict=True)]
+        return [(cpu, _json_end(each, unfused)) for cpu, each in zip(cpus, verdicts, strict=True)]
 
     def render(item: Decoded) -> tuple[bytes, list[tuple[bytes, bytes]]]:
         inst = item.inst
         middle = encode(inst)
         verdicts = panel.verdicts(inst)
-        if not explain and not any(map(_MASKS, verdicts)):
+        if not (explain or any(map(_MASKS, verdicts)) or fusions.has_fusions(item)):
             return middle[1:-1], shared_ends(verdicts)
         more: list[dict[str, object]] = [
             {"frees": _frees(panel, inst, each)} if each.masks else {} for each in verdicts
         ]
-        for extra, text in zip(more, _explanations(panel, inst) if explain else (), strict=False):
+        for column, extra in enumerate(more):
+            extra |= fusions.fusion_fields(panel.pairs, column, item)
+        for extra, text in zip(more, _explanations(panel, item) if explain else (), strict=False):
             extra["explanation"] = text
         return middle[1:-1], list(zip(cpus, map(_json_end, verdicts, more), strict=True))
 
     rendered = Memo(render, CACHE_SIZE // (20 * len(cpus) if explain else 1) + 1)
-    for batch in batches:
+    for batch in panel.pairs.paired(batches, explain):
         for places, items in _spans(batch, len(cpus)):
             starts = _json_starts(batch, places)
             pieces: list[bytes] = []
@@ -101,39 +108,40 @@ def text_blocks(
     panel: Panel, batches: Iterable[Batch], asked: Sequence[str], explain: bool
 ) -> Iterator[bytes]:
     """Predicates that are false on every CPU are left out, unless `asked` names them."""
-    tables: dict[tuple[Verdicts, str], str] = {}
+    tables: dict[object, str] = {}
 
     def render(item: Decoded) -> str:
         inst, verdicts = item.inst, panel.verdicts(item.inst)
         frees = [_frees(panel, inst, each) for each in verdicts if each.masks]
-        if (key := (verdicts, str(frees))) not in tables:
-            tables[key] = _table(panel, inst, asked)
+        if (key := (verdicts, str(frees), fusions.results(item))) not in tables:
+            tables[key] = _table(panel, item, asked)
         title = paint(_printable(item.text or str(inst)), "bold")
         decoded = f"  [{_printable(str(inst))}]" if item.text and inst.form == "mc" else ""
         table = tables[key] or ("\n" if explain else "  nothing applies\n")
-        return f": {title}{decoded}{table}{_trees(panel, inst) if explain else ''}"
+        return f": {title}{decoded}{table}{_trees(panel, item) if explain else ''}"
 
     rendered = Memo(render, CACHE_SIZE // (20 if explain else 2))
-    for batch in batches:
+    for batch in panel.pairs.paired(batches, explain):
         for places, items in _spans(batch, len(panel.cpus)):
             blocks = zip(map(batch.source, places), map(rendered.__getitem__, items), strict=True)
             yield "".join([source + block for source, block in blocks]).encode(errors="replace")
+    if explain:
+        yield "".join(f"{note}\n" for note in fusions.not_modelled_note(panel.pairs)).encode()
 
 
 def _printable(text: str) -> str:
     return text if text.isprintable() else ascii(text)[1:-1]
 
 
-def _table(panel: Panel, inst: Inst, asked: Sequence[str]) -> str:
+def _table(panel: Panel, item: Decoded, asked: Sequence[str]) -> str:
     """Empty if every answer is a plain false."""
-    verdicts = panel.verdicts(inst)
-    rows = _rows(panel, inst, verdicts, asked)
+    verdicts = panel.verdicts(item.inst)
+    rows = [*_rows(panel, item.inst, verdicts, asked), *fusions.fusion_rows(panel.pairs, item)]
     if not asked and all(set(cells) == {"false"} for _, cells in rows):
         return ""
     lines = cpu_table(panel.cpus, rows, "  ")
-    lines += [
-        f"  ? {reason}" for reason in dict.fromkeys(each.reason for each in verdicts) if reason
-    ]
+    reasons = dict.fromkeys([*(each.reason for each in verdicts), *fusions.fusion_reasons(item)])
+    lines += [f"  ? {reason}" for reason in reasons if reason]
     return "".join(f"\n{line}" for line in lines) + "\n"
 
 
@@ -174,10 +182,10 @@ def _figure(value: int | None, reason: str) -> str:
     return str(value) if value is not None else "?" if reason else "-"
 
 
-def _trees(panel: Panel, inst: Inst) -> str:
+def _trees(panel: Panel, item: Decoded) -> str:
     """CPUs that reason alike share a tree."""
     groups: dict[str, list[str]] = {}
-    for cpu, text in zip(panel.cpus, _explanations(panel, inst), strict=True):
+    for cpu, text in zip(panel.cpus, _explanations(panel, item), strict=True):
         groups.setdefault(text, []).append(cpu or "any CPU")
     return "".join(
         f"  on {some(cpus, 8)}:\n{indent(text or 'nothing applies', '    ')}\n"

@@ -19,13 +19,14 @@ def emit_python(
     """`target` is the path of a root .td file or snapshot, as seen from the file's folder."""
     writer = _Writer()
     model = model.replaced(sched_models=[each.loaded() for each in model.sched_models])
-    for node in walk([*model.predicates, *model.hooks, *model.sched_models]):
+    for node in walk([*model.predicates, *model.hooks, *model.sched_models, *model.fusions]):
         writer.define(node)
     # A model file's named predicates belong to its model without being listed.
     listed = {
         "sched_models": model.sched_models,
         "predicates": [each for each in model.predicates if not each.record],
         "hooks": model.hooks,
+        "fusions": model.fusions,
     }
     arguments = [prefixed(f"{k}=", writer.text(tuple(v))) for k, v in listed.items() if v]
     whole = Group("model = Model(", [_string(target), *arguments], ")")

@@ -11,6 +11,7 @@ from schedpred.instruction import Form, Inst
 from schedpred.interpret.evaluate import compile_test, undecided
 from schedpred.logic import Const, Expr
 from schedpred.query.figures import Figures, Origin, ReadAdvance
+from schedpred.query.fusion import PairScanner
 from schedpred.sema.binding import BoundModel, Clause, SchedModel
 from schedpred.sema.sched_model import Path
 from schedpred.support.errors import SchedpredError, unknown_name
@@ -107,11 +108,15 @@ class Evaluator:
     ) -> None:
         self.model = model
         self.cpu = cpu
+        self.switches = mattr
         self.sched_model = (
             SchedModel(_NO_SCHED_MODEL, 0, model.lowering)
             if cpu is None
             else model.sched_model(cpu)
         )
+        # A fusion that is written in Python brings its own feature.
+        known = model.target.features
+        mattr = [s for s in mattr if s.lstrip("+-") in known or not model.fusions.has_feature(s)]
         if not model.reads_features:
             # A feature that only llvm-mc knows, being of another release, can change no answer.
             mattr = [each for each in mattr if each.lstrip("+-") in model.target.features]
@@ -202,6 +207,10 @@ class Panel:
         if (judge := judges.get(inst.opcode)) is None:
             judge = judges[inst.opcode] = self._judge(inst.opcode, inst.form)
         return judge(inst)
+
+    @cached_property
+    def pairs(self) -> PairScanner:
+        return PairScanner(self.evaluators[0].model, self.cpus, self.evaluators[0].switches)
 
     @cached_property
     def representatives(self) -> list[Evaluator]:

@@ -1,7 +1,7 @@
 """The Python API: `schedpred.load("znver").cpu("znver3").is_zero_idiom("xor %eax, %eax")`."""
 
 import os
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from functools import cached_property, lru_cache
 from typing import Literal
 
@@ -15,6 +15,7 @@ from schedpred.frontend.loading import LoadOptions, Source, load_model
 from schedpred.instruction import Inst
 from schedpred.query.answers import Evaluator, Panel, Verdict
 from schedpred.query.explain import Explainer
+from schedpred.query.fusion_answers import CpuFusions, FusionAnswer
 from schedpred.query.questions import Checker, Code, ManyCodes, Question, only_one
 from schedpred.sema.binding import BoundModel
 from schedpred.sema.model import Model
@@ -87,7 +88,10 @@ class LoadedModel:
 
         `cpu` matters where it decides the instruction set, as on AMDGPU and MIPS.
         """
-        options = structs.replace(self._decoding, cpu=cpu)
+        # llvm-mc needs no fusion's feature, and may be of a release that lacks it.
+        fusions, switches = self.bound.fusions, self._decoding.switches
+        mattr = ",".join(each for each in switches if not fusions.has_feature(each))
+        options = structs.replace(self._decoding, cpu=cpu, mattr=mattr, for_fusions=bool(fusions))
         return decode(self.bound.target, source, kind, options, name)
 
     def decode(
@@ -172,6 +176,18 @@ class Cpu:
                 name, condition = predicate.record or "the predicate", predicate
             self._predicates[key] = self._question(name, condition)
         return self._predicates[key]
+
+    def fusions(self, first: Code | None, second: Code) -> list[str]:
+        """The record names of the CPU's macro fusions that hold. `first` None is a null FirstMI."""
+        return self._fusions.holding(first, second)
+
+    def fusion(self, name: str) -> Callable[[Code | None, Code], FusionAnswer]:
+        """One of them, by its record or feature, as a function of two instructions."""
+        return self._fusions.question(name)
+
+    @cached_property
+    def _fusions(self) -> CpuFusions:
+        return CpuFusions(self._evaluator, self._decode)
 
     def _question(self, name: str, predicate: ast.Condition | None) -> Question:
         return Question(name, predicate, self._evaluator, self.model.checker, self._decode)

@@ -39,7 +39,7 @@ class Paired(Decoded, frozen=True, eq=False, gc=False):
 def as_machine_instr(model: BoundModel, inst: Inst) -> Inst:
     """The MachineInstr that an MCInst was lowered from, which is what fusions are asked about."""
     if inst.form == "mi":
-        return inst
+        return _with_defs(inst, model.target.opcodes[inst.opcode].num_defs)
     opcode, operands = inst.opcode, inst.operands
     expansion = model.meanings.uncompressed.get(opcode)
     if expansion and expansion.opcode in model.target.opcodes:
@@ -48,6 +48,14 @@ def as_machine_instr(model: BoundModel, inst: Inst) -> Inst:
     implicit = [Operand("reg", name, True, True) for name in shape.implicit_defs]
     implicit += [Operand("reg", name, True) for name in shape.implicit_uses]
     return Inst(opcode, (*operands, *implicit), "mi", inst.prefixes)
+
+
+def _with_defs(inst: Inst, count: int) -> Inst:
+    """A hand-built instruction need not mark its results, which are no uses."""
+    if all(each.is_def for each in inst.operands[:count]):
+        return inst
+    defs = (structs.replace(each, is_def=each.kind == "reg") for each in inst.operands[:count])
+    return structs.replace(inst, operands=(*defs, *inst.operands[count:]))
 
 
 def fusion_result(fusion: BoundFusion, pair: Pair) -> FusionResult | None:

@@ -24,9 +24,12 @@ def show_pairs(
         insts = [inst for inst in pair if inst]
         lines = [shown[own].assembly if own else None for own in map(as_mc.get, insts)]
         assembly = "\n".join(filter(None, lines)) if all(lines) else None
-        text = "\n".join(map(format_inst, [*insts, *_other_uses(model, pair)]))
-        examples.append(Shown("mir", text, assembly))
+        examples.append(Shown("mir", pair_as_mir(model, pair), assembly))
     return examples
+
+
+def pair_as_mir(model: BoundModel, pair: Pair) -> str:
+    return "\n".join(format_inst(each) for each in [*pair, *_other_uses(model, pair)] if each)
 
 
 def _as_mc_inst(model: BoundModel, inst: Inst) -> Inst | None:

@@ -40,7 +40,7 @@ def summarise(panel: Panel, batches: Iterable[Batch]) -> Summary:
                 totals[verdicts], opcodes[verdicts] = count, item.inst.opcode
         repeats.clear()
 
-    for batch in batches:
+    for batch in panel.pairs.counted(batches):
         repeats.update(batch.items)
         if len(repeats) > CACHE_SIZE:
             evaluate_pending()

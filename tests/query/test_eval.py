@@ -49,6 +49,8 @@ def test_json(llvm, cli, tmp_path):
         "latency": 0,
         "uops": 1,
         "write_latencies": [0],
+        "fusions": None,
+        "fusions_reason": "not modelled: X86 defines its fusions in C++",
     }
     assert (found[0]["masks"], found[0]["variants"], found[0]["latency"]) == ({}, [], None)
 

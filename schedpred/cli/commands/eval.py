@@ -104,7 +104,9 @@ def run(
             from schedpred.cli.summaries import summary_json, summary_text
             from schedpred.query.summary import summarise
 
-            pieces = (summary_json if json else summary_text)(summarise(panel, batches))
+            pieces = (summary_json if json else summary_text)(
+                summarise(panel, batches), panel.pairs
+            )
             reading.close()
         elif json:
             pieces = verdicts.json_lines(panel, batches, explain)
@@ -127,6 +129,8 @@ def _batches(
 ) -> "Generator[Batch, None, None]":
     from contextlib import closing
 
+    from msgspec import structs
+
     several_texts = sum(isinstance(each, str) for each in inputs) > 1
     for number, source in enumerate(inputs, 1):
         name = f"<-e {number}>" if several_texts else "<-e>"
@@ -140,7 +144,9 @@ def _batches(
                 count, data_bytes = count + len(batch.items), data_bytes + batch.data_bytes
                 progress.text = f"{shown}: {count:,} instructions"
                 progress.fraction_done = batch.fraction_read
-                yield batch
+                # Several -e are one run of instructions.
+                follows = isinstance(source, str) and number > 1
+                yield structs.replace(batch, continues=True) if follows else batch
         if data_bytes:
             note = f"{data_bytes:,} bytes amid the code are data, not instructions"
             print(f"{shown}: note: {note}", file=sys.stderr)
