@@ -149,7 +149,7 @@ def compiled(path, triple, *options):
         *(("znver", [ZEN[0], f"-mcpu=znver{n}"], [f"-march=znver{n}"]) for n in (1, 2, 3, 4)),
         ("znver", ZEN, ["-masm=intel"]),
         ("exynos_m3", EXYNOS, ["-mcpu=exynos-m3"]),
-        ("exynos_m3", ["-mtriple=arm64-apple-macosx12", EXYNOS[1]], []),
+        ("exynos_m3", ["-mtriple=arm64-apple-macosx12", EXYNOS[1]], ["-mcpu=exynos-m3"]),
     ],
 )
 def test_compiler_output(llvm, tmp_path, model, cpu, options):
