@@ -107,6 +107,15 @@ class Database(Struct, dict=True, weakref=True, tag=True):
         return tag_lines(self.tags)
 
 
+class Shift(Struct, array_like=True):
+    """Lines of an edited file that have moved. Records of other files may lie there."""
+
+    file: str
+    start: int
+    stop: int
+    by: int
+
+
 class Patch(Struct, tag=True):
     """What an edit changes in the database of a full parse."""
 
@@ -114,8 +123,15 @@ class Patch(Struct, tag=True):
     # Each replaces the group of its key.
     groups: list[Group] = []
     places: dict[str, Location] = {}
+    shifts: list[Shift] = []
     # The scheduling models whose meaning may have changed; None for all.
     touched: list[str] | None = []
+
+    def moved(self, place: Location | None) -> Location | None:
+        for each in self.shifts:
+            if place and place.file == each.file and each.start <= place.line < each.stop:
+                return Location(place.file, place.line + each.by)
+        return place
 
 
 def tag_lines(text: bytes) -> list[bytes]:

@@ -118,7 +118,7 @@ class _Builder:
 
     def _place(self, name: str) -> Location | None:
         """With its file under the name that includes it, which is the same wherever the tree is."""
-        return self._patch.places.get(name) or self._tags.locate(name)
+        return self._patch.places.get(name) or self._patch.moved(self._tags.locate(name))
 
     def _locate(self, name: str) -> Location | None:
         place = self._place(name)

@@ -1,15 +1,18 @@
 """Proves that the statements after an edited file give the same records as before the edit."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import zip_longest
 
 from msgspec import Struct
 
+from schedpred.frontend.td.database import Shift
 from schedpred.frontend.td.incremental import NeedsFullParse
 from schedpred.frontend.td.incremental.contents import Contents
 from schedpred.frontend.td.incremental.index import Program
-from schedpred.frontend.td.incremental.outline import Mentions
+from schedpred.frontend.td.incremental.outline import Mentions, Outline
 from schedpred.frontend.td.records import Record, is_anonymous
+from schedpred.support.grouping import group_by
 
 
 class Version(Struct):
@@ -21,6 +24,36 @@ class Version(Struct):
     def field(self, name: str, field: str) -> bytes | None:
         spelling = self.records[name].fields.get(field)
         return None if spelling is None else self.contents.spelling(spelling.encode())
+
+
+def shared_declarations(
+    old: Sequence[Outline], new: Sequence[Outline], later: Mentions
+) -> tuple[Mentions, list[Shift]]:
+    """What the edited files declare for later ones must be as it was.
+
+    Returns what those declarations mention, and how their lines have moved.
+    """
+    before, after = (
+        group_by((each.name, (file, each)) for file in files for each in file.declarations())
+        for files in (old, new)
+    )
+    parts, shifts, seen = [later], [], set[str]()
+    for part in parts:
+        for name in sorted((before.keys() | after.keys()) & part.words - seen):
+            seen.add(name)
+            pairs = list(zip_longest(before.get(name, ()), after.get(name, ())))
+            if not all(a and b and a[0].statement(a[1]) == b[0].statement(b[1]) for a, b in pairs):
+                raise NeedsFullParse(f"a later file uses {name}, which has changed")
+            for (file, declaration), (new_file, moved) in pairs:
+                parts.append(Mentions.of(file.statement(declaration).code))
+                if declaration.kind == "defvar" and parts[-1].operators:
+                    raise NeedsFullParse(f"a later file uses {name}, which looks defs up")
+                if not file.name == new_file.name == old[0].name:
+                    raise NeedsFullParse(f"a later file uses {name}, which an include declares")
+                lines = file.lines(declaration)
+                by = new_file.line(moved.start) - lines.start
+                shifts += [Shift(file.name, lines.start, lines.stop, by)] if by else []
+    return Mentions.union(parts[1:]), shifts
 
 
 def check_dependents(old: Version, new: Version, later: Mentions, program: Program) -> None:

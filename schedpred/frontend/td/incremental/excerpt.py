@@ -12,7 +12,13 @@ from functools import cache
 from schedpred.frontend.td.database import ANY_MODEL, Database, StoredRecords
 from schedpred.frontend.td.incremental import NeedsFullParse
 from schedpred.frontend.td.incremental.index import Program
-from schedpred.frontend.td.incremental.outline import Declaration, Mentions, Outline
+from schedpred.frontend.td.incremental.outline import (
+    Declaration,
+    Mentions,
+    Outline,
+    Statement,
+    punctuation,
+)
 from schedpred.frontend.td.modelling import is_scheduling_class
 from schedpred.frontend.td.records import is_anonymous
 
@@ -80,7 +86,7 @@ class Excerpt:
         self._unit = unit
         self._known = known
         self._start = program.positions[unit]
-        self._whole: set[Declaration] = set()
+        self._whole: dict[Declaration, Statement] = {}
         self._codes: dict[Declaration | str, str] = {unit: "\n".join(v.code for v in versions)}
         self._mentions = {user: Mentions.of(code) for user, code in self._codes.items()}
         self._types: set[str] = set()
@@ -93,15 +99,14 @@ class Excerpt:
         self._repeated: dict[str, list[range]] = {}
         for each in {*later_multiclasses, *self._whole}:
             if each.kind == "multiclass":
-                outline = program.outline(each.file)
-                lines = range(outline.line(each.start), outline.line(outline.end_of(each)) + 1)
+                lines = program.outline(each.file).lines(each)
                 self._repeated.setdefault(each.file, []).append(lines)
         self._prelude = self._write_prelude()
 
     def sources(self, unit_files: Iterable[Outline]) -> dict[str, bytes]:
         """The files of the program, with this version of the unit."""
         texts = self._prelude | {
-            each.name: _guarded(each.text, each.code, each, 0) for each in unit_files
+            each.name: _guarded(Statement(each.text, each.code)) for each in unit_files
         }
         return {name: text.encode("latin-1") for name, text in texts.items()}
 
@@ -142,19 +147,15 @@ class Excerpt:
         program = self._program
         if declaration.name in TARGET_CLASSES:
             raise NeedsFullParse(f"{self._unit} may define a {declaration.name}")
-        if not (
-            declaration.kind != "defset"
-            and program.outline(declaration.file).is_top_level(declaration.start)
-            and all(each.at_top_level for _, each in program.ancestry(declaration.file))
-        ):
-            raise NeedsFullParse(f"{declaration.name} is declared within another statement")
-        self._whole.add(declaration)
-        self._codes[declaration] = code = program.code_of(declaration)
+        if not all(each.at_top_level for _, each in program.ancestry(declaration.file)):
+            raise NeedsFullParse(f"{declaration.file} is included within another statement")
+        self._whole[declaration] = program.outline(declaration.file).statement(declaration)
+        self._codes[declaration] = code = self._whole[declaration].code
         self._mentions[declaration] = Mentions.of(code)
 
     def _keep_as_type(self, name: str) -> None:
         classes = [each for each in self._earlier(name) if each.kind == "class"]
-        if classes and name not in self._emptied and self._whole.isdisjoint(classes):
+        if classes and name not in self._emptied and self._whole.keys().isdisjoint(classes):
             self._emptied[name] = classes
             self._types.add(name)
             for each in classes:
@@ -255,9 +256,7 @@ class Excerpt:
         for each in sorted([*self._whole, *emptied], key=lambda d: (self._position(d), d.start)):
             outline = program.outline(each.file)
             if each in self._whole:
-                span = slice(each.start, outline.end_of(each))
-                text = _guarded(outline.text[span], outline.code[span], outline, each.start)
-                text = self._stand_ins_for(each) + text
+                text = self._stand_ins_for(each) + _guarded(self._whole[each])
             else:
                 parents = self._parents(tuple(outline.header(each).parents))
                 fields = "".join(f"{type} {name}; " for type, name in self._fields_read(each))
@@ -269,11 +268,11 @@ class Excerpt:
                 pieces.setdefault(includer, {})[include.start] = directive
         includer, include = program.includers[self._unit]
         pieces[includer][include.start] = (
-            f"class {UNSURE}; "
-            + self._stand_ins_for(self._unit)
+            self._stand_ins_for(self._unit)
             + self._stand_ins_for_computed_names()
             + pieces[includer][include.start]
         )
+        pieces[program.root][-1] = f"class {UNSURE};"
         return {
             file: _at_their_lines(program.outline(file), pieces[file])
             for file in program.positions
@@ -284,20 +283,22 @@ class Excerpt:
 def _at_their_lines(outline: Outline, pieces: dict[int, str]) -> str:
     parts, line = [], 1
     for start, text in sorted(pieces.items()):
-        parts.append("\n" * (outline.line(start) - line) + f" {text}")
-        line = outline.line(start) + text.count("\n")
+        own_line = outline.line(max(start, 0))
+        parts.append("\n" * (own_line - line) + f" {text}")
+        line = own_line + text.count("\n")
     return "".join(parts) + "\n"
 
 
-def _guarded(text: str, code: str, outline: Outline, offset: int) -> str:
+def _guarded(statement: Statement) -> str:
     """Makes each `!exists` fail on a def that may have been defined either earlier or later."""
-    for found in reversed(list(_EXISTS.finditer(code))):
-        marks = outline.punctuation(offset + found.start())
-        bounds = (at - offset for mark, at, depth in marks if depth == 0 and mark in "()")
+    text = statement.text
+    for found in reversed(list(_EXISTS.finditer(statement.code))):
+        marks = punctuation(statement.code, found.start())
+        bounds = (at for mark, at, depth in marks if depth == 0 and mark in "()")
         start, end = next(bounds, 0), next(bounds, 0)
         name = text[start + 1 : end]
         if not name or "\n" in name or "!exists" in name:
-            raise NeedsFullParse(f"an !exists in {outline.name} cannot be guarded")
+            raise NeedsFullParse("an !exists spans lines, or holds another")
         sure = f'!not(!exists<{UNSURE}>(!strconcat("{UNSURE}", {name})))'
         test = text[found.start() : end + 1]
         text = f"{text[: found.start()]}!cond({sure} : {test}){text[end + 1 :]}"

@@ -19,6 +19,7 @@ _DECLARATIONS = [
     re.compile(r"(defset)(?<!\wdefset)\s[^=]*?(\w+)\s*="),
 ]
 _INCLUDE = re.compile(r'include(?<!\winclude)\s*("[^"]*")')
+_LET = re.compile(r"\blet\b[^\n]*?\bin\b")
 _DIRECTIVE = re.compile(r"#(?:ifdef|ifndef|else|endif|define)\b")
 _FIELD_ACCESS = re.compile(r"\.\s*(\w+)")
 _OPERATOR = re.compile(r"!(\w+)\s*<\s*(?:list\s*<\s*)*(\w+)")
@@ -85,6 +86,13 @@ class Declaration(Struct, frozen=True):
     start: int
 
 
+class Statement(Struct, frozen=True):
+    """As written, and blanked as `Outline.code` is."""
+
+    text: str
+    code: str
+
+
 class Outline:
     """`code` is `text` with comments and the insides of strings blanked, so offsets agree."""
 
@@ -111,6 +119,23 @@ class Outline:
             before -= 1
         follows_a_statement = before == 0 or self.code[before - 1] in ';}"'
         return follows_a_statement and self.depth(offset) == 0 and not self.has_directives
+
+    def statement(self, declaration: Declaration) -> "Statement":
+        """With the `let`s around it on its first line, so that it can stand alone."""
+        start, end, code = declaration.start, self.end_of(declaration), self.code
+        opened: list[int] = []
+        if self.depth(start):
+            for each in re.compile("[{}]").finditer(code, 0, start):
+                opened = [*opened, each.start()] if each[0] == "{" else opened[:-1]
+        heads = [
+            (max(code.rfind(mark, 0, at) for mark in ";{}") + 1, at) for at in (*opened, start)
+        ]
+        lets = [found for head in heads for found in _LET.finditer(code, *head)]
+        rest = "".join(_INCLUDE.sub("", _LET.sub("", code[slice(*head)])) for head in heads)
+        if rest.strip() or self.has_directives or declaration.kind == "defset":
+            raise NeedsFullParse(f"{declaration.name} is declared within another statement")
+        spans = [*(slice(*each.span()) for each in lets), slice(start, end)]
+        return Statement(*(" ".join(each[span] for span in spans) for each in (self.text, code)))
 
     def depth(self, offset: int) -> int:
         count = self.code.count
@@ -142,19 +167,12 @@ class Outline:
                 if depth <= 0:
                     yield Declaration(found[1], found[2], self.name, found.start())
 
-    def punctuation(self, start: int) -> Iterator[tuple[str, int, int]]:
-        """Each bracket and separator, with its offset and the number of brackets around it."""
-        depth = 0
-        for each in _BRACKETS.finditer(self.code, start):
-            if each[0] in ">)}]":
-                depth -= 1
-            yield each[0], each.start(), depth
-            if each[0] in "<({[":
-                depth += 1
+    def lines(self, declaration: Declaration) -> range:
+        return range(self.line(declaration.start), self.line(self.end_of(declaration)) + 1)
 
     def end_of(self, declaration: Declaration) -> int:
         has_body = declaration.kind not in ("defvar", "deftype")
-        for mark, offset, depth in self.punctuation(declaration.start):
+        for mark, offset, depth in punctuation(self.code, declaration.start):
             if depth == 0 and (mark == ";" or (mark == "}" and has_body)):
                 return offset + 1
         raise NeedsFullParse(f"{declaration.name} does not end in {self.name}")
@@ -162,7 +180,7 @@ class Outline:
     def header(self, declaration: Declaration) -> "ClassHeader":
         parents: list[str] = []
         has_default: list[bool] = []
-        for mark, offset, depth in self.punctuation(declaration.start):
+        for mark, offset, depth in punctuation(self.code, declaration.start):
             if depth == 0 and mark in "{;":
                 return ClassHeader(parents, has_default.count(False), offset)
             if depth == 0 and mark in ":,":
@@ -178,6 +196,17 @@ class ClassHeader(Struct, frozen=True):
     parents: list[str]
     required_arguments: int
     body_start: int
+
+
+def punctuation(code: str, start: int) -> Iterator[tuple[str, int, int]]:
+    """Each bracket and separator, with its offset and the number of brackets around it."""
+    depth = 0
+    for each in _BRACKETS.finditer(code, start):
+        if each[0] in ">)}]":
+            depth -= 1
+        yield each[0], each.start(), depth
+        if each[0] in "<({[":
+            depth += 1
 
 
 def _blanked(found: re.Match[bytes]) -> bytes:

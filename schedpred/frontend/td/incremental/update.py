@@ -15,6 +15,7 @@ from schedpred.frontend.td.database import (
     Group,
     GroupKey,
     Patch,
+    Shift,
     StoredRecords,
     Tags,
     group_key,
@@ -24,7 +25,11 @@ from schedpred.frontend.td.database import (
 )
 from schedpred.frontend.td.incremental import NeedsFullParse
 from schedpred.frontend.td.incremental.contents import ANONYMOUS_NAME, NUMBERED, Contents
-from schedpred.frontend.td.incremental.dependents import Version, check_dependents
+from schedpred.frontend.td.incremental.dependents import (
+    Version,
+    check_dependents,
+    shared_declarations,
+)
 from schedpred.frontend.td.incremental.excerpt import TARGET_CLASSES, UNSURE, Excerpt, KnownDefs
 from schedpred.frontend.td.incremental.index import FileIndex, IndexedSources, Program
 from schedpred.frontend.td.incremental.outline import Mentions, Outline
@@ -86,9 +91,13 @@ class _Edit:
         self.files = {*old.files_in(unit), *new.files_in(unit)}
         later, later_files = old.after(unit)
         others = (new.mentions(file) for each in units - {unit} for file in new.files_in(each))
-        later, reached = old.reach(Mentions.union([later, *others]), later_files | self.files)
         versions = [list(map(each.outline, each.files_in(unit))) for each in (old, new)]
-        _check_declarations(versions, later, old, splice)
+        later = Mentions.union([later, *others])
+        shared, self.shifts = shared_declarations(versions[0], versions[1], later)
+        later, reached = old.reach(Mentions.union([later, shared]), later_files | self.files)
+        declared = [{d.name for each in files for d in each.declarations()} for files in versions]
+        for name in declared[1] - declared[0]:
+            splice.claim(name, self.files)
         excerpt = Excerpt(old, unit, [*versions[0], *versions[1]], reached, splice.known)
         before, after = (
             structs.replace(sources, contents=excerpt.sources(each)) for each in versions
@@ -102,16 +111,6 @@ class _Edit:
         for name in self.new.records.keys() - self.old.records.keys():
             if not is_anonymous(name):
                 splice.claim(name, self.files)
-
-
-def _check_declarations(
-    versions: list[list[Outline]], later: Mentions, program: Program, splice: "_Splice"
-) -> None:
-    old, new = ({d.name for each in files for d in each.declarations()} for files in versions)
-    if used := (old | new) & later.words:
-        raise NeedsFullParse(f"a later file uses {min(used)}")
-    for name in new - old:
-        splice.claim(name, {each.name for each in versions[0]})
 
 
 def _run(tool: str, jobs: Iterable[tuple[Sources, str]]) -> list[bytes]:
@@ -168,6 +167,7 @@ class _Splice:
         self.known = KnownDefs(self._records, database)
         self.numbers: dict[object, int] = {}
         self._contents = Contents(self._records.by_name, self.numbers)
+        self._shifts: list[Shift] = []
         self._claimed: set[str] = set()
         self._removed: set[str] = set()
         self._added: dict[str, Record] = {}
@@ -206,6 +206,7 @@ class _Splice:
             raise NeedsFullParse(f"{edit.unit} alone gives other records than in the whole target")
         own = {name for content in counts for name in in_base[content]}
         self._removed |= own
+        self._shifts += edit.shifts
         numbers = [int(n[10:]) for name in own for n in NUMBERED.findall(name.encode())]
         start = min(numbers, default=None)
         candidates = (edit.old.contents.of(old[name]) for name in old_values & old.keys())
@@ -304,7 +305,7 @@ class _Splice:
             groups = self._groups_without(self._removed | dropped)
             records = StoredRecords([*self._records.groups.values(), *groups], records.locate)
         touched = touched_models(self._changed, records, self._database)
-        return Patch(base_key, groups, self._places, touched)
+        return Patch(base_key, groups, self._places, self._shifts, touched)
 
     def _groups_without(self, removed: set[str]) -> list[Group]:
         """Those that lose or gain a record."""

@@ -1,0 +1,63 @@
+"""Imports a target with edits that exist only in memory, by the short way or by the full parse."""
+
+from unittest import mock
+
+from msgspec import structs
+
+from schedpred import ast
+from schedpred.frontend import snapshot
+from schedpred.frontend.td import cache, importer
+from schedpred.frontend.td.sources import Files
+from schedpred.support.errors import SchedpredError
+
+
+class Edited(Files):
+    def __init__(self, texts):
+        """By path. None removes a file."""
+        self.texts = texts
+
+    def read(self, path):
+        if path not in self.texts:
+            return super().read(path)
+        return None if self.texts[path] is None else self.texts[path].encode()
+
+
+class _FullParseError(Exception):
+    pass
+
+
+def by_the_short_way(root, texts, llvm_bin):
+    """None if it takes the full parse. The unedited target must be in the cache."""
+    with mock.patch.object(importer, "_parsed", side_effect=_FullParseError):
+        try:
+            return importer.import_model(root, (), llvm_bin, Edited(texts))
+        except _FullParseError:
+            return None
+
+
+def by_the_full_parse(root, texts, llvm_bin):
+    with mock.patch.object(cache, "load", return_value=None), mock.patch.object(cache, "store"):
+        return importer.import_model(root, (), llvm_bin, Edited(texts))
+
+
+def everything(load):
+    """Each node of a model with its name and place, or the error that stops it."""
+    try:
+        model = load()
+        if model is None:
+            return None
+        return snapshot.encode(
+            model.replaced(target=structs.replace(model.target, inferred_flags=None))
+        )
+    except SchedpredError as error:
+        return str(error)
+
+
+def untouched(old, new):
+    """The scheduling models that claim to be as they were, each verified."""
+    names = []
+    for before, after in zip(old.sched_models, new.sched_models, strict=True):
+        if before.declarations[-1].version == after.declarations[-1].version:
+            assert ast.loaded(before.declarations) == ast.loaded(after.declarations), after.name
+            names.append(after.name)
+    return names
