@@ -13,7 +13,7 @@ from schedpred.target.description import Target
 
 Item = Decoded | BadInputError | str
 
-_OPERAND_START = re.compile(r"\n +\S+  <MCOperand ")
+OPERAND_START = re.compile(r"\n +\S+  <MCOperand ")
 _PREFIXED = tuple(f"\t{prefix}" for prefix in PREFIXES)
 
 
@@ -33,7 +33,7 @@ class OutputReader:
         earlier = ""
         if self._target.name == "Mips":
             blocks = map(without_mips_directives, blocks)
-        for lines in folded(blocks):
+        for lines in _folded(blocks):
             items: list[Item] = []
             for line in lines:
                 text, dump, rest = line.partition(" <MCInst #")
@@ -73,12 +73,12 @@ def without_mips_directives(text: str) -> str:
     return text.replace("\t.set\tpush\n\t.set\tmips32r2\n\t", "\t").replace("\n\t.set\tpop", "")
 
 
-def folded(blocks: Iterable[str]) -> Iterator[list[str]]:
+def _folded(blocks: Iterable[str]) -> Iterator[list[str]]:
     """Lines, with each operand moved up to the line of its instruction, after a NUL."""
     operand_start = unfinished = ""
     for block in blocks:
         text = unfinished + block
-        if not operand_start and (found := _OPERAND_START.search(text)):
+        if not operand_start and (found := OPERAND_START.search(text)):
             operand_start = found[0]
         lines = (text.replace(operand_start, "\0") if operand_start else text).split("\n")
         unfinished = "\n".join(lines[-2:])

@@ -1,8 +1,10 @@
 """An instruction's bytes, from llvm-mc's list of them."""
 
 import re
+from collections.abc import Sequence
 
-from schedpred.mca.listing import Printed
+from schedpred.decode.batch import Memo
+from schedpred.mca.listing import Listing, Printed
 from schedpred.mca.release import Release
 from schedpred.support.errors import SchedpredError
 
@@ -11,10 +13,16 @@ _RELAXABLE = re.compile(r"C_(?:BEQZ|BNEZ|J|JAL)|B(?:EQ|NE|LTU?|GEU?)|t(?:B|Bcc|L
 _RELAXABLE_WITH_SYMBOL = re.compile(r"[A-Z]+(?:16|32|64)[rm]*i8\w*")
 
 
-def encoded(printed: Printed, release: Release) -> bytes:
-    code = bytes(map(_byte, printed.encoding.split(","))) if printed.encoding else b""
+def encoded(listing: Listing, numbers: Sequence[int], release: Release) -> list[bytes]:
+    byte = Memo(_byte).__getitem__
+    listed = map(listing.encodings.__getitem__, numbers)
+    codes = [bytes(map(byte, each.split(","))) if each else b"" for each in listed]
     if not release.relaxes_encodings:
-        return code
+        return codes
+    return [_relaxed(listing[n], code, release) for n, code in zip(numbers, codes, strict=True)]
+
+
+def _relaxed(printed: Printed, code: bytes, release: Release) -> bytes:
     if printed.opcode == "JMP_1":
         return code[:-2] + b"\xe9\0\0\0\0"
     if printed.opcode == "JCC_1":

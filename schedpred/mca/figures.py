@@ -1,6 +1,6 @@
 """What llvm-mca makes of an instruction's scheduling class."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from fractions import Fraction
 from functools import cache
 
@@ -12,11 +12,11 @@ from schedpred.decode.names import Names
 from schedpred.decode.prefixes import prefixes_in
 from schedpred.decode.source import BadInputError, quoted
 from schedpred.instruction import Inst, Operand
-from schedpred.interpret.evaluate import compile_test
-from schedpred.logic import TRUE
+from schedpred.interpret.evaluate import Test, compile_test
+from schedpred.logic import TRUE, Expr
 from schedpred.mca.diagnostics import rejection
 from schedpred.mca.flags import Flags
-from schedpred.mca.listing import Printed
+from schedpred.mca.listing import Listing, Printed
 from schedpred.mca.subtarget import Subtarget
 from schedpred.mca.table import Resource, Row, units_of
 from schedpred.query.answers import Evaluator, why_unknown
@@ -34,7 +34,6 @@ _INCONSISTENT = (
 )
 _NO_ITINERARIES = "instruction itineraries are currently unsupported."
 _NO_ARM = SchedClass(status=Status.INVALID, reason="no arm of its variant takes it")
-# What LLVM's table holds for an invalid class.
 _INVALID_ENTRY = SchedClass(
     uops=8191, write_latencies=(), write_ids=(), resources=(), read_advances=()
 )
@@ -47,7 +46,15 @@ class Unsupported(Struct, frozen=True):
 
     text: str
     message: str
-    reason: str = ""
+    reason: str
+    # What LLVM's table holds for it.
+    row: Row
+
+
+class _Test(Struct, frozen=True):
+    holds: Test
+    condition: Expr
+    sched_class: SchedClass
 
 
 class Figures:
@@ -89,71 +96,79 @@ class Figures:
             lambda text: parse_operand(text.rstrip(">"), subtarget.mc.register_name)
         )
         self._pseudo = cache(lambda opcode, state: vtype.pseudo_for(target, opcode, state))
-        self._chooser = cache(self._make_chooser)
+        self._tests = cache(self._list_tests)
+        self._plain = Memo(self._plain_row)
         self._row = cache(self._make_row)
         self._outcome = cache(self._find_outcome)
         self._pressure = cache(self._spread)
 
-    def rows(
-        self, instructions: Sequence[Printed], vtypes: Sequence[vtype.VType]
-    ) -> list[Row | Unsupported]:
-        """`vtypes` has one for each instruction, or is empty."""
-        if not vtypes:
-            return list(map(cache(self._row_of), instructions))
-        return list(map(cache(self._row_of), instructions, vtypes))
-
-    def unchecked_rows(
-        self, instructions: Sequence[Printed], vtypes: Sequence[vtype.VType]
-    ) -> list[Row]:
-        """The info view shows whatever the table holds, even for an invalid class."""
+    def rows(self, listing: Listing, numbers: Sequence[int]) -> list[Row | Unsupported]:
+        plain = map(self._plain.__getitem__, map(listing.opcodes.__getitem__, numbers))
         return [
-            row if isinstance(row, Row) else self._row(printed.opcode, _INVALID_ENTRY)
-            for printed, row in zip(instructions, self.rows(instructions, vtypes), strict=True)
+            row or self._row_of(listing[number], "")
+            for number, row in zip(numbers, plain, strict=True)
         ]
 
-    def vtype_set_by(self, printed: Printed) -> vtype.VType | None:
-        return vtype.set_by(self._inst(printed)) if printed.opcode in vtype.SETS_VTYPE else None
+    def rows_under(
+        self, listing: Listing, numbers: Sequence[int], vtypes: Sequence[vtype.VType]
+    ) -> list[Row | Unsupported]:
+        @cache
+        def row(number: int, state: vtype.VType) -> Row | Unsupported:
+            pseudo = self._pseudo(opcode := listing.opcodes[number], state)
+            return (not pseudo and self._plain[opcode]) or self._row_of(listing[number], pseudo)
 
-    def _inst(self, printed: Printed) -> Inst:
+        return list(map(row, numbers, vtypes))
+
+    def inst(self, printed: Printed) -> Inst:
         operands = printed.operands.split("\0") if printed.operands else ()
         prefixes = prefixes_in(printed.text, printed.opcode, self._target)
         return Inst(
             printed.opcode, tuple(map(self._operands.__getitem__, operands)), "mc", prefixes
         )
 
-    def _row_of(self, printed: Printed, state: vtype.VType | None = None) -> Row | Unsupported:
-        opcode = printed.opcode
+    def _plain_row(self, opcode: str) -> Row | None:
+        """None unless every instruction of the opcode has this one."""
+        if opcode not in self._target.opcodes:
+            return None
+        tests = self._tests(opcode)
+        if tests and tests[0].condition == TRUE and tests[0].sched_class.resources is not None:
+            outcome = self._outcome(opcode, tests[0].sched_class, True)
+            return outcome if isinstance(outcome, Row) else None
+        return None
+
+    def _list_tests(self, opcode: str) -> list[_Test]:
+        return [
+            _Test(compile_test(path.condition), path.condition, path.leaf.sched_class)
+            for path in self._evaluator.paths(opcode, "mc")
+        ]
+
+    def _row_of(self, printed: Printed, pseudo: str) -> Row | Unsupported:
         try:
-            pseudo = self._pseudo(opcode, state) if state else ""
-            outcome = self._chooser(opcode, pseudo)(printed)
+            opcode = self._names.opcode(printed.opcode)
+            found = self._class_of(self.inst(printed), self._tests(pseudo or opcode))
+            # Without a rule, llvm-mca finds no class to call invalid.
+            has_rule = self._target.shipped or bool(
+                self._sched_model.resolve(pseudo or opcode).rules
+            )
+            outcome = self._outcome(opcode, found, found is not _NO_ARM and has_rule)
         except BadInputError as error:
             raise SchedpredError(f"{error}, in {quoted(printed.text)}") from None
-        return outcome if isinstance(outcome, Row) else Unsupported(printed.text, *outcome)
+        if isinstance(outcome, Row):
+            return outcome
+        return Unsupported(printed.text, *outcome, self._row(opcode, _INVALID_ENTRY))
 
-    def _make_chooser(self, opcode: str, pseudo: str) -> Callable[[Printed], Row | tuple[str, str]]:
-        tree = self._sched_model.resolve(pseudo or self._names.opcode(opcode))
-        paths = self._evaluator.paths(pseudo or opcode, "mc")
-        arms = [(path.condition, path.leaf.sched_class) for path in paths]
-        if arms and arms[0][0] == TRUE:
-            fixed = self._outcome(opcode, arms[0][1], bool(tree.rules) or self._target.shipped)
-            return lambda printed: fixed
-        tests = [(compile_test(condition), condition, chosen) for condition, chosen in arms]
-
-        def choose(printed: Printed) -> Row | tuple[str, str]:
-            inst, found = self._inst(printed), _NO_ARM
-            undecided = []
-            for test, condition, sched_class in tests:
-                if answer := test(inst):
-                    found = sched_class
-                    break
-                if answer is None:
-                    undecided.append((condition, sched_class))
-            for condition, sched_class in undecided:
-                if sched_class != found:
-                    raise BadInputError(f"the scheduling class {why_unknown(condition, inst)}")
-            return self._outcome(opcode, found, found is not _NO_ARM)
-
-        return choose
+    def _class_of(self, inst: Inst, tests: Sequence[_Test]) -> SchedClass:
+        found, undecided = _NO_ARM, []
+        for test in tests:
+            if answer := test.holds(inst):
+                found = test.sched_class
+                break
+            if answer is None:
+                undecided.append(test)
+        for test in undecided:
+            if test.sched_class != found:
+                raise BadInputError(f"the scheduling class {why_unknown(test.condition, inst)}")
+        return found
 
     def _find_outcome(
         self, opcode: str, sched_class: SchedClass, has_class: bool

@@ -3,9 +3,9 @@
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache
 from itertools import chain
 
-from schedpred.decode.batch import Memo
 from schedpred.mca.flags import Flags
 from schedpred.mca.subtarget import Subtarget
 from schedpred.mca.table import Resource, Row, Table, units_of
@@ -18,6 +18,7 @@ _PARAMETERS = (
 _LONG_ESCAPES = {"\\b": "\\u0008", "\\f": "\\u000c"}
 # Of the objects in a view's list.
 _ITEM_DEPTH = 5
+_encode = json.JSONEncoder(ensure_ascii=False).encode
 _INDEX = "\0"
 
 
@@ -52,19 +53,19 @@ def render(
 
 
 def _region(table: Table, flags: Flags) -> dict[str, object]:
-    texts = Memo[str, _Spelled](lambda text: _Spelled(_scalar(text)))
     region: dict[str, object] = {
         "Name": table.region.name,
-        "Instructions": (texts[each.text] for each in table.instructions),
+        "Instructions": table.in_order(_Spelled(_scalar(text)) for text in table.texts),
     }
     if flags.switches["instruction-info"]:
-        items = _numbered(table.info_rows, Memo(lambda row: _template([_info(row)])))
-        region["InstructionInfoView"] = {"InstructionList": items}
+        templates = map(cache(lambda row: _template([_info(row)])), table.info_rows)
+        region["InstructionInfoView"] = {"InstructionList": _numbered(table.in_order(templates))}
     if flags.switches["resource-pressure"]:
-        items = _numbered(table.pressure_rows, Memo(lambda row: _template(_uses(row.pressure))))
+        templates = map(cache(lambda row: _template(_uses(row.pressure))), table.pressure_rows)
+        # The sums follow as if they were one more instruction.
         total = _template(_uses(table.total_pressure()))
-        last = [_Spelled(total.replace(_INDEX, str(len(table.pressure_rows))))] if total else []
-        region["ResourcePressureView"] = {"ResourcePressureInfo": chain(items, last)}
+        items = _numbered(chain(table.in_order(templates), [total]))
+        region["ResourcePressureView"] = {"ResourcePressureInfo": items}
     return region
 
 
@@ -86,9 +87,9 @@ def _template(items: list[dict[str, object]]) -> str:
     return f",\n{'  ' * _ITEM_DEPTH}".join("".join(_pieces(each, _ITEM_DEPTH)) for each in items)
 
 
-def _numbered(rows: Sequence[Row], templates: Mapping[Row, str]) -> Iterator[_Spelled]:
-    for index, row in enumerate(rows):
-        if template := templates[row]:
+def _numbered(templates: Iterable[str]) -> Iterator[_Spelled]:
+    for index, template in enumerate(templates):
+        if template:
             yield _Spelled(template.replace(_INDEX, str(index)))
 
 
@@ -114,6 +115,8 @@ def _pieces(value: object, depth: int) -> Iterator[str]:
 
 def _scalar(value: object) -> str:
     if isinstance(value, str):
-        text = json.dumps(value, ensure_ascii=False)
-        return re.sub(r"\\.", lambda found: _LONG_ESCAPES.get(found[0], found[0]), text)
+        text = _encode(value)
+        if "\b" in value or "\f" in value:
+            return re.sub(r"\\.", lambda found: _LONG_ESCAPES.get(found[0], found[0]), text)
+        return text
     return json.dumps(value) if isinstance(value, int) else f"{float(value):.17g}"  # type: ignore[arg-type]

@@ -7,17 +7,17 @@ only for the few instructions whose class depends on them.
 import re
 import sys
 from array import array
-from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from itertools import chain, repeat
+from itertools import accumulate, chain, count, pairwise, repeat, starmap
+from operator import itemgetter
 
 from msgspec import Struct, structs
 
-from schedpred.decode.asm_script import MARKER, Script
-from schedpred.decode.mc_output import folded
+from schedpred.decode.asm_script import Script
 from schedpred.decode.mca_comments import first_statement
 from schedpred.decode.source import Source
+from schedpred.mca.printed import read_records
 from schedpred.mca.subtarget import Subtarget
 
 # llvm-mca gives no name to the symbols that the assembler makes up for `.` and for `ldr r0, =x`.
@@ -26,143 +26,158 @@ _HERE = re.compile(r"""\.(?![\w.$/'"])(?<![\w.$'"}\])]\.)""")
 _HERE_SYMBOL = "__schedpred_here"
 _TEMPORARY = re.compile(r"(?<![\w$])(\.?Ltmp)(\d+)\b")
 _LITERAL_LOAD = re.compile(r"(?i:ldr)\S*\s[^=@/;]*=")
-_ENCODING = re.compile(r"encoding: \[(.*)\]")
 _DIAGNOSTIC = re.compile(r"^(Included from )?<stdin>:(\d+):", re.MULTILINE)
 _UNRECOGNIZED = re.compile(r"^'(\S+)' is not a recognized \w+ for this target.*\n", re.MULTILINE)
 
 
-class Printed(Struct, eq=False, gc=False):
-    """One instruction. Its repeats share the object."""
+class Printed(Struct, frozen=True):
+    """One instruction, in the terms of `printed.Record`."""
 
     text: str
-    opcode: str
-    # As llvm-mc dumps them, with a NUL between two.
-    operands: str
-    # As llvm-mc lists its bytes, if asked.
     encoding: str
+    opcode: str
+    operands: str
 
 
 class Listing:
-    """`failed` says whether a line did not assemble. llvm-mc's reasons have then been printed."""
+    """Instructions go by number, and the repeats of a line share theirs.
+
+    `failed` says whether a line did not assemble. llvm-mc's reasons have then been printed.
+    """
 
     def __init__(self, source: Source, subtarget: Subtarget) -> None:
         self.name = source.name
-        self._source = source
         self._subtarget = subtarget
-        self.text = "\n".join(source.lines())
+        self._blocks = list(source.blocks())
         # What llvm-mca rejects stays wrong: it may be told to skip such lines.
-        plain = structs.replace(subtarget.mc.architecture, respellings=(), lower_case="(?!)")
-        self._script = Script(plain)
-        self._entries = self._script.entry_of_line
-        self._write_script()
-        # The instructions of each entry, but for the entries that stand for one line alone.
-        self._shared: list[Sequence[Printed]] = [()] * len(self._script.entries)
-        self._unshared: list[Printed] = []
-        self._unshared_entries = array("I")
-        arguments = subtarget.arguments(self.text)
-        with subtarget.mc.run(self._script.entries, *arguments) as run:
-            self._collect(chain.from_iterable(folded(run.output())))
+        plain = structs.replace(
+            subtarget.mc.architecture,
+            comment=subtarget.comment_leader.replace("##", "#"),
+            respellings=(),
+            lower_case="(?!)",
+        )
+        self._script = script = Script(plain)
+        self._names_here = False
+        for block in self._blocks:
+            text, replaced = _HERE.subn(_HERE_SYMBOL, block)
+            self._names_here |= replaced > 0
+            script.add(text)
+        script.clear()
+        # These have one item for each instruction number. Its owner is an entry of the script.
+        self._owners: list[int] = []
+        self.texts: list[str] = []
+        self.encodings: list[str] = []
+        self.opcodes: list[str] = []
+        self._operands: list[str] = []
+        arguments = subtarget.arguments(self.containing("_syntax"))
+        with subtarget.mc.run(script.entries, *arguments) as run:
+            self._collect(run.output())
             self.failed = run.failed
             if self.failed and not _DIAGNOSTIC.search(run.diagnostics()):
                 raise run.failure()
             self._pass_on(run.diagnostics())
         self._unname_symbols()
-        for block in self._script.blocks:
-            start, end = (bisect_left(self._unshared_entries, e) for e in (block.start, block.stop))
-            self._shared[block.start] = self._unshared[start:end]
-        self.instructions = list(chain.from_iterable(map(self._shared.__getitem__, self._entries)))
+
+    def __getitem__(self, number: int) -> Printed:
+        columns = self.texts, self.encodings, self.opcodes, self._operands
+        return Printed(*[column[number] for column in columns])
+
+    def containing(self, *parts: str) -> str:
+        """The whole input if it holds one of these, and else nothing."""
+        is_there = any(part in block for part in parts for block in self._blocks)
+        return "\n".join(self._blocks) if is_there else ""
 
     @cached_property
     def source_lines(self) -> list[str]:
-        return self.text.split("\n")
+        return [line for block in self._blocks for line in block.split("\n")]
+
+    @cached_property
+    def _by_entry(self) -> list[range]:
+        """Of a macro, a `.rept` or the like, the first entry has all the instructions."""
+        sizes = [0] * len(self._script.entries)
+        for owner in self._owners:
+            sizes[owner] += 1
+        for block in self._script.blocks:
+            own = sizes[block.start : block.stop]
+            sizes[block.start : block.stop] = [sum(own), *repeat(0, len(own) - 1)]
+        return list(starmap(range, pairwise(accumulate(sizes, initial=0))))
+
+    @cached_property
+    def sequence(self) -> list[int]:
+        """The number of each instruction of the input, in order."""
+        entries = self._script.entry_of_line
+        if not self._script.blocks and len(set(self._owners)) == len(self._owners):
+            # No line has several, which allows for a quicker way.
+            only: list[int | None] = [None] * len(self._script.entries)
+            for number, owner in enumerate(self._owners):
+                only[owner] = number
+            return [number for number in map(only.__getitem__, entries) if number is not None]
+        return list(chain.from_iterable(map(self._by_entry.__getitem__, entries)))
 
     @cached_property
     def lines(self) -> Sequence[int]:
-        """The line of each instruction. That of a macro's is the line that calls it."""
-        counts = map(list(map(len, self._shared)).__getitem__, self._entries)
-        lines = array("I", chain.from_iterable(map(repeat, range(1, sys.maxsize), counts)))
-        if not self._unshared:
+        """The line of each instruction of `sequence`. A macro's have the line that calls it."""
+        counts = map(list(map(len, self._by_entry)).__getitem__, self._script.entry_of_line)
+        lines = array("I", chain.from_iterable(map(repeat, count(1), counts)))
+        if not self._script.blocks:
             return lines
-        # So far, all instructions of a block stand at its first line.
         starts = {self._first_lines[block.start] for block in self._script.blocks}
-        own = map(self._first_lines.__getitem__, self._unshared_entries)
-        return [next(own) if line in starts else line for line in lines]
+        return [
+            self._first_lines[self._owners[number]] if line in starts else line
+            for number, line in zip(self.sequence, lines, strict=True)
+        ]
 
     @cached_property
     def _first_lines(self) -> dict[int, int]:
-        return dict(zip(reversed(self._entries), range(len(self._entries), 0, -1), strict=True))
-
-    def _write_script(self) -> None:
-        text, start = _HERE.sub(_HERE_SYMBOL, self.text), 0
-        # A part at a time, so that the lines are never all in memory as separate strings.
-        while start <= len(text):
-            end = found if (found := text.find("\n", start + (1 << 18))) >= 0 else len(text)
-            self._script.add(text[start:end])
-            start = end + 1
-        self._script.clear()
+        entries = self._script.entry_of_line
+        return dict(zip(reversed(entries), range(len(entries), 0, -1), strict=True))
 
     def _collect(self, output: Iterable[str]) -> None:
         """The markers of the input's own lines come in order; any other is in a macro's body."""
-        shared, intern = self._shared, sys.intern
-        in_block = bytearray(len(shared))
-        for block in self._script.blocks:
-            stop = min(block.stop, len(shared))
-            in_block[block.start : stop] = repeat(True, stop - block.start)
-        in_order = bytearray(len(shared))
+        in_order = bytearray(len(self._script.entries))
         owner = latest = 0
-        earlier = ""
-        for line in output:
-            text, dump, rest = line.partition(" <MCInst #")
-            # A string may look like a dump, but ends with its quote.
-            if not dump or rest[-1:] != ">":
-                if line.startswith(MARKER):
-                    entry = int(line[len(MARKER) :].partition(" ")[0])
-                    if entry > latest or in_order[entry]:
-                        owner, latest, in_order[entry] = entry, max(entry, latest), True
-                elif line[:1] != " ":
-                    earlier = line
-                continue
-            head, _, operands = rest.partition("\0")
-            opcode = intern(head.partition(" ")[2].rstrip(">"))
-            encoding = ""
-            if text[:1] == " ":
-                # The encoding, or another comment, has pushed the dump to a later line.
-                found = _ENCODING.search(earlier)
-                encoding = found[1] if found else ""
-                text = earlier.rpartition(f" {text.strip()} ")[0]
-            else:
-                text = text.rpartition(" ")[0]
-            printed = Printed(text.lstrip().rstrip(" "), opcode, operands, encoding)
-            if in_block[owner]:
-                self._unshared.append(printed)
-                self._unshared_entries.append(owner)
-            elif isinstance(group := shared[owner], list):
-                group.append(printed)
-            else:
-                shared[owner] = [printed]
+        for records in read_records(output):
+            for marker, _, _, opcode, _ in records:
+                if marker:
+                    if (entry := int(marker)) > latest:
+                        owner = latest = entry
+                        in_order[entry] = True
+                    elif in_order[entry]:
+                        owner = entry
+                if opcode:
+                    self._owners.append(owner)
+            if instructions := list(filter(itemgetter(3), records)):
+                _, texts, encodings, opcodes, operands = zip(*instructions, strict=True)
+                self.texts += texts
+                self.encodings += encodings
+                self.opcodes += map(sys.intern, opcodes)
+                self._operands += operands
 
     def _pass_on(self, diagnostics: str) -> None:
         """With the input's own line numbers. A repeated line is reported once."""
 
         def placed(found: re.Match[str]) -> str:
             entry = min((int(found[2]) - 1) // 2, len(self._script.entries) - 1)
-            return f"{found[1] or ''}{self._source.name}:{self._first_lines.get(entry, 1)}:"
+            return f"{found[1] or ''}{self.name}:{self._first_lines.get(entry, 1)}:"
 
         ours = {self._subtarget.cpu, *self._subtarget.own_features}
         text = _UNRECOGNIZED.sub(lambda found: "" if found[1] in ours else found[0], diagnostics)
         sys.stderr.write(_DIAGNOSTIC.sub(placed, text).replace(_HERE_SYMBOL, "."))
 
     def _unname_symbols(self) -> None:
-        owned = [(entry, each) for entry, group in enumerate(self._shared) for each in group]
-        owned += zip(self._unshared_entries, self._unshared, strict=True)
-        pooled: set[int] = set()
-        for entry, each in owned:
-            if _HERE_SYMBOL in each.text:
-                each.text = each.text.replace(_HERE_SYMBOL, _NAMELESS)
-            elif "Ltmp" in each.text and _LITERAL_LOAD.match(
-                first_statement(self._script.text_of(entry))
-            ):
-                pooled.update(int(number) for _, number in _TEMPORARY.findall(each.text))
+        if self._names_here:
+            self.texts = [each.replace(_HERE_SYMBOL, _NAMELESS) for each in self.texts]
+        if self._subtarget.target.name not in ("ARM", "AArch64") or not (
+            text := self.containing("=")
+        ):
+            return
+        pooled = {
+            int(number)
+            for printed, owner in zip(self.texts, self._owners, strict=True)
+            if "Ltmp" in printed
+            and _LITERAL_LOAD.match(first_statement(self._script.text_of(owner)))
+            for _, number in _TEMPORARY.findall(printed)
+        }
 
         def renamed(found: re.Match[str]) -> str:
             if (number := int(found[2])) in pooled:
@@ -172,6 +187,5 @@ class Listing:
             return f"{found[1]}{number - sum(each < number for each in pooled)}"
 
         if pooled:
-            written = {found[0] for found in _TEMPORARY.finditer(self.text)}
-            for _, each in owned:
-                each.text = _TEMPORARY.sub(renamed, each.text)
+            written = {found[0] for found in _TEMPORARY.finditer(text)}
+            self.texts = [_TEMPORARY.sub(renamed, each) for each in self.texts]

@@ -5,15 +5,16 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import accumulate, compress
+from itertools import accumulate, compress, repeat
 from pathlib import Path
 from typing import TypeVar
 
 from schedpred.decode.batch import Memo
-from schedpred.decode.mca_comments import Comment, find_comments, first_statement
+from schedpred.decode.mca_comments import PREFIX, Comment, find_comments, first_statement
 from schedpred.decode.source import open_source
 from schedpred.mca import json_report
 from schedpred.mca.diagnostics import Diagnostics, RejectedError, rejection, say
+from schedpred.mca.encoding import encoded
 from schedpred.mca.figures import Figures, Unsupported
 from schedpred.mca.flags import Flags
 from schedpred.mca.listing import Listing
@@ -66,7 +67,9 @@ class _Analysis:
         self._follows_vtype &= not flags.switches["disable-im"]
 
     def tables(self) -> list[Table]:
-        comments = list(find_comments(self._listing.text, self._subtarget.comment_leader))
+        comments = list(
+            find_comments(self._listing.containing(PREFIX), self._subtarget.comment_leader)
+        )
         if self._subtarget.comment_leader == "//":
             readable = self._subtarget.release.reads_two_character_leaders
             comments = [each for each in comments if readable or each.leader != "//"]
@@ -75,11 +78,11 @@ class _Analysis:
         regions = find_regions(comments, diagnostics)
         if diagnostics.failed:
             raise RejectedError
-        if not self._listing.instructions:
+        if not self._listing.sequence:
             raise rejection(_NOTHING)
         vtypes = self._vtypes(comments, diagnostics)
         tables = [self._table(region, vtypes) for region in regions]
-        if not (tables := [each for each in tables if each.instructions]):
+        if not (tables := [each for each in tables if each.sequence]):
             raise rejection(_NOTHING)
         return tables
 
@@ -96,31 +99,72 @@ class _Analysis:
             raise rejection("There was an error parsing comments.")
         if not self._follows_vtype:
             return []
-        changes = map(Memo(self._figures.vtype_set_by).__getitem__, self._listing.instructions)
-        return list(vtype.Tracker(settings).follow(self._listing.lines, changes))
+        listing = self._listing
+        changes = [
+            vtype.set_by(self._figures.inst(listing[number]))
+            if opcode in vtype.SETS_VTYPE
+            else None
+            for number, opcode in enumerate(listing.opcodes)
+        ]
+        tracker = vtype.Tracker(settings)
+        return list(tracker.follow(listing.lines, map(changes.__getitem__, listing.sequence)))
 
     def _table(self, region: Region, vtypes: list[vtype.VType]) -> Table:
         places = self._places(region)
-        instructions = _at(self._listing.instructions, places)
-        vtypes = _at(vtypes, places) if vtypes else []
-        found = self._figures.rows(instructions, vtypes)
-        self._report_unsupported(found)
-        rows = info_rows = [each for each in found if isinstance(each, Row)]
+        numbers = _at(self._listing.sequence, places)
+        if vtypes or (self._flags.full and self._comments):
+            return self._table_by_place(
+                region, places, numbers, _at(vtypes, places) if vtypes else []
+            )
+        counts = Counter(numbers)
+        distinct = list(counts)
+        found = self._figures.rows(self._listing, distinct)
+        rows = self._supported(found)
+        if len(rows) < len(found):
+            for number, row in zip(distinct, found, strict=True):
+                if isinstance(row, Unsupported):
+                    del counts[number]
+            numbers = list(filter(counts.__contains__, numbers))
+        texts, encodings = self._spellings(list(counts))
+        return Table(region, numbers, counts, texts, rows, rows, encodings, [""] * len(rows))
+
+    def _table_by_place(
+        self, region: Region, places: Sequence[int], numbers: list[int], vtypes: list[vtype.VType]
+    ) -> Table:
+        """Where the repeats of a line differ in their vector type, or in a comment."""
+        found = self._figures.rows_under(
+            self._listing, numbers, vtypes or [vtype.UNKNOWN] * len(numbers)
+        )
+        rows = info_rows = self._supported(found)
         if len(rows) < len(found):
             kept = [isinstance(each, Row) for each in found]
-            places, instructions = list(compress(places, kept)), list(compress(instructions, kept))
+            places, numbers = list(compress(places, kept)), list(compress(numbers, kept))
             if vtypes:
-                # llvm-mca looks the type up by the index that an instruction has after the drop.
+                # llvm-mca looks the type up by the index that an instruction has after the drop,
+                # and shows whatever class it finds, even an invalid one.
                 stale = [
                     v if stays else vtype.UNKNOWN for v, stays in zip(vtypes, kept, strict=True)
                 ]
-                info_rows = self._figures.unchecked_rows(instructions, stale[: len(instructions)])
-        comments = _at(self._comments, places) if self._flags.full else []
-        return Table(region, instructions, info_rows, rows, comments)
+                found = self._figures.rows_under(self._listing, numbers, stale[: len(numbers)])
+                info_rows = [each if isinstance(each, Row) else each.row for each in found]
+        with_comments = self._flags.full and self._comments
+        comments = _at(self._comments, places) if with_comments else repeat("")
+        keys = list(zip(numbers, info_rows, rows, comments, strict=False))
+        counts = Counter(keys)
+        texts, encodings = self._spellings([key[0] for key in counts])
+        info_rows, rows = [key[1] for key in counts], [key[2] for key in counts]
+        return Table(
+            region, keys, counts, texts, info_rows, rows, encodings, [key[3] for key in counts]
+        )
+
+    def _spellings(self, numbers: list[int]) -> tuple[list[str], list[bytes]]:
+        listing, shown = self._listing, self._flags.switches["show-encoding"]
+        encodings = encoded(listing, numbers, self._subtarget.release) if shown else []
+        return _at(listing.texts, numbers), encodings
 
     def _places(self, region: Region) -> Sequence[int]:
         """The indices of the region's instructions."""
-        start, end = 0, len(self._listing.instructions)
+        start, end = 0, len(self._listing.sequence)
         if region.begin:
             start = bisect_left(self._lines_in_order, region.begin.first_line)
         if region.end:
@@ -146,21 +190,23 @@ class _Analysis:
         for index, line in enumerate(listing.lines):
             statement = first_statement(listing.source_lines[line - 1]).partition("#")[0]
             if (expanded := _EXPANDED.match(statement)) and ";" not in statement:
-                is_alias = listing.instructions[index].text.startswith(("li\t", "addi\t", "c.li\t"))
+                is_alias = listing.texts[listing.sequence[index]].startswith(
+                    ("li\t", "addi\t", "c.li\t")
+                )
                 if counts[line] > 1 or expanded["always"] or (expanded["li"] and not is_alias):
                     found.add(index)
         return found
 
     @cached_property
     def _comments(self) -> list[str]:
-        """What -instruction-tables=full repeats of each instruction's line."""
+        """What -instruction-tables=full repeats of each instruction's line, if of any."""
         listing = self._listing
-        if "//" not in listing.text and "/*" not in listing.text:
-            return [""] * len(listing.instructions)
+        if not listing.containing("//", "/*"):
+            return []
         by_line = list(map(Memo(_comment_of).__getitem__, listing.source_lines))
         return ["" if i in self._placeless else by_line[n - 1] for i, n in enumerate(listing.lines)]
 
-    def _report_unsupported(self, rows: list[Row | Unsupported]) -> None:
+    def _supported(self, rows: list[Row | Unsupported]) -> list[Row]:
         """Warns once of each distinct instruction, and raises at one that may not be skipped."""
         for row in (each for each in dict.fromkeys(rows) if isinstance(each, Unsupported)):
             notes = [f"instruction: \t{row.text}", *filter(None, [row.reason])]
@@ -175,6 +221,7 @@ class _Analysis:
             say("warning", f"{row.message}, {skipping}")
             for note in notes:
                 say("note", note)
+        return [each for each in rows if isinstance(each, Row)]
 
 
 def _at(items: list[T], places: Sequence[int]) -> list[T]:

@@ -1,13 +1,14 @@
 """What the views print: the machine's resources, and each region's instructions with figures."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
+from typing import Any, TypeVar
 
 from msgspec import Struct
 
-from schedpred.mca.listing import Printed
 from schedpred.mca.regions import Region
+
+T = TypeVar("T")
 
 
 class Resource(Struct, frozen=True):
@@ -36,18 +37,30 @@ class Row(Struct, frozen=True, eq=False):
 
 
 class Table(Struct, frozen=True):
-    """The sequences have one item for each instruction of the region."""
+    """A region's instructions. Those that print alike have one key, and one item in each list."""
 
     region: Region
-    instructions: Sequence[Printed]
+    sequence: Sequence[Hashable]
+    # By key, in the order of the lists.
+    counts: Mapping[Any, int]
+    texts: Sequence[str]
     info_rows: Sequence[Row]
     pressure_rows: Sequence[Row]
-    # Only for -instruction-tables=full.
+    # Empty without -show-encoding.
+    encodings: Sequence[bytes]
+    # What -instruction-tables=full repeats of the input.
     comments: Sequence[str]
 
+    def in_order(self, items: Iterable[T]) -> Iterator[T]:
+        """From one item for each key to one for each instruction."""
+        return map(dict(zip(self.counts, items, strict=True)).__getitem__, self.sequence)
+
     def total_pressure(self) -> dict[int, Fraction]:
+        counts = dict.fromkeys(self.pressure_rows, 0)
+        for row, count in zip(self.pressure_rows, self.counts.values(), strict=True):
+            counts[row] += count
         total: dict[int, Fraction] = {}
-        for row, count in Counter(self.pressure_rows).items():
+        for row, count in counts.items():
             for unit, cycles in row.pressure.items():
                 total[unit] = total.get(unit, 0) + cycles * count
         return dict(sorted(total.items()))

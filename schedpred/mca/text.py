@@ -3,18 +3,16 @@
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
-from functools import cache, partial
-from itertools import accumulate, chain, islice, repeat
-from operator import attrgetter
+from functools import cache
+from itertools import accumulate, islice, repeat
 
-from schedpred.decode.batch import Memo
-from schedpred.mca.encoding import encoded
 from schedpred.mca.flags import Flags
 from schedpred.mca.release import Release
 from schedpred.mca.table import Resource, Row, Table, units_of
 
 _WIDTH = 7
-_PIECES_AT_ONCE = 1 << 13
+_ENCODING_WIDTH = 30
+_LINES_AT_ONCE = 1 << 9
 # Each column's title and width.
 _COLUMNS = [
     (title, _WIDTH)
@@ -29,8 +27,7 @@ _FULL_COLUMNS = [
     ("LLVM Opcode Name", 27),
 ]
 _BARRIER_COLUMNS = [("LoadBarrier", _WIDTH), ("StoreBarrier", _WIDTH)]
-_ENCODING_COLUMNS = [("Encoding Size", _WIDTH), ("", 30)]
-_text_of = attrgetter("text")
+_ENCODING_COLUMNS = [("Encoding Size", _WIDTH), ("", _ENCODING_WIDTH)]
 
 
 class TextReport:
@@ -43,9 +40,10 @@ class TextReport:
         self._columns += _FULL_COLUMNS if flags.full else []
         self._columns += _BARRIER_COLUMNS if flags.switches["show-barriers"] else []
         self._columns += _ENCODING_COLUMNS if flags.switches["show-encoding"] else []
-        self._info = Memo[tuple[Row, bytes], str](lambda key: self._info_cells(*key))
-        self._plain_info = Memo[Row, str](lambda row: self._info_cells(row, b""))
-        self._pressure = Memo[Row, str](lambda row: self._pressure_cells(row.pressure))
+        self._starts = list(accumulate((width for _, width in self._columns), initial=0))
+        self._pads_to_columns = release.pads_to_columns or flags.full
+        self._info = cache(self._info_cells)
+        self._pressure = cache(lambda row: self._pressure_cells(row.pressure))
 
     def render(self, tables: Sequence[Table]) -> Iterator[str]:
         for number, table in enumerate(tables):
@@ -73,14 +71,16 @@ class TextReport:
         yield "".join(f"[{number}]: {title}\n" for number, title in enumerate(titles, 1) if title)
         heads = [f"[{n}]" if title else "Encodings:" for n, title in enumerate(titles, 1)]
         yield f"\n{_aligned(heads, (width for _, width in self._columns))}Instructions:\n"
-        cells = map(self._plain_info.__getitem__, table.info_rows)
+        cells = map(self._info, table.info_rows)
         if self._flags.switches["show-encoding"]:
-            encodings = map(cache(partial(encoded, release=self._release)), table.instructions)
-            cells = map(self._info.__getitem__, zip(table.info_rows, encodings, strict=True))
-        ends = map("\t{}\n".format, table.comments) if self._flags.full else repeat("\n")
-        yield from _joined(cells, map(_text_of, table.instructions), ends)
+            cells = map(self._with_encoding, cells, table.encodings)
+        tab = "\t" if self._flags.full else ""
+        parts = zip(cells, table.texts, table.comments, strict=True)
+        lines = [f"{figures}{text}{tab}{comment}\n" for figures, text, comment in parts]
+        yield from _joined(table.in_order(lines))
 
-    def _info_cells(self, row: Row, encoding: bytes) -> str:
+    def _info_cells(self, row: Row) -> str:
+        """All before the encoding or, without one, before the instruction."""
         rounds_up = self._release.rounds_throughput_up
         throughput = _half_up(row.rthroughput) if rounds_up else f"{row.rthroughput:.2f}"
         marks = [" " + (mark if held else " ") for mark, held in zip("**U", row.flags, strict=True)]
@@ -90,18 +90,22 @@ class TextReport:
             cells += [f" {row.bypass_latency}", used, row.opcode]
         if self._flags.switches["show-barriers"]:
             cells += [" *" if held else "  " for held in row.barriers]
-        if self._flags.switches["show-encoding"]:
-            cells += [f" {len(encoding)}", "".join(f"{byte:02x} " for byte in encoding)]
-        widths = [width for _, width in self._columns]
-        if self._release.pads_to_columns or self._flags.full:
-            # A blank before a figure is padding too, and shrinks away behind a wide neighbour.
-            line = ""
-            for cell, start in zip([*cells, ""], accumulate([0, *widths]), strict=True):
-                indent = int(cell.startswith(" "))
-                line = _padded(line, start + indent) + cell[indent:]
-            return line
-        line = f" {row.uops:<3}    {row.latency:<3}   {throughput:<6} "
-        return line + "".join(map(_padded, cells[3:], widths[3:]))
+        if not self._pads_to_columns:
+            line = f" {row.uops:<3}    {row.latency:<3}   {throughput:<6} "
+            line += "".join(each.ljust(_WIDTH) for each in cells[3:])
+            return f"{line} " if self._flags.switches["show-encoding"] else line
+        # A blank before a figure is padding too, and shrinks away behind a wide neighbour.
+        line, last = "", " " if self._flags.switches["show-encoding"] else ""
+        for cell, start in zip([*cells, last], self._starts, strict=False):
+            indent = int(cell.startswith(" "))
+            line = _padded(line, start + indent) + cell[indent:]
+        return line
+
+    def _with_encoding(self, cells: str, code: bytes) -> str:
+        start = self._starts[-2] if self._pads_to_columns else len(cells) + _WIDTH - 1
+        end = self._starts[-1] if self._pads_to_columns else start + _ENCODING_WIDTH
+        listed = f"{code.hex(' ')} " if code else ""
+        return f"{f'{cells}{len(code)} '.ljust(start)}{listed} ".ljust(end)
 
     def _pressure_view(self, table: Table) -> Iterator[str]:
         labels = [f"[{n}.{unit}]" if each.units > 1 else f"[{n}]" for n, each, unit in self._units]
@@ -112,8 +116,8 @@ class TextReport:
         yield f"\n\nResource pressure per iteration:\n{heads}\n"
         yield self._pressure_cells(table.total_pressure())
         yield f"\n\nResource pressure by instruction:\n{heads}Instructions:\n"
-        cells = map(self._pressure.__getitem__, table.pressure_rows)
-        yield from _joined(cells, map(_text_of, table.instructions), repeat("\n"))
+        lines = zip(map(self._pressure, table.pressure_rows), table.texts, strict=True)
+        yield from _joined(table.in_order([f"{cells}{text}\n" for cells, text in lines]))
 
     def _pressure_cells(self, pressure: Mapping[int, Fraction]) -> str:
         cycles = (float(pressure.get(unit, 0)) for unit in range(len(self._units)))
@@ -144,7 +148,6 @@ def _aligned(cells: Iterable[str], widths: Iterable[int]) -> str:
     return line
 
 
-def _joined(*columns: Iterable[str]) -> Iterator[str]:
-    pieces = chain.from_iterable(zip(*columns, strict=False))
-    while block := "".join(islice(pieces, _PIECES_AT_ONCE)):
+def _joined(lines: Iterator[str]) -> Iterator[str]:
+    while block := "".join(islice(lines, _LINES_AT_ONCE)):
         yield block

@@ -1,0 +1,51 @@
+"""Reads llvm-mc's output for the exact text of each instruction."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from schedpred.decode.asm_script import MARKER
+from schedpred.decode.mc_output import OPERAND_START
+from schedpred.support.errors import SchedpredError
+
+# The number in a marker, and the instruction that follows it: its text, the list of its bytes if
+# that was asked for, its opcode, and its operands with a NUL between two. Either part may be empty.
+Record = tuple[str, str, str, str, str]
+
+# Mips prints `rdhwr` between directives.
+_TEXT = r"(?:\.set\tpush\n\t\.set\tmips32r2\n\t.*\n\t)?[^ \n]*+(?: [^ \n]*+)*?"
+_ENCODING = r"encoding: \[(.*)\]\n(?: ++\S++ (?!<MCInst).*+\n)*+ ++\S++ "
+_RECORD = re.compile(
+    rf"(?:{re.escape(MARKER)}(\d++).*+\n)?"
+    rf"(?:[ \t]*+({_TEXT}) ++\S++ (?:{_ENCODING})?<MCInst #\d++ (\w++)\0?+(.*+)(?<=>)\n"
+    # Or any other line, unless a marker has matched.
+    r"|(?(1)|.*+\n))"
+)
+# In a string, which is printed as it is, a dump ends with the quote.
+_DUMP = re.compile(r" <MCInst #.*>$", re.MULTILINE)
+
+
+def read_records(output: Iterable[str]) -> Iterator[list[Record]]:
+    operand_start = ""
+    for block in _at_statements(output):
+        if not operand_start and (found := OPERAND_START.search(block)):
+            operand_start = found[0]
+        block = block.replace(operand_start, "\0") if operand_start else block
+        records: list[Record] = _RECORD.findall(block)
+        count = sum([1 for record in records if record[3]])
+        if count != block.count(" <MCInst #") and count != len(_DUMP.findall(block)):
+            raise SchedpredError(
+                "llvm-mc prints an instruction in a way that schedpred cannot read"
+            )
+        yield records
+
+
+def _at_statements(blocks: Iterable[str]) -> Iterator[str]:
+    """Cuts before a marker, so that no instruction is torn from its comments."""
+    rest = ""
+    for block in blocks:
+        end = block.rfind(f"\n{MARKER}") + 1
+        if end:
+            yield rest + block[:end]
+            rest = ""
+        rest += block[end:]
+    yield rest
