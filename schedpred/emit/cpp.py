@@ -51,9 +51,14 @@ def emit_cpp(
     for unknown in model.lowering.reach(*_emitted(model), *model.model.fusions):
         if isinstance(unknown, ast.UnknownPredicate):
             unknown.refuse(f"cannot emit {unknown.description}: its meaning is not known")
-    sched_models = list(
-        {each.id: each for each in map(model.sched_model, model.select_cpus(cpus))}.values()
-    )
+    cpus = model.select_cpus(cpus)
+    for each in model.all(ast.ProcessorModel):
+        if each.name in cpus and target.processors[each.name].added:
+            each.refuse(
+                f"C++ needs LLVM's processor number, and {target.name} has no {each.name} yet. Add "
+                "it to your tree with --format td and give that tree as --target, or use --cpu"
+            )
+    sched_models = list({each.id: each for each in map(model.sched_model, cpus)}.values())
     order = call_order(model)
     hooks = {
         form: [
@@ -85,7 +90,8 @@ def emit_cpp(
 def _processors(target: Target, hooks: Iterable[Function]) -> list[tuple[str, int]]:
     """Each CPU whose processor ID the hooks rely on, with its name as a C++ string literal."""
     ids = sorted({id for hook in hooks for id in hook.processor_ids})
-    return [(_string_literal(cpu), id) for id in ids for cpu in target.cpus_by_id[id]]
+    cpus = ((cpu, id) for id in ids for cpu in target.cpus_by_id[id])
+    return [(_string_literal(cpu), id) for cpu, id in cpus if not target.processors[cpu].added]
 
 
 def _string_literal(text: str) -> str:

@@ -98,6 +98,9 @@ class Names:
         self._taken = set(taken)
         self._given: dict[tuple[str, Node], str] = {}
 
+    def reserve(self, name: str) -> None:
+        self._taken.add(name)
+
     def give(self, wanted: str, node: Node) -> str:
         if (wanted, node) not in self._given:
             stem = "".join(each if each.isascii() and each.isalnum() else "_" for each in wanted)

@@ -192,8 +192,10 @@ def restore(whole: Snapshot, file: str, trusted: bool = False) -> Model:
     sched_models, predicates, hooks, declarations = map(nodes.at, listed)
     if not all(isinstance(each, ast.Deferred) for each in declarations):
         _damaged("the target's declarations are not in a section", file)
+    locations = _locations(whole, file)
+    target = unpack(whole.target, declarations=tuple(declarations), locations=locations)
     model = Model(
-        unpack(whole.target, declarations=tuple(declarations), locations=_locations(whole, file)),
+        target,
         sched_models,
         predicates,
         hooks,
@@ -201,6 +203,7 @@ def restore(whole: Snapshot, file: str, trusted: bool = False) -> Model:
     )
     vars(model)["_location"] = Location(file)
     nodes.model = model
+    target.imported_with(model)
     return model
 
 

@@ -85,6 +85,16 @@ class ProcessorItineraries(Node, frozen=True):
     packetizer_namespace: str = ""
 
 
+class ProcessorModel(Node, frozen=True):
+    """A CPU that the target lacks. It stands among the `cpus` of its scheduling model."""
+
+    name: str
+    features: Iterable[str | Named] | str | Named = ()
+    tune_features: Iterable[str | Named] | str | Named = ()
+    # A CPU of the target, whose features it has as well.
+    like: str | Named = ""
+
+
 class ComboFuncData(Node, frozen=True):
     """A functional unit that stands for several."""
 

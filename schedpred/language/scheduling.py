@@ -6,7 +6,7 @@ from functools import cache
 from msgspec import structs
 
 from schedpred.language.hooks import STIPredicate
-from schedpred.language.machine import ComboFuncData, MachinePart, ResourceRef
+from schedpred.language.machine import ComboFuncData, MachinePart, ProcessorModel, ResourceRef
 from schedpred.language.node import Node, unchecked
 from schedpred.language.predicates import (
     Guard,
@@ -151,6 +151,13 @@ def instregex(*patterns: str) -> Instregex:
     return Instregex(patterns)
 
 
+class OpcodesExcept(OpcodeSet, frozen=True):
+    """TableGen's `sub`."""
+
+    listed: Sequence[str | OpcodeSet]
+    left_out: Sequence[str]
+
+
 class Rule(Node, frozen=True):
     """Gives opcodes their writes and reads."""
 
@@ -242,8 +249,15 @@ class InstRWOrder(Node, frozen=True):
     counts: Sequence[int]
 
 
+class NamedDefs(Node, frozen=True):
+    """Of an imported target: the defs of one TableGen class that the file at `location` has."""
+
+    kind: str
+    names: Sequence[str]
+
+
 # What only a target declares.
-TargetDeclaration = PredicateProlog | InstRWOrder | ComboFuncData
+TargetDeclaration = NamedDefs | PredicateProlog | InstRWOrder | ComboFuncData
 Declaration = (
     STIPredicate
     | Rule
@@ -253,6 +267,7 @@ Declaration = (
     | MachinePart
     | SchedReadWrite
     | Foreign
+    | ProcessorModel
     | PackagedClasses
     | Deferred
 )
@@ -262,7 +277,8 @@ class SchedMachineModel(Node, frozen=True):
     """What one scheduling model declares, as under TableGen's `let SchedModel = ... in`."""
 
     name: str
-    cpus: Iterable[str | Named] | str | Named
+    # Names in the end: a ProcessorModel among them moves to the declarations.
+    cpus: Iterable[str | Named | ProcessorModel] | str | Named | ProcessorModel
     declarations: Sequence[Declaration] = ()
     # A model with neither this nor a resource records only a part of what LLVM has.
     issue_width: int | None = None
@@ -279,6 +295,16 @@ class SchedMachineModel(Node, frozen=True):
     unsupported_features: Sequence[str] = ()
     enable_intervals: bool = False
     no_model: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        assert isinstance(self.cpus, tuple)
+        listed = [each for each in self.cpus if isinstance(each, ProcessorModel)]
+        declarations = (*listed, *self.declarations)
+        names = [each for each in self.cpus if isinstance(each, str)]
+        added = (each.name for each in declarations if isinstance(each, ProcessorModel))
+        structs.force_setattr(self, "cpus", tuple(dict.fromkeys([*names, *added])))
+        structs.force_setattr(self, "declarations", declarations)
 
     def loaded(self) -> "SchedMachineModel":
         if not any(isinstance(each, Deferred) for each in self.declarations):

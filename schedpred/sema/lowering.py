@@ -126,6 +126,9 @@ class Lowering:
         return self._by_opcode[key]
 
     def find(self, wanted: ast.OpcodeSet) -> list[str]:
+        if isinstance(wanted, ast.OpcodesExcept):
+            left_out = set(wanted.left_out)
+            return [each for each in self.members(wanted.listed) if each not in left_out]
         if isinstance(wanted, ast.Instregex):
             try:
                 return [name for each in wanted.patterns for name in self.instregex.matching(each)]

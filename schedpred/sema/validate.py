@@ -14,6 +14,7 @@ from schedpred.sema.binding import BoundModel
 from schedpred.sema.definitions import NoClassError
 from schedpred.sema.fusion_errors import fusion_errors, unknown_operand_names
 from schedpred.sema.model import Model
+from schedpred.sema.processors import processor_problems, with_added_cpus
 from schedpred.sema.validate_machine import machine_problems
 from schedpred.support.errors import Location, Problem, SchedpredError, unknown_name
 from schedpred.target.description import Target
@@ -28,21 +29,23 @@ MAX_SUGGESTIONS = 20
 
 def bind(model: Model, target: Target, meanings: Meanings | None = None) -> BoundModel:
     _raise(_misplaced(model))
-    bound = BoundModel(model, target, meanings)
+    bound = BoundModel(model, with_added_cpus(model, target), meanings)
     fields = FieldChecks(bound)
     bound.lowering.prepare(bound.all(ast.InstRW))
     _raise(
         [
             *(problem for node in bound.nodes for problem in fields.check(node)),
             *_duplicate_names(bound),
+            *processor_problems(model, target),
             *_processor_clashes(bound),
+            *machine_problems(bound),
             *_overlaps(bound),
             *fusion_errors(bound),
             *_caught(_check_calls, bound),
         ]
     )
     # These follow names and calls, which are sound only now.
-    _raise([*_missing_operand_names(bound), *_endless_aliases(bound), *machine_problems(bound)])
+    _raise([*_missing_operand_names(bound), *_endless_aliases(bound)])
     _raise(unknown_operand_names(bound))
     return bound
 
@@ -124,6 +127,8 @@ class FieldChecks:
             yield f"{type(node).__name__} has an empty opcode list"
         yield from self.known_opcodes(opcodes, node)
         yield from _caught(self._model.lowering.members, opcodes)
+
+    _listed = _left_out = _opcodes
 
     def known_opcodes(self, opcodes: object, node: Node) -> Iterator[Problem]:
         return self._known("opcode", ast.names_in(opcodes), self._model.target.opcodes, node)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from msgspec import Struct
 
@@ -85,6 +85,8 @@ class Processor(Struct, frozen=True, omit_defaults=True):
     features: tuple[str, ...] = ()
     # The name of its scheduling model, if known.
     model: str = ""
+    # Whether a model adds it. Its `id` is then not LLVM's.
+    added: bool = False
 
 
 class Alias(Struct, frozen=True, omit_defaults=True):
@@ -139,6 +141,15 @@ class Target(Struct, frozen=True, dict=True, kw_only=True):
     vector_pseudos: Mapping[str, tuple[VectorPseudo, ...]] = {}
     # Nodes of the language that hold on every model: each SchedRW, and what has no SchedModel.
     declarations: Sequence[Any] = ()
+
+    @property
+    def source(self) -> Any:
+        """The `Model` that was imported with it, or None. An export goes in beside its defs."""
+        return vars(self).get("_source")
+
+    def imported_with(self, model: object) -> Self:
+        vars(self)["_source"] = model
+        return self
 
     def flags_of(self, opcode: str) -> frozenset[str] | None:
         """Those of `INFERRED_FLAGS` that its MCInstrDesc has. None if that is not recorded."""

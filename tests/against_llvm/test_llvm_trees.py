@@ -56,7 +56,7 @@ def test_every_other_target_imports_and_emits(target):
     assert len(model.target.opcodes) > 300
     assert model.target.registers and model.cpus
     assert f"Scheduling predicates for {model.target.name}" in emit_cpp(model)
-    assert f"Scheduling predicates for {model.target.name}" in emit_tablegen(model)
+    assert f" for {model.target.name}, written by schedpred" in emit_tablegen(model)
 
 
 @pytest.mark.parametrize("target", TRIPLES)

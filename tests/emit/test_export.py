@@ -32,6 +32,17 @@ def pasted(folder, model):
     return root
 
 
+def replaced(folder, model):
+    """The export of a whole model, with the records that it has deleted from the toy."""
+    root = pasted(folder, model)
+    text = (base := root.with_name("ToyBase.td")).read_text()
+    start, end = text.index("let CompleteModel"), text.index('def : ProcessorModel<"plain"')
+    rest = "def OldUnit : FuncUnit;\n"
+    base.write_text(f'{text[:start]}{rest}include "ToySchedule.td"\n{text[end:]}')
+    root.write_text('include "ToyBase.td"\n')
+    return root
+
+
 COSTS = [ast.WriteRes(ast.SchedWrite(name)) for name in ("WriteALU", "WriteLoad", "WriteShift")]
 
 
@@ -69,6 +80,11 @@ def test_the_text_is_idiomatic(toy):
     )
 
 
+def costs(resolution):
+    """What a fragment records too."""
+    return resolution.variants, resolution.write_latencies, resolution.uops, resolution.decided
+
+
 def assert_same_answers(model, again):
     seeded = random.Random(1)
     opcodes = [name for name, shape in model.target.opcodes.items() if not shape.namespace]
@@ -82,11 +98,12 @@ def assert_same_answers(model, again):
                     new.masks,
                     new.predicates,
                 )
-                assert old.resolution == new.resolution, (cpu, inst)
+                if old.resolution.variants or model.sched_model(cpu).whole:
+                    assert costs(old.resolution) == costs(new.resolution), (cpu, inst)
 
 
 def test_every_construct_goes_out_and_comes_back(llvm, toy, tmp_path):
-    again = imported(llvm, pasted(tmp_path, toy))
+    again = imported(llvm, replaced(tmp_path, toy))
     assert_same_answers(toy, again)
     assert again.variants.keys() == toy.variants.keys()
 

@@ -1,12 +1,13 @@
 """A whole model in the forms that TableGen has, checked against what llvm-tblgen gets wrong."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 from msgspec import structs
 
 from schedpred import ast
 from schedpred.emit.td.fusions import exportable_fusion, unexportable_fusions
+from schedpred.emit.td.plan import Part, Plan
 from schedpred.emit.td.portable import Context, Rewriter
 from schedpred.instruction import FORMS
 from schedpred.language.node import Node, walk
@@ -19,68 +20,90 @@ from schedpred.smt.solver import Solver, UndecidedError
 from schedpred.support.errors import Problem, SchedpredError
 from schedpred.support.grouping import group_by
 
+_DEFINED_ONCE = ast.WriteRes | ast.ReadAdvance | ast.SchedAlias
 
-def exportable(model: BoundModel, sched_models: Sequence[SchedModel]) -> BoundModel:
-    """It means what `model` means on these processors, and llvm-tblgen builds it so."""
-    exporter = _Exporter(model, sched_models)
-    declared = [
-        ast.replace(each.declared, declarations=list(exporter.declarations(each)))
-        for each in sched_models
-    ]
+
+def exportable(model: BoundModel, plan: Plan) -> tuple[BoundModel, list[Part]]:
+    """It means what `model` means on the plan's processors, and llvm-tblgen builds it so."""
+    if problems := list(plan.problems()):
+        raise SchedpredError(*problems)
+    exporter = _Exporter(model, plan)
+    parts = [structs.replace(each, declared=exporter.declared(each)) for each in plan.parts]
     hooks = list(map(exporter.hook, model.declared_hooks.values()))
     # A named predicate that something uses is written for that use, with fewer guards.
-    used = {
-        each.identity for each in walk([*model.model.sched_models, *model.declared_hooks.values()])
-    }
-    used.update(each.identity for each in walk(model.model.fusions))
+    users = [*model.model.sched_models, *model.declared_hooks.values(), *model.model.fusions]
+    used = {each.identity for each in walk(users)}
     used.update(child.identity for each in model.all(ast.Condition) for child in each.children)
     loose = [each for each in model.model.predicates if each.identity not in used]
     predicates = [
         exporter.rewriter.rewrite(each, Context(None))
-        for each in (
-            *model.functions.values(),
-            *(loose if sched_models == model.sched_models else ()),
-        )
+        for each in (*model.functions.values(), *(loose if plan.has_every_model else ()))
+        if isinstance(each, ast.TIIPredicate) or not plan.tree.has(each)
     ]
-    fusions = [exportable_fusion(each, exporter.rewriter) for each in model.fusions]
+    fusions = [
+        exportable_fusion(each, exporter.rewriter)
+        for each in model.fusions
+        if not plan.tree.has(each.node)
+    ]
+    declared = [each.declared for each in parts]
     rewritten = Model(model.target, declared, predicates, hooks, fusions=fusions)
     result = BoundModel(rewritten, model.target, model.meanings)
     if problems := [*_miscompiled(result), *_reordered(result), *unexportable_fusions(result)]:
         raise SchedpredError(*problems)
-    return result
+    return result, parts
 
 
 class _Exporter:
-    def __init__(self, model: BoundModel, sched_models: Sequence[SchedModel]) -> None:
+    def __init__(self, model: BoundModel, plan: Plan) -> None:
         self._model = model
-        self.rewriter = Rewriter(model)
+        self._tree = plan.tree
+        self.rewriter = Rewriter(model, plan.tree.has)
         self._built: dict[str, Any] = {}
         self._hooks: dict[str, ast.STIPredicateDecl] = {}
         self._variant_opcodes = group_by(
             {
                 (variant.name, opcode)
-                for sched_model in sched_models
-                for opcode, tree in sched_model.variant_trees.items()
+                for part in plan.parts
+                for opcode, tree in part.sched_model.variant_trees.items()
                 for variant in tree.variants
             }
         )
 
-    def declarations(self, sched_model: SchedModel) -> Iterator[ast.Declaration]:
-        for each in sched_model.loaded.declarations:
+    def declared(self, part: Part) -> ast.SchedMachineModel:
+        return ast.replace(part.declared, declarations=list(self._declarations(part)))
+
+    def _declarations(self, part: Part) -> Iterator[Node]:
+        """A model in Python may repeat a declaration, and TableGen may not."""
+        seen: set[Node] = set()
+        for each in part.declared.declarations:
             if isinstance(each, ast.STIPredicate):
-                classes = [part for member in each.classes for part in self._split(member)]
+                classes = [piece for member in each.classes for piece in self._split(member)]
                 yield ast.replace(each, declaration=self.hook(each.declaration), classes=classes)
             elif isinstance(each, ast.InstRW):
-                first = sched_model.resolver.inst_rws
-                if won := [name for name in self.rewriter.opcodes(each) if first[name] is each]:
-                    yield ast.replace(self._rebuilt(each), opcodes=won)
-            elif not (
-                isinstance(each, ast.Foreign | ast.MachinePart)
-                or getattr(each, "through", "") == "target"
-            ):
+                if opcodes := self._won(each, part.sched_model):
+                    yield ast.replace(self._rebuilt(each), opcodes=opcodes)
+            elif not isinstance(each, _DEFINED_ONCE):
+                yield self._value(each)
+            elif each not in seen:
+                seen.add(each)
                 yield self._value(each)
 
+    def _won(self, rule: ast.InstRW, sched_model: SchedModel) -> list[str | ast.OpcodeSet]:
+        """Its opcodes, but for those that an earlier InstRW has. An instregex stays one."""
+        assert isinstance(rule.opcodes, tuple)
+        first, opcodes = sched_model.resolver.inst_rws, self.rewriter.opcodes(rule)
+        won: list[str | ast.OpcodeSet] = [each for each in opcodes if first[each] is rule]
+        if not (won and any(isinstance(each, ast.Instregex) for each in rule.opcodes)):
+            return won
+        members = self._model.lowering.members
+        lists = ([n] if isinstance(n, ast.Instregex) else members((n,)) for n in rule.opcodes)
+        listed: list[str | ast.OpcodeSet] = [each for part in lists for each in part]
+        lost = [each for each in opcodes if first[each] is not rule]
+        return [ast.OpcodesExcept(listed, lost)] if lost else listed
+
     def hook(self, hook: ast.STIPredicateDecl) -> ast.STIPredicateDecl:
+        if self._tree.has(hook):
+            return hook
         if hook.name not in self._hooks:
             delegates = [self.hook(self._model.hooks[name]) for name in hook.delegate_names()]
             default = self.rewriter.rewrite(hook.default, Context(None))
@@ -114,12 +137,16 @@ class _Exporter:
             return tuple(map(self._value, value))
         if not isinstance(value, ast.SchedReadWrite):
             return self._rebuilt(value) if isinstance(value, Node) else value
+        if type(value) in (ast.SchedWrite, ast.SchedRead) or self._tree.is_the_targets(value):
+            return value
         if value.name not in self._built:
             is_variant = isinstance(value, ast.SchedVariant)
             self._built[value.name] = self._variant(value) if is_variant else self._rebuilt(value)
         return self._built[value.name]
 
     def _rebuilt(self, node: ast.NodeT) -> ast.NodeT:
+        if all(self._value(each) is each for each in node.children):
+            return node
         return ast.replace(node, **{k: self._value(v) for k, v in structs.asdict(node).items()})
 
     def _variant(self, variant: Any) -> Any:

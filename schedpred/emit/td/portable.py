@@ -4,14 +4,14 @@ Its C++ reads operands without looking at them first, so a read gets the guards 
 around it do not make needless. Operand names become indices, and opcode sets become lists.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from msgspec import Struct, structs
 
 from schedpred import ast
 from schedpred.expander import INT64_CAST, Expander, Known, learned
-from schedpred.language.node import walk
+from schedpred.language.node import Node, walk
 from schedpred.language.vocabulary import KINDS, longhand
 from schedpred.logic import FALSE, INT64_MIN, IsKind, IsVirtual
 from schedpred.sema.binding import BoundModel
@@ -41,7 +41,9 @@ class Context(Struct, frozen=True, cache_hash=True):
 
 
 class Rewriter:
-    def __init__(self, model: BoundModel) -> None:
+    def __init__(self, model: BoundModel, stays: Callable[[Node], bool]) -> None:
+        """A TII predicate that `stays` is the target's, and cannot be written again."""
+        self._stays = stays
         self._model = model
         self._target = model.target
         self._layouts = Layouts(model.target, model.meanings)
@@ -60,6 +62,8 @@ class Rewriter:
     def rewrite(self, node: ast.Condition, context: Context) -> Any:
         """The result has the node's name and place."""
         if isinstance(node, ast.TIIPredicate):
+            if self._stays(node):
+                return node
             context = Context(None, by_pointer=False)
         elif node.record:
             # So that a named predicate comes out the same wherever it can.

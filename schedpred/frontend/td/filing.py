@@ -7,8 +7,9 @@ from itertools import groupby
 from schedpred import ast
 from schedpred.frontend.td.database import ANY_MODEL, Default, StoredRecords, is_branching, model_of
 from schedpred.frontend.td.declarations import Declarations
-from schedpred.frontend.td.records import Record, in_order
+from schedpred.frontend.td.records import Record, in_order, is_anonymous
 from schedpred.language.node import Node, unchecked, walk
+from schedpred.support.errors import Location
 from schedpred.support.grouping import group_by, natural_order
 
 NO_MODEL = "NoSchedModel"
@@ -16,6 +17,7 @@ _OWNED = (
     *("RegisterFile", "RetireControlUnit", "MemoryQueue", "SchedWriteRes", "WriteRes"),
     *("SchedReadAdvance", "ReadAdvance", "InstRW", "ItinRW"),
 )
+_OF_A_MODEL = frozenset(("SchedWriteRes", "SchedReadAdvance", "SchedVariant"))
 _ADOPTING = ast.SchedVariant | ast.SchedAlias | ast.ItinRW
 
 
@@ -57,6 +59,7 @@ class Filing:
         yield from self._aliases(ANY_MODEL)
         yield from self._built([*records.of("PredicateProlog"), *records.of("ComboFuncData")])
         yield from self._order_of_inst_rws()
+        yield from self._named_defs()
         # LLVM joins a result's writes into the first sequence that has them, which shows only if
         # one of those has an alias or repeats.
         aliased = {each.text("MatchRW") for each in records.unordered("SchedAlias")}
@@ -64,6 +67,19 @@ class Filing:
         for writes, same in twins.items():
             if writes[1:] and any(r.name in aliased or r.value("Repeat") != 1 for r in same):
                 yield nodes.node(same[0].name)
+
+    def _named_defs(self) -> Iterator[Node]:
+        """An export names these where their files stay, and else defines them."""
+        records = self._records
+        for kind in ("SchedReadWrite", "FuncUnit", "Bypass", "InstrItinClass"):
+            groups = (
+                each for each in records.groups_of(kind) if _OF_A_MODEL.isdisjoint(each.classes)
+            )
+            names = sorted(name for g in groups for name in g.names if not is_anonymous(name))
+            places = ((records.locate(name), name) for name in names)
+            for file, own in group_by((at.file, name) for at, name in places if at).items():
+                fields = {"kind": kind, "names": tuple(own)}
+                yield unchecked(ast.NamedDefs, fields, ()).mark("", Location(file))
 
     def _aliases(self, model: str) -> Iterator[ast.SchedAlias]:
         by_alias = self.of("SchedAlias", model)

@@ -195,6 +195,7 @@ class _Builder:
             fusions=import_fusions(records, self._nodes, target),
         )
         vars(model)["_location"] = Location(str(self._sources.root))
+        target.imported_with(model)
         return model
 
     def _sched_model(
