@@ -114,7 +114,8 @@ class _Assembly:
         # llvm-mc looks in these after the current folder.
         self._include_folders = [source.path.parent] if source.path else []
         architecture = mc.architecture
-        if mc.target.name == "AArch64" and re.search("apple|darwin|macos|ios", mc.triple):
+        self._is_macho = bool(re.search("apple|darwin|macos|ios", mc.triple))
+        if mc.target.name == "AArch64" and self._is_macho:
             architecture = structs.replace(architecture, comment=";")
         self._script = Script(architecture, share)
         # What llvm-mc made of the script, and the entry that each came from.
@@ -206,7 +207,8 @@ class _Assembly:
         pending: dict[int, BadInputError | _Word] = {}
         script, arguments = "".join(self._script.entries), self._arguments()
         output = None
-        if self._script.is_stateless:
+        # For Mach-O, an undefined local symbol is an error at the end of the file.
+        if self._script.is_stateless and not self._is_macho:
             output = resident_mc.assemble(self._mc.command(*arguments), script)
         if output is not None:
             self._collect(self._mc.scan([output], repeats=False), pending)

@@ -87,7 +87,7 @@ class LlvmMc:
         except SchedpredError as error:
             remedy = "MCInst dumps and MIR need no LLVM"
             raise SchedpredError(f"{error.problems[0].message} ({remedy})") from error
-        self._reader = OutputReader(target, self.register_name)
+        self._reader = OutputReader(target, self.register_name, options.needs_operands)
 
     def _choose_arm_instruction_set(self) -> None:
         """A CPU or a triple such as thumbv7m names one, which must not be widened."""
@@ -174,8 +174,8 @@ class LlvmMc:
         self, lines: Sequence[bytes], atomic: bool, encodings: bool = False
     ) -> Disassembly:
         """If `atomic`, each line is one of llvm-mc's atomic blocks: no instruction spans two."""
-        spelled = ("0x" + line.hex(" ").replace(" ", " 0x") for line in lines)
-        text = "[" + ("]\n[" if atomic else "\n ").join(spelled) + "]\n"
+        spelled = ("]\n[" if atomic else "\n_").join([line.hex(" ") for line in lines])
+        text = "[0x" + spelled.replace(" ", " 0x").replace("[", "[0x").replace("_", " 0x") + "]\n"
         arguments = ["--disassemble", "--show-inst", *self.subtarget(disassembling=True)]
         arguments += ["--show-encoding"] if encodings else []
         result = Disassembly([], [], [])
@@ -195,9 +195,12 @@ class LlvmMc:
 
     def disassemble_each(self, encodings: Sequence[str]) -> list[Decoded | BadInputError | None]:
         """One instruction for each encoding as llvm-objdump prints it; None where there is none."""
-        codes = [self.in_memory_order(spelling) for spelling in encodings]
+        is_x86 = self.target.name == "X86"
+        codes = list(map(bytes.fromhex if is_x86 else self.in_memory_order, encodings))
         result = self.disassemble(codes, atomic=True) if codes else Disassembly([], [], [])
         failed = {line for line, byte in result.failures if byte == 0}
+        if len(result.items) == len(codes) and not result.failures:
+            return list(result.items)
         if len(result.items) == len(codes) - len(result.failures) == len(codes) - len(failed):
             items = iter(result.items)
             return [None if line in failed else next(items) for line in range(len(codes))]

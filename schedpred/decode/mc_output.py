@@ -18,19 +18,27 @@ _PREFIXED = tuple(f"\t{prefix}" for prefix in PREFIXES)
 
 
 class OutputReader:
-    def __init__(self, target: Target, register: Callable[[str], str]) -> None:
+    def __init__(
+        self,
+        target: Target,
+        register: Callable[[str], str],
+        needs_operands: Callable[[str], bool] | None,
+    ) -> None:
         self._target = target
+        self._needs_operands = needs_operands
         names = Names(target)
         self._opcodes = Memo[str, str](
             lambda text: names.opcode(text.partition(" ")[2].removesuffix(">"))
         )
         self._operands = Memo[str, Operand](lambda text: parse_operand(text.rstrip(">"), register))
+        # By the start of a dump, the first instruction of an opcode whose operands are not needed.
+        self._bare: dict[str, Decoded] = {}
 
     def read(self, blocks: Iterable[str], repeats: bool) -> Iterator[list[Item]]:
         """Instructions, errors and all other lines, in order. If `repeats`, those are shared."""
         opcodes, operand = self._opcodes, self._operands.__getitem__
         known: dict[str, Decoded] = {}
-        earlier = ""
+        earlier, bare, needs_operands = "", self._bare, self._needs_operands
         if self._target.name == "Mips":
             blocks = map(without_mips_directives, blocks)
         for lines in _folded(blocks):
@@ -41,6 +49,9 @@ class OutputReader:
                 if not dump or rest[-1:] != ">":
                     earlier = earlier if line[:1] == " " else line
                     items.append(line)
+                    continue
+                if bare and (item := bare.get(rest.partition("\0")[0])):
+                    items.append(item)
                     continue
                 if text[:1] == " ":
                     # A comment, such as the encoding, has pushed the dump to a later line.
@@ -60,6 +71,8 @@ class OutputReader:
                         items.append(BadInputError(f"{error}, in {quoted(without_comment(text))}"))
                         continue
                     item = (LonePrefix if opcode in FLAG_OF_OPCODE else Decoded)(inst, text)
+                    if needs_operands and not (needs_operands(opcode) or opcode in FLAG_OF_OPCODE):
+                        bare[head] = item
                     if repeats:
                         known[line] = item
                 items.append(item)

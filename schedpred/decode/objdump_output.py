@@ -18,6 +18,11 @@ _FILE = re.compile(r"(.*):\tfile format (.*)")
 _SYMBOL = re.compile(r"([0-9a-f]+) <(.*)>:$", re.MULTILINE)
 _CODE = re.compile(r" *([0-9a-f]+):[ \t]([0-9a-f ]*[0-9a-f] *)\t([<.#]?)")
 _PLAIN_CODE = re.compile(r": ([^\t\n]++)\t[^<.#].*+")
+# Two in three distinct encodings of x86 code are calls and jumps that differ in their distance.
+_WITHOUT_DISTANCE = re.compile(
+    r": (e[89](?= .. .. .. .. {2})|0f 8.(?= .. .. .. .. {2})|[^\t\n]++)[^\t\n]*+\t[^<.#].*+"
+)
+SHORTENED = ("e8", "e9", *(f"0f 8{condition:x}" for condition in range(16)))
 _LEADING_ADDRESS = re.compile(r"^ *([0-9a-f]+):", re.MULTILINE)
 # A symbol of data in a code section is shown as up to eight bytes and their characters.
 _DATA = re.compile(r" *[0-9a-f]+:((?: [0-9a-f]{2}){1,8}) {2,}")
@@ -66,8 +71,11 @@ class Chunk(Struct):
     data_bytes: int = 0
 
 
-def read_chunks(output: Iterable[str], name: str, path: str, target: str) -> Iterator[Chunk]:
-    """`name` is what the user calls the file at `path`."""
+def read_chunks(
+    output: Iterable[str], name: str, path: str, target: str, shorten: bool = False
+) -> Iterator[Chunk]:
+    """`name` is the user's for the file at `path`. With `shorten`, encodings may be `SHORTENED`."""
+    plain_code = _WITHOUT_DISTANCE if shorten else _PLAIN_CODE
     file, symbol, symbol_address = name, "", 0
     for text in _paragraphs(output):
         if target == "AMDGPU":
@@ -77,7 +85,7 @@ def read_chunks(output: Iterable[str], name: str, path: str, target: str) -> Ite
         text = text.strip("\n")
         if found := _SYMBOL.match(text):
             symbol, symbol_address, text = found[2], int(found[1], 16), text[found.end() + 1 :]
-        encodings = _PLAIN_CODE.findall(text)
+        encodings = plain_code.findall(text)
         if len(encodings) == text.count("\n") + 1 and _CODE.match(text):
             yield Chunk(file, symbol, symbol_address, _Addresses(text), encodings)
             continue

@@ -11,7 +11,7 @@ from tempfile import NamedTemporaryFile, TemporaryDirectory
 
 from schedpred.decode.batch import BATCH_SIZE, CACHE_SIZE, Batch, Decoded
 from schedpred.decode.llvm_mc import LlvmMc, architecture_of
-from schedpred.decode.objdump_output import Chunk, from_macho_layout, read_chunks
+from schedpred.decode.objdump_output import SHORTENED, Chunk, from_macho_layout, read_chunks
 from schedpred.decode.object_headers import Binary, llvm_mc_for
 from schedpred.decode.source import BadInputError, DecodeOptions, Source
 from schedpred.support.errors import Location, Problem, SchedpredError
@@ -35,8 +35,9 @@ def read(source: Source, target: Target, options: DecodeOptions) -> Iterator[Bat
         disassembler = _Disassembler(mc)
         waiting: list[Chunk] = []
         count = 0
+        shorten = disassembler.learn_branches()
         output = _objdump_output(binary, mc, needs_triple)
-        for chunk in read_chunks(output, source.name, str(path), target.name):
+        for chunk in read_chunks(output, source.name, str(path), target.name, shorten):
             waiting.append(chunk)
             # Starting llvm-mc takes as long as some thousands of instructions.
             if (count := count + len(chunk.encodings) + 1) > 8 * BATCH_SIZE:
@@ -90,12 +91,26 @@ class _Disassembler:
     def __init__(self, mc: LlvmMc) -> None:
         self._mc = mc
         self._known: dict[str, Decoded] = {}
+        self._branches: dict[str, Decoded] = {}
         # The encodings that cannot be read alone: errors, and on x86 some prefixes.
         self._special: dict[str, Decoded | BadInputError | None] = {}
 
+    def learn_branches(self) -> bool:
+        """True if no x86 call or jump needs its operands, so that one of each can stand for all."""
+        needs_operands = self._mc.options.needs_operands
+        if not needs_operands or self._mc.target.name != "X86":
+            return False
+        found = self._mc.disassemble_each([f"{each} 00 00 00 00" for each in SHORTENED])
+        for encoding, item in zip(SHORTENED, found, strict=True):
+            if not isinstance(item, Decoded) or needs_operands(item.inst.opcode):
+                return False
+            self._branches[encoding] = item
+        self._known.update(self._branches)
+        return True
+
     def batches(self, chunks: list[Chunk]) -> Iterator[Batch]:
         if len(self._known) > 2 * CACHE_SIZE:
-            self._known.clear()
+            self._known = dict(self._branches)
         encodings = chain.from_iterable(chunk.encodings for chunk in chunks)
         in_order: Iterator[Decoded | BadInputError | None] = iter(())
         mc = self._mc

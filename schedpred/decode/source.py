@@ -4,7 +4,7 @@ import io
 import os
 import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from itertools import chain
@@ -43,6 +43,9 @@ class DecodeOptions(Struct, frozen=True, kw_only=True):
     for_fusions: bool = False
     # llvm-mca counts the `lock` of `lock; incl (%rdi)` as an instruction of its own.
     join_prefixes: bool = True
+    # For a caller that only counts. An MCInst whose opcode fails this may be replaced by
+    # another of that opcode, which saves most of the time.
+    needs_operands: Callable[[str], bool] | None = None
 
     @property
     def switches(self) -> list[str]:

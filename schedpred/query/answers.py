@@ -198,6 +198,7 @@ class Panel:
         self.cpus = [each.cpu for each in evaluators]
         self._judges: dict[Form, dict[str, Callable[[Inst], Verdicts]]] = {"mc": {}, "mi": {}}
         self._judge_as_pseudo = cache(self._judge)
+        self._constant: set[tuple[str, Form]] = set()
 
     def verdicts(self, inst: Inst) -> Verdicts:
         """One for each CPU. Instructions of one opcode that fare alike get the same tuple."""
@@ -207,6 +208,15 @@ class Panel:
         if (judge := judges.get(inst.opcode)) is None:
             judge = judges[inst.opcode] = self._judge(inst.opcode, inst.form)
         return judge(inst)
+
+    def needs_operands(self, opcode: str) -> bool:
+        """False if neither the verdicts of an MCInst nor those of its neighbours read any."""
+        model = self.evaluators[0].model
+        if model.fusions or model.target.vector_pseudos:
+            return True
+        if opcode not in self._judges["mc"]:
+            self._judges["mc"][opcode] = self._judge(opcode, "mc")
+        return (opcode, "mc") not in self._constant
 
     @cached_property
     def pairs(self) -> PairScanner:
@@ -247,6 +257,7 @@ class Panel:
 
         if tests:
             return judge
+        self._constant.add((pseudo or opcode, form))
         fixed = judge(Inst(opcode, (), form, pseudo=pseudo))
         return lambda inst: fixed
 
