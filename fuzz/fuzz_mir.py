@@ -6,6 +6,7 @@ The MIR reader gives instructions or a SchedpredError, and what it read prints a
 from instruction_readers import fuzz
 
 SEEDS = [
+    'lr-split INLINEASM &"", sideeffect attdialect, regdef:GR32, def %0, reguse tiedto:$0, %1',
     "$eax = XOR32rr undef $eax(tied-def 0), $eax, implicit-def dead $eflags, debug-location !1",
     "%0:gr32, %n.sub_8bit:_(<2 x s32>) = nsw KILL %1(p0), _, -1 /* a, b */, i32 0 :: (load (s8))",
     'KILL target-flags(a, b) @"x, y" + 4, &s, %stack.0.a, %bb.1, %const.0 - 1, %subreg.sub_8bit',

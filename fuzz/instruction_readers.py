@@ -8,7 +8,7 @@ import atheris
 from msgspec import structs
 
 with atheris.instrument_imports(include=["schedpred.decode"]):
-    from schedpred.decode import decode, format_inst, hexadecimal, mcinst, mir, objects
+    from schedpred.decode import decode, format_inst, hexadecimal, listing, mcinst, mir
 
 from schedpred.decode.source import open_source
 from schedpred.support.errors import SchedpredError
@@ -39,7 +39,7 @@ def fuzz(kind, seeds):
         return [item.inst for batch in decode(target, content, kind) for item in batch.items]
 
     def run(content):
-        for reader in (objects, mcinst, mir, hexadecimal):
+        for reader in (mcinst, mir, listing, hexadecimal):
             with open_source(content, "") as source:
                 reader.recognises(source, target)
         try:
@@ -54,6 +54,10 @@ def fuzz(kind, seeds):
                 inst, again = without_classes(inst, unknown), without_classes(again, unknown)
             assert again == inst, inst
 
+    fuzz_with(run, seeds)
+
+
+def fuzz_with(run, seeds):
     with tempfile.TemporaryDirectory() as corpus:
         for number, seed in enumerate(seeds):
             Path(corpus, str(number)).write_text(seed)

@@ -22,7 +22,7 @@ _BYTES = rf"{_GROUP}(?: {_GROUP})*+"
 _ROW = re.compile(
     rf"{_ADDRESS}[ \t]++(?:(?P<bytes>{_BYTES})(?:[ \t]*+$| *+\t| {{2,}}+))?[ \t]*+(?P<text>.*)"
 )
-_AMDGPU_ROW = re.compile(r"\s++(?P<text>\S.*?)// [0-9A-F]{12}:(?P<bytes>(?: \w{8})+).*")
+_AMDGPU_ROW = re.compile(r"\s++(?P<text>\S.*?)// [0-9A-F]{12}:(?P<bytes>(?: [0-9A-F]{8})+).*")
 # No assembler takes a line that is like one of these.
 _SIGNS = re.compile(
     r"\n(?:[0-9a-f]{8,16} <.*>:[ \t]*\n|Dump of assembler code |[ \t]*+(?:Percent\b[ \t]*+[|│\n]"
@@ -51,7 +51,7 @@ _BRANCH_TO_ADDRESS = re.compile(
 )
 
 
-class _Row(Struct):
+class Row(Struct):
     line: int
     # In the groups that the listing shows. Empty if it shows none.
     encoding: str
@@ -72,7 +72,7 @@ def read(source: Source, target: Target, options: DecodeOptions) -> Iterator[Bat
     from schedpred.decode import asm
 
     lines = list(source.lines())
-    rows = list(_rows(source, lines)) or list(_perf_rows(lines, target))
+    rows = read_rows(source, lines, target)
     if not rows:
         source.refuse(0, "no line has an address and an instruction; for assembly use --input asm")
     if all(row.encoding for row in rows if not _DATA.match(row.text)) and not isinstance(
@@ -82,11 +82,15 @@ def read(source: Source, target: Target, options: DecodeOptions) -> Iterator[Bat
     assembly = [""] * len(lines)
     for row in rows:
         if not _DATA.match(row.text):
-            assembly[row.line - 1] = _as_assembly(row.text, target)
+            assembly[row.line - 1] = as_assembly(row.text, target)
     return asm.read(source.with_text("\n".join(assembly)), target, options)
 
 
-def _rows(source: Source, lines: Sequence[str]) -> Iterator[_Row]:
+def read_rows(source: Source, lines: Sequence[str], target: Target) -> list[Row]:
+    return list(_rows(source, lines)) or list(_perf_rows(lines, target))
+
+
+def _rows(source: Source, lines: Sequence[str]) -> Iterator[Row]:
     rows = [_ROW.match(line) or _AMDGPU_ROW.match(line) for line in lines]
     if any(re.match(r"\s*Percent\s*(?:│|$)", line) or "│" in line for line in lines[:50]):
         return
@@ -102,10 +106,10 @@ def _rows(source: Source, lines: Sequence[str]) -> Iterator[_Row]:
         elif not encoding and text and not _DATA.match(text):
             source.refuse(number, f"{quoted(lines[number - 1])} has no bytes, unlike other lines")
         if encoding or text:
-            yield _Row(number, encoding, text)
+            yield Row(number, encoding, text)
 
 
-def _perf_rows(lines: Sequence[str], target: Target) -> Iterator[_Row]:
+def _perf_rows(lines: Sequence[str], target: Target) -> Iterator[Row]:
     """These have no addresses. Source code is told from assembly by its punctuation."""
     start = next((at for at, line in enumerate(lines[:50], 1) if re.match(r"\s*Percent", line)), 0)
     for number, line in enumerate(lines[start:], start + 1):
@@ -119,13 +123,13 @@ def _perf_rows(lines: Sequence[str], target: Target) -> Iterator[_Row]:
         elif target.name == "X86" and not row["arrow"]:
             # perf shows `0x2ee3(%rip)` as the symbol that it refers to.
             text = re.sub(_PERF_SYMBOL, r"\1\2(%rip)", " ".join(text.split()))
-        yield _Row(number, "", text)
+        yield Row(number, "", text)
 
 
 _PERF_SYMBOL = r"^((?:lock )?(?!j|call|lock|rep)\w+ (?:[$%]\w+,)*)([A-Za-z_][\w.@+]*)(?=,[%$]|$)"
 
 
-def _as_assembly(text: str, target: Target) -> str:
+def as_assembly(text: str, target: Target) -> str:
     from schedpred.decode.foreign_syntax import as_symbol, from_binutils, without_addresses
 
     text = without_addresses(text).strip()
@@ -135,7 +139,7 @@ def _as_assembly(text: str, target: Target) -> str:
 
 
 def _from_bytes(
-    source: Source, target: Target, options: DecodeOptions, rows: list[_Row]
+    source: Source, target: Target, options: DecodeOptions, rows: list[Row]
 ) -> Iterator[Batch]:
     from schedpred.decode.hexadecimal import instructions
     from schedpred.decode.llvm_mc import LlvmMc
@@ -149,7 +153,7 @@ def _from_bytes(
         if not is_data:
             code.append(row)
 
-    def is_thumb(row: _Row) -> bool | None:
+    def is_thumb(row: Row) -> bool | None:
         """None where the grouping does not tell."""
         return {4: True, 8: False}.get(len(row.encoding.split()[0]))
 
@@ -165,7 +169,7 @@ def _from_bytes(
 
 
 def _options(
-    source: Source, target: Target, options: DecodeOptions, rows: list[_Row]
+    source: Source, target: Target, options: DecodeOptions, rows: list[Row]
 ) -> DecodeOptions:
     from schedpred.decode.subtargets import is_32_bit_x86
 

@@ -21,13 +21,16 @@ from schedpred.decode.triples import (
     is_big_endian,
     target_of,
 )
-from schedpred.instruction import NUMBERED_PREFIX
+from schedpred.instruction import NUMBERED_PREFIX, Operand
 from schedpred.support.errors import SchedpredError, unknown_name
 from schedpred.support.llvm_tools import Limits, ToolRun, find_tool
 from schedpred.target.described import DescribedTarget
 from schedpred.target.description import Target
 
 _UNDECODED = re.compile(r"^<stdin>:(\d+):(\d+): warning: invalid instruction encoding", re.M)
+_ADDRESSING_MODE_2 = re.compile(r"(?:(?:LD|ST)RB?T?|PL[DI]W?)(?:rs|_(?:PRE|POST)_REG)")
+# The fields of ARM_AM::getAM2Opc.
+_SHIFT_AND_AMOUNT, _LSL = 0xEFFF, 0x4000
 _ENCODING = re.compile(r"encoding: \[(.*)\]")
 
 
@@ -191,6 +194,8 @@ class LlvmMc:
             ]
             if run.failed and not result.failures:
                 raise run.failure()
+        if self.target.name == "ARM":
+            result.items = list(map(_without_zero_shift, result.items))
         return result
 
     def disassemble_each(self, encodings: Sequence[str]) -> list[Decoded | BadInputError | None]:
@@ -214,6 +219,19 @@ class LlvmMc:
         if spelling[2:3] == " " or is_big_endian(self.triple):
             return bytes.fromhex(spelling)
         return b"".join(bytes.fromhex(word)[::-1] for word in spelling.split())
+
+
+def _without_zero_shift(item: Decoded | BadInputError) -> Decoded | BadInputError:
+    """Codegen and the assembler give `ldr r0, [r1, r2]` no shift; the disassembler, `lsl #0`."""
+    if isinstance(item, BadInputError) or not _ADDRESSING_MODE_2.fullmatch(item.inst.opcode):
+        return item
+    operands = tuple(
+        Operand("imm", each.value ^ _LSL)
+        if isinstance(each.value, int) and each.value & _SHIFT_AND_AMOUNT == _LSL
+        else each
+        for each in item.inst.operands
+    )
+    return Decoded(structs.replace(item.inst, operands=operands), item.spelling)
 
 
 @cache

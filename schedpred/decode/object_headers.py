@@ -25,6 +25,7 @@ class Binary:
         self.path = path
         self.objdump = objdump
         self.section_headers = self.dump("--section-headers")
+        self.is_xcoff = "\tfile format aix" in self.section_headers
         self.is_macho = "\tfile format mach-o " in self.section_headers.lower()
 
     def dump(self, *options: str) -> str:
@@ -35,6 +36,12 @@ class Binary:
                 message = f"{run.name} cannot read it: {reason}; if it is text, use --input"
                 self.source.refuse(0, message)
         return text
+
+    def read_only_csects(self) -> set[tuple[int, str]]:
+        """The address and name of each. XCOFF keeps constants in the section of the code."""
+        symbols = self.dump("--syms", "--symbol-description") if self.is_xcoff else ""
+        found = re.findall(r"(?m)^([0-9a-f]+) .*\(idx: \d+\) (.*)\[RO\]$", symbols)
+        return {(int(address, 16), name) for address, name in found}
 
     def architectures(self) -> list[str]:
         # llvm-objdump has no file headers for Mach-O and WebAssembly.

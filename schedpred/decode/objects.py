@@ -9,6 +9,8 @@ from itertools import chain, filterfalse
 from pathlib import Path
 from tempfile import NamedTemporaryFile, TemporaryDirectory
 
+from msgspec import structs
+
 from schedpred.decode.batch import BATCH_SIZE, CACHE_SIZE, Batch, Decoded
 from schedpred.decode.llvm_mc import LlvmMc, architecture_of
 from schedpred.decode.objdump_output import SHORTENED, Chunk, from_macho_layout, read_chunks
@@ -35,9 +37,13 @@ def read(source: Source, target: Target, options: DecodeOptions) -> Iterator[Bat
         disassembler = _Disassembler(mc)
         waiting: list[Chunk] = []
         count = 0
+        constants = binary.read_only_csects()
         shorten = disassembler.learn_branches()
         output = _objdump_output(binary, mc, needs_triple)
         for chunk in read_chunks(output, source.name, str(path), target.name, shorten):
+            if (chunk.symbol_address, chunk.symbol) in constants:
+                size = chunk.data_bytes + 4 * len(chunk.encodings)
+                chunk = structs.replace(chunk, addresses=(), encodings=[], data_bytes=size)
             waiting.append(chunk)
             # Starting llvm-mc takes as long as some thousands of instructions.
             if (count := count + len(chunk.encodings) + 1) > 8 * BATCH_SIZE:
@@ -52,7 +58,7 @@ def _objdump_output(binary: Binary, mc: LlvmMc, needs_triple: bool) -> Iterator[
     version = tool_version(binary.objdump)[0]
     if version >= _DEBUG_FILES_SINCE:
         options += ["--no-debuginfod", f"--debug-file-directory={os.devnull}"]
-    if version >= _TRACEBACK_TABLES_SINCE and "file format aix" in binary.section_headers:
+    if version >= _TRACEBACK_TABLES_SINCE and binary.is_xcoff:
         options.append("--traceback-table")
     is_arm = mc.target.name == "ARM"
     if binary.is_macho and (is_arm or "\n0x" in binary.dump("--macho", "--data-in-code")):

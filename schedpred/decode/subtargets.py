@@ -25,6 +25,7 @@ _ARCH_NAMES = {
     "Mips": [
         (r"\.section\s+\.mdebug\.abi32|\.module\s+(?:fp=|nooddspreg)|\.cpload\s", "mipsel"),
     ],
+    "PPC": [(r"stwu\s+%?r?1,|\.section\s+\"?\.got2", "powerpc")],
     "RISCV": [(r'\.attribute\s+(?:5|arch),\s*"rv32', "riscv32")],
     "Sparc": [(r"save\s+%sp,\s*-(?:9\d|1[01]\d|120),", "sparc")],
     "WebAssembly": [(r"\.globaltype\s+__stack_pointer,\s*i64", "wasm64")],
@@ -55,7 +56,8 @@ def options_for_text(target: Target, options: DecodeOptions, text: str) -> Decod
     if target.name == "X86" and is_32_bit_x86(text):
         arch = "i686"
     if target.name == "Mips":
-        system = "linux-gnu" if arch == "mipsel" else system
+        if arch == "mipsel" or _has_line(r"\.section\s+\.mdebug\.abiN32", text):
+            system = "linux-gnu" if arch == "mipsel" else "linux-gnuabin32"
         if not options.cpu and _has_line(_MIPS_R6, text):
             options = structs.replace(options, cpu="mips32r6" if arch == "mipsel" else "mips64r6")
     if _has_line(_MACH_O, text):

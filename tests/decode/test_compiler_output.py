@@ -3,6 +3,7 @@
 import re
 import subprocess
 from collections import Counter
+from functools import cache
 
 import pytest
 from msgspec import structs
@@ -12,7 +13,7 @@ from schedpred.decode import DecodeOptions, decode
 from schedpred.query.summary import summarise
 from schedpred.support.errors import SchedpredError
 from schedpred.target.description import Shape, Target
-from support.libllvm import tool
+from support.libllvm import llvm21, root_td, tool
 from support.reading import SAMPLE
 
 pytestmark = pytest.mark.usefixtures("llvm")
@@ -33,9 +34,9 @@ BUILDS = {
     "AArch64": "aarch64-linux-gnu|aarch64_be-linux-gnu|arm64-apple-macos13|arm64_32-apple-watchos"
     "|aarch64-windows-msvc|arm64ec-windows-msvc",
     # Nothing in COFF marks a table amid Thumb code as data.
-    "ARM": "armv7a-linux-gnueabihf|armv5te-linux-gnueabi|armebv7a-linux-gnueabihf|thumbv6m-none-eabi"
-    "|thumbv7em-none-eabihf|arm-none-eabihf -mcpu=cortex-m85|armv7-apple-ios9"
-    "|thumbv7-windows-msvc -DPLAIN",
+    "ARM": "armv7a-linux-gnueabihf|armv5te-linux-gnueabi|armebv7a-linux-gnueabihf"
+    "|thumbv6m-none-eabi|thumbv7em-none-eabihf|arm-none-eabihf -mcpu=cortex-m85|armv7-apple-ios9"
+    "|thumbv7-windows-msvc -DPLAIN -fno-vectorize",
     "RISCV": "riscv64-linux-gnu|riscv32-unknown-elf",
     "PPC": "powerpc64le-linux-gnu|powerpc64le-linux-gnu -mcpu=pwr10|powerpc64-linux-gnu"
     "|powerpc-linux-gnu|powerpc64-ibm-aix|powerpc-ibm-aix",
@@ -55,6 +56,7 @@ BUILDS = {
     "WebAssembly": "wasm32",
 }
 CASES = [(name, build) for name, builds in BUILDS.items() for build in builds.split("|")]
+SHIPPED = {"X86": "znver", "AArch64": "exynos_m3"}
 PADDING = re.compile(r"nop[lwr]?\b|s_nop|s_code_end|mov r8, r8")
 
 
@@ -67,8 +69,18 @@ class AnyOpcode(dict):
 
 
 def bare_target(name):
-    empty = dict.fromkeys(("registers", "register_classes", "features", "processors"), {})  # noqa: RUF024
+    empty = {each: {} for each in ("registers", "register_classes", "features", "processors")}
     return Target(name=name, namespace=name, opcodes=AnyOpcode(), **empty)
+
+
+@cache
+def shipped(name):
+    return schedpred.load(SHIPPED[name])
+
+
+@cache
+def imported(name):
+    return schedpred.load(root_td(21, name), llvm_bin=llvm21().bin)
 
 
 def compiled(build, folder):
@@ -95,40 +107,6 @@ def without_padding(batches):
         yield structs.replace(batch, items=items)
 
 
-@pytest.mark.parametrize(("name", "build"), CASES)
-def test_both_hold_the_same_instructions(name, build, tmp_path):
-    assembly, binary = (
-        [item for batch in without_padding(decode(bare_target(name), path)) for item in batch.items]
-        for path in compiled(build, tmp_path)
-    )
-    # The encoder makes two instructions of a call.
-    expanded = sum(each.inst.opcode in ("PseudoCALL", "PseudoTAIL") for each in assembly)
-    assert len(binary) == len(assembly) + expanded > 30
-    assert [i.inst.prefixes for i in assembly if i.inst.prefixes] == [
-        i.inst.prefixes for i in binary if i.inst.prefixes
-    ]
-    # LLVM's parser and disassembler do not always choose the same one of two equal opcodes.
-    written, decoded = (Counter(i.text.split()[0] for i in each) for each in (assembly, binary))
-    assert (written & decoded).total() > 0.8 * len(assembly)
-
-
-@pytest.mark.parametrize(("name", "build"), [case for case in CASES if "aix" not in case[1]])
-def test_the_triple_that_a_file_shows_is_as_good_as_the_real_one(name, build, tmp_path):
-    if name not in ("X86", "AArch64", "RISCV", "Mips", "Sparc", "LoongArch", "PPC"):
-        pytest.skip("the file states its CPU, or the target has one triple")
-    path, _ = compiled(build, tmp_path)
-    cpu = "mips32r6" if "r6" in build else None
-    guessed, told = (
-        [
-            item.inst
-            for batch in decode(bare_target(name), path, None, options)
-            for item in batch.items
-        ]
-        for options in (DecodeOptions(), DecodeOptions(triple=build.split()[0], cpu=cpu))
-    )
-    assert guessed == told
-
-
 def answers(model, path):
     """How often each hook, predicate and variant has each result on each CPU."""
     panel = model.panel()
@@ -136,12 +114,41 @@ def answers(model, path):
     return {row: [each.total() for each in counts] for row, counts in summary.outcomes.items()}
 
 
-@pytest.mark.parametrize(("name", "build"), [c for c in CASES if c[0] in ("X86", "AArch64")])
-def test_both_give_the_same_answers(name, build, tmp_path):
-    model = schedpred.load({"X86": "znver", "AArch64": "exynos_m3"}[name])
-    assembly, binary = (answers(model, path) for path in compiled(build, tmp_path))
-    assert assembly == binary
-    assert sum(map(sum, assembly.values())) > 0
+def read(name, path, **options):
+    batches = decode(bare_target(name), path, options=DecodeOptions(**options))
+    return [item for batch in without_padding(batches) for item in batch.items]
+
+
+@pytest.mark.parametrize(("name", "build"), CASES)
+def test_assembly_and_object_agree(name, build, tmp_path):
+    paths = compiled(build, tmp_path)
+    assembly, binary = (read(name, path) for path in paths)
+    # The encoder makes two instructions of a call.
+    expanded = sum(each.inst.opcode in ("PseudoCALL", "PseudoTAIL") for each in assembly)
+    assert len(binary) == len(assembly) + expanded > 30
+    written, decoded = (
+        [each.inst.prefixes for each in items if each.inst.prefixes] for items in (assembly, binary)
+    )
+    assert written == decoded
+    # LLVM's parser and disassembler do not always choose the same one of two equal opcodes.
+    written, decoded = (Counter(i.text.split()[0] for i in each) for each in (assembly, binary))
+    assert (written & decoded).total() > 0.8 * len(assembly)
+    if name not in ("ARM", "AMDGPU") and "aix" not in build:
+        # llvm-mc has no parser for AIX, and the others state more than a triple.
+        cpu = "mips32r6" if "r6" in build else None
+        told = read(name, paths[0], triple=build.split()[0], cpu=cpu)
+        assert [each.inst for each in assembly] == [each.inst for each in told]
+    if name in SHIPPED:
+        written, decoded = (answers(shipped(name), path) for path in paths)
+        assert written == decoded
+        assert sum(map(sum, written.values())) > 0
+
+
+@pytest.mark.parametrize(("name", "build"), [c for c in CASES if c[0] in ("ARM", "RISCV", "PPC")])
+def test_assembly_and_object_agree_under_llvms_own_models(name, build, tmp_path):
+    model = imported(name)
+    written, decoded = (answers(model, path) for path in compiled(build, tmp_path))
+    assert written == decoded
 
 
 def test_hexagon_is_refused_with_the_reason(tmp_path):

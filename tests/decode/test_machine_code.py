@@ -152,6 +152,11 @@ def test_the_cpu_decides_arms_instruction_set(triple):
     assert "requires" in refusal("vadd.i32 q0, q1, q2", "ARM", cpu="cortex-m7", triple=triple)
 
 
+def test_an_unshifted_arm_offset_decodes_as_it_assembles(tmp_path):
+    text = "ldr r0, [r1, r2]\nstrb r0, [r1, -r2]\nldr r0, [r1, r2, lsl #2]\npld [r1, r2]"
+    assert insts(assemble(tmp_path / "a.o", text, TRIPLES["ARM"]), "ARM") == insts(text, "ARM")
+
+
 def test_a_cpu_with_both_instruction_sets_starts_in_arm():
     assert insts("add r0, r1, r2, lsl #2", "ARM", cpu="cortex-a9")[0].opcode == "ADDrsi"
     assert insts(".thumb\nadd r0, r1, r2, lsl #2", "ARM", cpu="cortex-a9")[0].opcode == "t2ADDrs"
