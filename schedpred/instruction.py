@@ -44,6 +44,13 @@ class Operand(Struct, frozen=True, gc=False, omit_defaults=True, cache_hash=True
     target_flags: str = ""
     # The non-debug uses of a virtual register in its function, where a fusion may ask for them.
     uses: int | None = None
+    # MIR's `undef`, and `internal` within a bundle. Such a use reads nothing.
+    undef: bool = False
+    internal: bool = False
+
+    @property
+    def is_read(self) -> bool:
+        return self.kind == "reg" and not (self.is_def or self.undef or self.internal)
 
     def __str__(self) -> str:
         if self.kind == "reg":

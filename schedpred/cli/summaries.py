@@ -8,15 +8,19 @@ from msgspec import json
 from schedpred.cli import fusions
 from schedpred.cli.columns import cpu_table
 from schedpred.interpret.phrasing import count
-from schedpred.query.fusion import PairScanner
+from schedpred.query.answers import Panel
 from schedpred.query.summary import Summary
 
 SECTIONS = ("hooks", "predicates", "variants")
 
 
-def summary_text(summary: Summary, pairs: PairScanner) -> Iterator[bytes]:
+def summary_text(summary: Summary, panel: Panel) -> Iterator[bytes]:
+    pairs = panel.pairs
+    relevant = {name for each in set(panel.representatives) for name in each.relevant_predicates}
     rows = []
     for outcome in sorted(summary.outcomes):
+        if outcome.section == "predicates" and outcome.name not in relevant:
+            continue
         counters = summary.outcomes[outcome]
         title = outcome.name if outcome.result == "true" else f"{outcome.name}: {outcome.result}"
         rows.append((title, [f"{each.total():,}" for each in counters]))
@@ -32,7 +36,7 @@ def summary_text(summary: Summary, pairs: PairScanner) -> Iterator[bytes]:
     yield "\n".join(lines).rstrip().encode() + b"\n"
 
 
-def summary_json(summary: Summary, pairs: PairScanner) -> Iterator[bytes]:
+def summary_json(summary: Summary, panel: Panel) -> Iterator[bytes]:
     """One line for each CPU."""
     opcodes = dict(_by_frequency(summary.opcodes))
     for column, cpu in enumerate(summary.cpus):
@@ -43,7 +47,7 @@ def summary_json(summary: Summary, pairs: PairScanner) -> Iterator[bytes]:
                 counts = {"count": counter.total(), "opcodes": dict(_by_frequency(counter))}
                 sections[outcome.section].setdefault(outcome.name, {})[outcome.result] = counts
         line = {"cpu": cpu, "instructions": summary.opcodes.total(), **sections, "opcodes": opcodes}
-        yield json.encode(line | fusions.summary_fields(pairs, column)) + b"\n"
+        yield json.encode(line | fusions.summary_fields(panel.pairs, column)) + b"\n"
 
 
 def _by_frequency(counter: Counter[str]) -> list[tuple[str, int]]:

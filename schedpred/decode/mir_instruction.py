@@ -152,7 +152,17 @@ class InstructionReader:
         else:
             name = NO_REGISTER if name in ("_", "$noreg") else self._names.register(name[1:])
             reg_class = type = ""
-        return Operand("reg", name, implicit, is_def, type, reg_class, sub or "")
+        return Operand(
+            "reg",
+            name,
+            implicit,
+            is_def,
+            type,
+            reg_class,
+            sub or "",
+            undef="undef" in words,
+            internal="internal" in words,
+        )
 
 
 def _completed(operand: Operand, virtual: VirtualRegisters) -> Operand:
@@ -245,6 +255,10 @@ def _spell_register(operand: Operand) -> str:
         text = name + sub + reg_class + (f"({operand.type})" if operand.type else "")
     else:
         text = f"${name.lower() or 'noreg'}{sub}"
+    if operand.undef:
+        text = f"undef {text}"
+    if operand.internal:
+        text = f"internal {text}"
     if operand.implicit:
         return f"implicit{'-def' if operand.is_def else ''} {text}"
     return f"def {text}" if operand.is_def else text

@@ -18,6 +18,7 @@ from schedpred.support.errors import SchedpredError, unknown_name
 from schedpred.target.description import Target
 
 T = TypeVar("T")
+SCHEDULE = "the schedule"
 _NO_SCHED_MODEL = ast.SchedMachineModel("NoSchedModel", [])
 
 
@@ -77,8 +78,12 @@ class Verdict(Struct, frozen=True, eq=False):
     masks: dict[str, int | None]
     predicates: dict[str, bool | None]
     resolution: Resolution
-    # Why anything above is None although it applies.
-    reason: str = ""
+    # Why anything above is None: the hook, the predicate or `SCHEDULE`, and a sentence.
+    reasons: tuple[tuple[str, str], ...] = ()
+
+    @property
+    def reason(self) -> str:
+        return "; ".join(text for _, text in self.reasons)
 
 
 Verdicts = tuple[Verdict, ...]
@@ -122,8 +127,32 @@ class Evaluator:
             mattr = [each for each in mattr if each.lstrip("+-") in model.target.features]
         own = frozenset() if cpu is None else model.target.features_of(cpu)
         self.features = model.target.switched(own, mattr)
+        self._named = set(predicates := list(predicates))
         self.predicates = {name: model.predicate(name) for name in (*model.functions, *predicates)}
         self._panel = Panel([self])
+
+    @cached_property
+    def relevant_predicates(self) -> list[str]:
+        """Without the TII predicates that the CPU's model never asks.
+
+        One that a model in Python declares, and leaves to C++ to ask, is for all of its CPUs.
+        """
+        model = self.model
+
+        def asked_by(sched_model: SchedModel) -> set[str]:
+            nodes = model.lowering.reach(sched_model.declared, *model.declared_hooks.values())
+            return {each.name for each in nodes if isinstance(each, ast.TIIPredicate)}
+
+        others = set(model.functions) if self.sched_model.imported else set[str]()
+        if model.functions and not others:
+            others = others.union(*map(asked_by, model.sched_models))
+        left_out = others - asked_by(self.sched_model) - self._named if others else others
+        return [name for name in self.predicates if name not in left_out]
+
+    def reason_for_text(self, verdict: Verdict, with_schedule: bool = True) -> str:
+        """The verdict's reason, without that for predicates which the text leaves out."""
+        shown = {*verdict.hooks, *self.relevant_predicates, *([SCHEDULE] if with_schedule else [])}
+        return "; ".join(text for subject, text in verdict.reasons if subject in shown)
 
     def check_opcode(self, opcode: str) -> None:
         target = self.model.target
@@ -184,10 +213,12 @@ class Evaluator:
         unknown += [
             (name, asked.predicates[name]) for name in predicates if predicates[name] is None
         ]
-        reasons = [f"{name} {why}" for name, expr in unknown if (why := why_unknown(expr, inst))]
-        reasons += [f"the schedule: {resolution.reason}"] if resolution.reason else []
+        reasons = [
+            (name, f"{name} {why}") for name, expr in unknown if (why := why_unknown(expr, inst))
+        ]
+        reasons += [(SCHEDULE, f"{SCHEDULE}: {resolution.reason}")] if resolution.reason else []
         hooks = {hook: answer for hook, (answer, _) in said.items()}
-        return Verdict(hooks, masks, predicates, resolution, "; ".join(dict.fromkeys(reasons)))
+        return Verdict(hooks, masks, predicates, resolution, tuple(dict.fromkeys(reasons)))
 
 
 class Panel:

@@ -16,6 +16,7 @@ from schedpred.instruction import Inst
 from schedpred.query.answers import Evaluator, Panel, Verdict
 from schedpred.query.explain import Explainer
 from schedpred.query.fusion_answers import CpuFusions, FusionAnswer
+from schedpred.query.operand_latency import OperandLatency
 from schedpred.query.questions import Checker, Code, ManyCodes, Question, only_one
 from schedpred.sema.binding import BoundModel
 from schedpred.sema.model import Model
@@ -196,16 +197,26 @@ class Cpu:
         return self.model.decode(code, cpu=self.name)
 
     def verdict(self, code: Code) -> Verdict:
-        """Every hook and TII predicate, the arms of the variants, the latency and micro-ops."""
+        """Every hook and TII predicate, the arms of the variants, and the scheduling class."""
         return self._evaluator.verdict(only_one(code, self._decode(code)))
 
     def verdicts(self, code: Code | ManyCodes) -> list[Verdict]:
         return list(map(self._evaluator.verdict, self._decode(code)))
 
     def explain(self, code: Code) -> str:
-        """The trees behind `verdict`."""
-        reasons = Explainer(self._evaluator, only_one(code, self._decode(code))).everything()
-        return "\n".join(reason.tree() for reason in reasons)
+        """The checks and records behind `verdict`."""
+        return Explainer(self._evaluator, only_one(code, self._decode(code))).text()
+
+    def operand_latency(
+        self, writer: Code, result: int, reader: Code | None = None, operand: int = 0
+    ) -> int:
+        """The cycles that the compiler puts between a def and a use in MIR, by operand index.
+
+        Raises `UnknownAnswerError` where that rests on C++ or on what the model does not record.
+        """
+        first = only_one(writer, self._decode(writer))
+        second = None if reader is None else only_one(reader, self._decode(reader))
+        return OperandLatency(self._evaluator).between(first, result, second, operand)
 
     def __repr__(self) -> str:
         return f"<CPU {self.name}>"

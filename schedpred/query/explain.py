@@ -8,6 +8,7 @@ from schedpred import ast, logic
 from schedpred.instruction import NUMBERED_PREFIX, Inst
 from schedpred.interpret.evaluate import compile_test, mapped_value
 from schedpred.language.node import Node
+from schedpred.query import class_words
 from schedpred.query.answers import Evaluator, ask_hook, freed_uses, why_unknown
 from schedpred.sema.resolver import arm_order
 
@@ -53,11 +54,20 @@ class Explainer:
         # Whether the checks explained so far have read nothing but the opcode.
         self._opcode_alone = True
 
-    def everything(self) -> list[Reason]:
-        """The hooks, the predicates, and the variants that apply."""
+    def text(self) -> str:
+        """The hooks, the predicates and the variants as trees, and the records of the class."""
+        evaluator = self._evaluator
         hooks = map(self.hook, self._model.hooks)
-        predicates = (self._predicate(*each) for each in self._evaluator.predicates.items())
-        return [*hooks, *predicates, *self.variants()]
+        predicates = (
+            self._predicate(name, evaluator.predicates[name])
+            for name in evaluator.relevant_predicates
+        )
+        lines = [each.tree() for each in (*hooks, *predicates, *self.variants())]
+        if figures := evaluator.resolve(self._inst).figures:
+            pseudo = f" of {figures.opcode}" if self._inst.pseudo else ""
+            lines.append(f"the scheduling class{pseudo}: {class_words.summary(figures)}")
+            lines += (f"  {line}" for line in class_words.origin_lines(figures))
+        return "\n".join(lines)
 
     def hook(self, name: str) -> Reason:
         inst, evaluator = self._inst, self._evaluator

@@ -1,6 +1,7 @@
 """Diagnostics: what went wrong, where, and what the user may have meant."""
 
 from collections.abc import Iterable
+from pathlib import Path
 
 from msgspec import Struct
 
@@ -13,6 +14,15 @@ class Location(Struct, frozen=True, order=True, array_like=True):
 
     def __str__(self) -> str:
         return f"{self.file}:{self.line}" if self.line else self.file
+
+
+def place(location: Location | None) -> str:
+    """A file under the current folder goes by its relative path."""
+    if location is None:
+        return ""
+    file, here = Path(location.file), Path.cwd()
+    short = file.relative_to(here) if file.is_relative_to(here) and here != here.parent else file
+    return str(Location(str(short), location.line))
 
 
 class Problem(Struct, frozen=True):

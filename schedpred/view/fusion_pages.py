@@ -8,9 +8,9 @@ from schedpred.logic import FALSE, TRUE
 from schedpred.sema.binding import BoundModel
 from schedpred.sema.fusion import BoundFusion, FusionTest, Position
 from schedpred.simplify import simplify
+from schedpred.support.errors import place
 from schedpred.support.grouping import group_by
 from schedpred.view.outline import Entry, listing, section
-from schedpred.view.statements import place
 
 MOST_OPCODES = 12
 

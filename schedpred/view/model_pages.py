@@ -5,27 +5,23 @@ from functools import cache
 from itertools import chain
 
 from schedpred import ast
-from schedpred.interpret.phrasing import count, some
+from schedpred.interpret.phrasing import count
 from schedpred.language.node import Node
 from schedpred.sema.binding import BoundModel, SchedModel
 from schedpred.sema.resolver import arm_order
 from schedpred.simplify import simplify
-from schedpred.support.errors import SchedpredError
+from schedpred.support.errors import SchedpredError, place
 from schedpred.support.grouping import group_by
 from schedpred.view import fusion_pages, target_pages
 from schedpred.view.outline import Entry, listing, section
-from schedpred.view.statements import Statement, Statements, in_words, place, spelled
+from schedpred.view.schedule_pages import class_entries, machine_entries, short_title
+from schedpred.view.statements import Statement, Statements, in_words, spelled
 
 OTHER_OPCODES = "any other opcode"
-MOST_CPUS = 3
 
 
 def title_of(sched_model: SchedModel) -> str:
     return f"{sched_model.declared.name}: {', '.join(sched_model.cpus)}"
-
-
-def _short_title(sched_models: Sequence[SchedModel]) -> str:
-    return ", ".join(f"{p.declared.name} ({some(p.cpus, MOST_CPUS)})" for p in sched_models)
 
 
 def _heading(text: str, node: Node) -> str:
@@ -72,6 +68,7 @@ class ModelPages:
         cpus = ", ".join(self.model.target.cpus_by_id[sched_model.id])
         own = f"{sched_model.declared.name}, processor number {sched_model.id}"
         entries = [Entry(_heading(own, sched_model.declared)), Entry(f"CPUs: {cpus}")]
+        entries += machine_entries(sched_model)
         for hook in self.model.hooks:
             entries += section(hook, self._idioms(hook, sched_model)) or [Entry(f"{hook}: never")]
         variants = self._by_variants(sched_model).items()
@@ -103,8 +100,8 @@ class ModelPages:
         entries = [Entry(declaration.spell())]
         groups = group_by((tuple(self._idioms(name, each)), each) for each in self.sched_models)
         silent = groups.pop((), [])
-        entries += [Entry(_short_title(alike), idioms) for idioms, alike in groups.items()]
-        entries += listing("never true on", [_short_title(silent)])
+        entries += [Entry(short_title(alike), idioms) for idioms, alike in groups.items()]
+        entries += listing("never true on", [short_title(silent)])
         return Entry(_heading(f"hook {name}", declaration), entries)
 
     def opcode(self, name: str) -> Entry:
@@ -114,12 +111,13 @@ class ModelPages:
                     yield Entry(hook, _cases(statement))
             if statement := self._statements.variants(sched_model, name):
                 yield Entry(" + ".join(statement.variants), _cases(statement))
+            yield from class_entries(sched_model, name)
 
         page = target_pages.opcode(self.model.target, self.model.meanings, name)
         groups = group_by((tuple(said(each)), each) for each in self.sched_models)
         silent = groups.pop((), [])
-        entries = [Entry(_short_title(alike), entries) for entries, alike in groups.items()]
-        entries += listing("no idiom and no variant on", [_short_title(silent)])
+        entries = [Entry(short_title(alike), entries) for entries, alike in groups.items()]
+        entries += listing("nothing recorded on", [short_title(silent)])
         return Entry(
             page.text, [*page.children, *entries, *fusion_pages.fusions_of_opcode(self.model, name)]
         )
@@ -141,7 +139,7 @@ class ModelPages:
             )
             groups = group_by(statements).items()
             entries = (Entry(", ".join(opcodes), cases) for cases, opcodes in groups)
-            uses += section(_short_title([sched_model]), entries)
+            uses += section(short_title([sched_model]), entries)
         unused = [Entry("it applies to no opcode on these CPUs")]
         return Entry(
             _heading(f"variant {name}", variant), [*section("arms", arms), *(uses or unused)]
@@ -189,7 +187,7 @@ class ModelPages:
             return any(node is predicate for node in self.model.lowering.reach(*roots))
 
         def on(sched_model: SchedModel, opcodes: Sequence[str]) -> str:
-            return f"on {_short_title([sched_model])}, {count(len(opcodes), 'opcode')}"
+            return f"on {short_title([sched_model])}, {count(len(opcodes), 'opcode')}"
 
         others = {each.identity: name for name, each in self.model.predicates.items()}
         for name in others.values():

@@ -11,9 +11,9 @@ from schedpred.check import CheckResult, Finding
 from schedpred.emit.templating import render
 from schedpred.interpret.phrasing import count, some
 from schedpred.sema.binding import BoundModel, SchedModel
-from schedpred.support.errors import Location
+from schedpred.support.errors import Location, place
 from schedpred.view.matrices import VARIANTS, Matrix, Row, matrices
-from schedpred.view.statements import Kind, Statement, place
+from schedpred.view.statements import Kind, Statement
 
 MOST_SOURCE_LINES = 150
 MOST_NAMES = 8

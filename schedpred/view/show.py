@@ -1,6 +1,6 @@
 """`schedpred show`: what a model holds, or all about one name."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable
 
 from schedpred import ast
 from schedpred.interpret.phrasing import count
@@ -10,6 +10,7 @@ from schedpred.support.errors import SchedpredError, unknown_name
 from schedpred.view import fusion_pages, target_pages
 from schedpred.view.model_pages import ModelPages, title_of
 from schedpred.view.outline import Entry, listing, section
+from schedpred.view.schedule_pages import SchedulePages
 
 Page = Callable[[str], Entry]
 
@@ -20,7 +21,7 @@ def show(model: BoundModel, name: str | None = None, cpus: Iterable[str] = ()) -
     if name is None:
         return _overview(pages)
     target = model.target
-    kinds: Mapping[Page, Collection[str]] = {
+    kinds: dict[Page, Collection[str]] = {
         pages.cpu: target.processors,
         pages.sched_model: [each.declared.name for each in model.sched_models],
         pages.hook: model.hooks,
@@ -33,6 +34,11 @@ def show(model: BoundModel, name: str | None = None, cpus: Iterable[str] = ()) -
         lambda name: target_pages.feature(target, name): target.features,
     }
     found = [page for page, names in kinds.items() if name in names]
+    if not found:
+        # These names are known only once every model is loaded.
+        more = SchedulePages(pages.sched_models)
+        kinds |= {more.read_write: more.read_writes, more.resource: more.resources}
+        found = [page for page, names in kinds.items() if name in names]
     if not found:
         known = (each for names in kinds.values() for each in names)
         raise SchedpredError(unknown_name("name", name, known, "in the model or its target"))

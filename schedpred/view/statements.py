@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
-from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct
@@ -174,12 +173,3 @@ def _arm(leaf: Leaf, conditions: tuple[str, ...]) -> Case:
 def spelled(node: Node) -> str:
     """Its name, or else the Python that builds it."""
     return node.record or node.spell(most=MOST_LISTED)
-
-
-def place(location: Location | None) -> str:
-    """A file under the current folder goes by its relative path."""
-    if location is None:
-        return ""
-    file, here = Path(location.file), Path.cwd()
-    short = file.relative_to(here) if file.is_relative_to(here) and here != here.parent else file
-    return str(Location(str(short), location.line))

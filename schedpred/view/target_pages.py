@@ -1,12 +1,12 @@
 """What `show` says of the parts of a target."""
 
 from schedpred.interpret.phrasing import some
+from schedpred.support.errors import place
 from schedpred.support.tables import aligned
 from schedpred.target.described import DescribedTarget
 from schedpred.target.description import OperandInfo, Target
 from schedpred.target.meanings import Domain, Meanings
 from schedpred.view.outline import Entry, listing, section
-from schedpred.view.statements import place
 
 MOST_VALUES = 4
 _KINDS = {"reg": "register", "imm": "immediate", "either": "register or immediate", "any": "any"}

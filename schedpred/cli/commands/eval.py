@@ -50,7 +50,7 @@ def run(
         typer.Option(metavar="NAME", help="Also evaluate this named predicate. May repeat."),
     ] = None,
     explain: Annotated[
-        bool, typer.Option("--explain", help="Show each predicate as a tree, and what decided it.")
+        bool, typer.Option("--explain", help="Show the records and checks behind each answer.")
     ] = False,
     summary: Annotated[
         bool, typer.Option("--summary", help="Count by hook, predicate, variant and opcode.")
@@ -72,10 +72,10 @@ def run(
     meanings: options.MeaningsOption = None,
     llvm_bin: options.LlvmBinOption = None,
 ) -> None:
-    """Evaluate a model's hooks, predicates and variants on instructions."""
+    """Give instructions' latency, micro-ops and resources, with their hooks and variants."""
     from contextlib import ExitStack, closing
 
-    from schedpred.cli import verdicts
+    from schedpred.cli import details, verdicts
     from schedpred.cli.progress import show_progress
     from schedpred.query.api import load
     from schedpred.support.errors import SchedpredError
@@ -104,14 +104,12 @@ def run(
             from schedpred.cli.summaries import summary_json, summary_text
             from schedpred.query.summary import summarise
 
-            pieces = (summary_json if json else summary_text)(
-                summarise(panel, batches), panel.pairs
-            )
+            pieces = (summary_json if json else summary_text)(summarise(panel, batches), panel)
             reading.close()
         elif json:
             pieces = verdicts.json_lines(panel, batches, explain)
         else:
-            pieces = verdicts.text_blocks(panel, batches, predicate or (), explain)
+            pieces = details.text(panel, batches, predicate or (), explain)
         try:
             for piece in pieces:
                 sys.stdout.buffer.write(piece)

@@ -13,7 +13,8 @@ def run(
     name: Annotated[
         str | None,
         typer.Argument(
-            metavar="[NAME]", help="A CPU, hook, predicate, variant, opcode, register or feature."
+            metavar="[NAME]",
+            help="A CPU, opcode, write, read, resource, hook, predicate or the like.",
         ),
     ] = None,
     cpu: options.CpuOption = None,
