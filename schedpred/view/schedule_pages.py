@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import takewhile
 
 from schedpred import ast
 from schedpred.interpret.phrasing import count, some
@@ -29,15 +30,24 @@ def short_title(sched_models: Sequence[SchedModel]) -> str:
 
 def class_entries(sched_model: SchedModel, opcode: str) -> list[Entry]:
     """Which writes the opcode gets, and why."""
-    tree, entries = sched_model.resolve(opcode), []
-    for leaf in tree.leaves[:MOST_LEAVES]:
-        if leaf.sched_class.status is Status.NOT_RECORDED and not leaf.origin:
-            continue
-        figures = Figures(sched_model, opcode, [leaf])
+    tree = sched_model.resolve(opcode)
+    shown = {
+        leaf: Figures(sched_model, opcode, [leaf])
+        for leaf in tree.leaves[:MOST_LEAVES]
+        if leaf.origin or leaf.sched_class.status is not Status.NOT_RECORDED
+    }
+    records = {leaf: list(class_words.origin_lines(figures)) for leaf, figures in shown.items()}
+    # What leads to the variants is the same for each arm, and is said once.
+    shared = list(
+        takewhile(lambda lines: len(set(lines)) == 1, zip(*records.values(), strict=False))
+    )
+    entries = [Entry(lines[0]) for lines in shared if tree.branches]
+    skipped = len(entries)
+    for leaf, figures in shown.items():
         arms = ", ".join(f"arm {arm.number} of {arm.variant.name}" for arm in leaf.choices)
         title = class_words.summary(figures).replace(f" on {sched_model.declared.name}", "")
-        records = tuple(map(Entry, class_words.origin_lines(figures)))
-        entries.append(Entry(f"with {arms}: {title}" if arms else title, records))
+        own = tuple(map(Entry, records[leaf][skipped:]))
+        entries.append(Entry(f"with {arms}: {title}" if arms else title, own))
     if left := len(tree.leaves[MOST_LEAVES:]):
         entries.append(Entry(f"and {left:,} more classes"))
     if (data := sched_model.itinerary(opcode)) is not None:

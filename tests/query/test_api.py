@@ -40,7 +40,7 @@ def test_many(llvm, zen3, tmp_path):
     (path := tmp_path / "f.s").write_text("xor %eax, %eax\nnop\n")
     assert zen3.is_zero_idiom(path) == (True, False)
     assert zen3.is_zero_idiom([XOR, "nop; nop", b"\x31\xc0"]) == (True, False, False, True)
-    assert [each.resolution.latency for each in zen3.verdicts([XOR, MIXED, "nop"])] == [0, 1, None]
+    assert [each.resolution.latency for each in zen3.verdicts([XOR, MIXED, "nop"])] == [0, 1, 0]
     with pytest.raises(TypeError, match=r"use all\(...\) or any"):
         bool(zen3.is_zero_idiom([MIXED]))
     with pytest.raises(SchedpredError, match=r"holds 2 instructions \(WAIT, FNINIT\); put it in"):
@@ -67,7 +67,7 @@ def test_unknown_never_passes_for_false():
             use(answer)
     assert cpu.verdict(XOR).reason == (
         "isZeroIdiom depends on the C++ `isCheapMC(MI)`; "
-        "isDependencyBreaking depends on the C++ `isCheapMC(MI)`"
+        "isDependencyBreaking depends on the C++ `isCheapMC(MI)`; the schedule: not recorded in M"
     )
 
 

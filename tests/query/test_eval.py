@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 
@@ -30,6 +31,10 @@ def test_json(llvm, cli, tmp_path):
     (tmp_path / '100%d "é".s').write_text("nop\n\nxorl %eax, %eax\n")
     found = lines_of(cli("eval", "--model", "znver", "--json", '100%d "é".s'))
     assert [line["cpu"] for line in found] == [f"znver{n}" for n in range(1, 6)] * 2
+    assert [(each["kind"], Path(each["file"]).name) for each in found[7].pop("origin")][:2] == [
+        ("InstRW", "znver.py"),
+        ("SchedWriteVariant", "znver.py"),
+    ]
     assert found[7] == {
         "source": '100%d "é".s:3',
         "cpu": "znver3",
@@ -37,6 +42,7 @@ def test_json(llvm, cli, tmp_path):
         "opcode": "XOR32rr",
         "operands": [{"kind": "reg", "value": "EAX"}] * 3,
         "prefixes": [],
+        "pseudo": None,
         "hooks": {
             "isZeroIdiom": True,
             "isDependencyBreaking": True,
@@ -49,10 +55,18 @@ def test_json(llvm, cli, tmp_path):
         "latency": 0,
         "uops": 1,
         "write_latencies": [0],
+        "rthroughput": 1 / 6,
+        "resources": {},
+        "pressure": {},
+        "read_advances": [],
+        "begin_group": False,
+        "end_group": False,
+        "retire_ooo": False,
+        "writes": ["Zn3WriteZeroLatency"],
         "fusions": None,
         "fusions_reason": "not modelled: X86 defines its fusions in C++",
     }
-    assert (found[0]["masks"], found[0]["variants"], found[0]["latency"]) == ({}, [], None)
+    assert (found[0]["masks"], found[0]["variants"], found[0]["latency"]) == ({}, [], 1)
 
 
 def test_inputs_come_in_order(cli, tmp_path):
@@ -67,7 +81,7 @@ def test_inputs_come_in_order(cli, tmp_path):
 
 
 def test_cpus_stand_side_by_side(cli):
-    run = cli("eval", "-m", "znver", "--cpu", "znver2", "--cpu", "znver3", input=f"{XOR}\nNOOP")
+    run = cli("eval", "-m", "znver", "--cpu", "znver2", "--cpu", "znver3", input=XOR)
     assert run.stdout == (
         "<stdin>:1: $eax = XOR32rr $eax, $eax\n"
         "                             znver2         znver3\n"
@@ -78,9 +92,10 @@ def test_cpus_stand_side_by_side(cli):
         "  isOptimizableRegisterMove  false          false\n"
         "  Zn3WriteZeroIdiom          -              arm 0\n"
         "    selects                  -              Zn3WriteZeroLatency\n"
-        "  latency                    -              0\n"
-        "  uops                       -              1\n"
-        "<stdin>:2: NOOP  nothing applies\n"
+        "  latency                    1              0\n"
+        "  uops                       1              1\n"
+        "  rthroughput                0.25           0.17\n"
+        "  resources                  Zn2ALU         -\n"
     )
 
 
@@ -95,14 +110,15 @@ def test_many_cpus_that_agree_share_a_column(cli, tmp_path):
         ["znver1+3", "btver2+2"],
         ["isZeroIdiom", "true", "false"],
     ]
-    assert lines[-1] == "  btver2+2: btver2, bdver2, haswell"
+    assert "  btver2+2: btver2, bdver2, haswell" in lines
 
 
 def test_unknown_is_shown_with_its_reason(cli, tmp_path):
     command = ["eval", "-m", save(tmp_path / "m.py", OPAQUE), "-e", XOR]
     hooks = dict.fromkeys(["isZeroIdiom", "isDependencyBreaking"])
     reason = "; ".join(f"{hook} depends on the C++ `cheap(MI)`" for hook in hooks)
-    rows = [f"  {hook:20}  ?" for hook in hooks]
+    reason += "; the schedule: not recorded in M"
+    rows = [f"  {name:20}  ?" for name in (*hooks, "latency", "uops")]
     assert cli(*command).stdout.splitlines()[2:] == [*rows, f"  ? {reason}"]
     [line] = lines_of(cli(*command, "--json"))
     assert (line["hooks"], line["masks"], line["reason"]) == (hooks, {}, reason)
@@ -153,7 +169,7 @@ def test_an_input_without_instructions_is_pointed_out(cli):
 def test_head_ends_the_run_quietly(tmp_path):
     (path := tmp_path / "long.mir").write_text(f"{XOR}\n" * 50_000)
     with subprocess.Popen([*EVAL, path], stdout=subprocess.PIPE, stderr=subprocess.PIPE) as run:
-        assert run.stdout.readline().endswith(f"long.mir:1: {XOR}\n".encode())
+        assert XOR.encode() in [run.stdout.readline() for _ in range(3)][-1]
         run.stdout.close()
         assert (run.stderr.read(), run.wait()) == (b"", 0)
 

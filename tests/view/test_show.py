@@ -72,7 +72,7 @@ def test_an_opcode_has_its_operands_and_each_cpus_say():
     assert "addr.offset immediate -2048 to 2047, memory" in text
     assert "WriteStackLoad (latency 1, 1 micro-op): when operand 1 is SP" in text
     assert "WriteOtherLoad (latency 4, 1 micro-op): otherwise" in text
-    assert text.endswith("no idiom and no variant on: Wren1Model (wren1)")
+    assert text.endswith("nothing recorded on: Wren1Model (wren1)")
 
 
 def test_a_cpu_has_its_idioms(znver):
