@@ -10,6 +10,7 @@ from msgspec import structs
 from schedpred import ast
 from schedpred.frontend.td.database import ANY_MODEL, Database, Patch, StoredRecords, Tags
 from schedpred.frontend.td.declarations import CONDITION_CLASSES, Declarations
+from schedpred.frontend.td.defms import Defms
 from schedpred.frontend.td.filing import NO_MODEL, Filing
 from schedpred.frontend.td.fusions import import_fusions
 from schedpred.frontend.td.records import Record, RecordError, Records, in_order, is_anonymous
@@ -113,6 +114,7 @@ class _Builder:
         self._tags = Tags(database.tag_lines, sources.contents)
         self._real_path = cache(sources.real_path)
         self._records = StoredRecords([*database.groups, *patch.groups], self._locate)
+        self._defms = Defms(self._records, sources.contents, self._place)
         self._nodes = Declarations(self._records, database.target.opcodes)
         self._filing = Filing(self._records, database.defaults, self._nodes)
 
@@ -121,7 +123,7 @@ class _Builder:
         return self._patch.places.get(name) or self._patch.moved(self._tags.locate(name))
 
     def _locate(self, name: str) -> Location | None:
-        place = self._place(name)
+        place = self._defms.place(name)
         return place and Location(self._real_path(place.file), place.line)
 
     @contextmanager
