@@ -73,6 +73,17 @@ def _adjacent_bytes(first: int, second: int) -> bool:
     return second == first + 1
 
 
+def leaves_arm_mode_open(
+    target: Target, source: os.PathLike[str] | str | bytes, kind: str | None
+) -> bool:
+    """Whether the input is ARM code to one CPU and Thumb code to another."""
+    from schedpred.decode.subtargets import states_arm_mode
+
+    with open_source(source, "") as opened:
+        kind = kind or _kind_of(opened, target)
+        return kind == "hex" or (kind == "asm" and not states_arm_mode(opened.opening))
+
+
 def format_inst(inst: Inst) -> str:
     """One line that the reader `KIND_OF_FORM[inst.form]` reads back as `inst`."""
     return str(_reader(KIND_OF_FORM[inst.form]).format_inst(inst))

@@ -94,6 +94,8 @@ class LlvmMc:
 
     def _choose_arm_instruction_set(self) -> None:
         """A CPU or a triple such as thumbv7m names one, which must not be widened."""
+        if self.options.thumb_only and not self.options.triple:
+            self.triple = THUMB_ONLY_TRIPLE
         arch, dash, system = self.triple.partition("-")
         if self._cpu:
             # The default's version would add its features to the CPU's.

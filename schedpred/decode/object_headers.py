@@ -115,7 +115,7 @@ def _arm(binary: Binary, target: Target, options: DecodeOptions, arch: str) -> t
     else:
         m_profile = ord("M") in elf.build_attributes(binary.path, "TAG_CPU_ARCH_PROFILE")
         if not m_profile and elf.lacks_mapping_symbols(binary.path):
-            if not is_thumb_only(target, options.cpu):
+            if not (options.thumb_only or is_thumb_only(target, options.cpu)):
                 binary.source.refuse(
                     0,
                     "the file is stripped of the mapping symbols that tell ARM from Thumb code; "

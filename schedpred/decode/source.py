@@ -38,6 +38,8 @@ class DecodeOptions(Struct, frozen=True, kw_only=True):
     syntax: Literal["att", "intel"] | None = None
     # For the targets whose instruction set is a matter of the CPU, such as ARM and AMDGPU.
     cpu: str | None = None
+    # On ARM, for several CPUs that all lack the ARM instruction set.
+    thumb_only: bool = False
     llvm_bin: str | os.PathLike[str] | None = None
     # In MIR, mark where basic blocks start and count the uses of virtual registers.
     for_fusions: bool = False

@@ -84,9 +84,21 @@ def is_thumb_only(target: Target, cpu: str | None) -> bool:
     return cpu is not None and cpu in target.processors and "noarm" in target.features_of(cpu)
 
 
+def options_for_cpus(
+    target: Target, options: DecodeOptions, cpus: Sequence[str | None]
+) -> DecodeOptions:
+    if len(cpus) == 1:
+        return structs.replace(options, cpu=cpus[0])
+    return structs.replace(options, thumb_only=all(is_thumb_only(target, each) for each in cpus))
+
+
 def by_instruction_set(target: Target, cpus: Sequence[str | None]) -> list[list[str | None]]:
-    """The CPUs in groups that read a line of assembly or hex as the same instruction."""
-    groups: dict[bool, list[str | None]] = {}
+    """The CPUs that start in ARM mode and those that start in Thumb, if there are both."""
+    groups: dict[bool, list[str | None]] = {False: [], True: []}
     for cpu in cpus:
-        groups.setdefault(target.name == "ARM" and is_thumb_only(target, cpu), []).append(cpu)
-    return list(groups.values())
+        groups[target.name == "ARM" and is_thumb_only(target, cpu)].append(cpu)
+    return list(filter(None, groups.values()))
+
+
+def states_arm_mode(text: str) -> bool:
+    return bool(_has_line(r"(?i:\.(?:arm|thumb|thumb_func|code|eabi_attribute)\b)", text))

@@ -9,6 +9,7 @@ from msgspec import structs
 
 from schedpred import ast
 from schedpred.decode import Batch, DecodeOptions, decode
+from schedpred.decode.subtargets import options_for_cpus
 from schedpred.decode.triples import ARCHITECTURES
 from schedpred.decode.vector_types import follow_pieces
 from schedpred.frontend.loading import LoadOptions, Source, load_model
@@ -58,6 +59,10 @@ class LoadedModel:
         self._decode_snippet = lru_cache(maxsize=1 << 12)(self._decode_content)
 
     @property
+    def triple(self) -> str | None:
+        return self._decoding.triple
+
+    @property
     def cpus(self) -> list[str]:
         return list(self.bound.cpus)
 
@@ -83,16 +88,21 @@ class LoadedModel:
         source: os.PathLike[str] | str | bytes,
         kind: str | None = None,
         name: str = "<text>",
-        cpu: str | None = None,
+        cpu: str | Sequence[str | None] | None = None,
+        needs_operands: Callable[[str], bool] | None = None,
     ) -> Generator[Batch, None, None]:
         """The instructions of a file, or of a file's content, with their places, as they come.
 
-        `cpu` matters where it decides the instruction set, as on AMDGPU and MIPS.
+        `cpu` matters where it decides the instruction set, as on ARM, AMDGPU and MIPS.
         """
         # llvm-mc needs no fusion's feature, and may be of a release that lacks it.
         fusions, switches = self.bound.fusions, self._decoding.switches
         mattr = ",".join(each for each in switches if not fusions.has_feature(each))
-        options = structs.replace(self._decoding, cpu=cpu, mattr=mattr, for_fusions=bool(fusions))
+        options = structs.replace(
+            self._decoding, mattr=mattr, for_fusions=bool(fusions), needs_operands=needs_operands
+        )
+        cpus = [cpu] if cpu is None or isinstance(cpu, str) else cpu
+        options = options_for_cpus(self.bound.target, options, cpus)
         return decode(self.bound.target, source, kind, options, name)
 
     def decode(
@@ -100,7 +110,7 @@ class LoadedModel:
     ) -> list[Inst]:
         """The instructions in text, machine code, a file, or a list of these.
 
-        `kind` is "asm", "hex", "object", "mcinst" or "mir". Without it, the content tells.
+        `kind` is a value of `eval --input`. Without it, the content tells.
         """
         if isinstance(code, Inst):
             return [self.checker.check(code)]

@@ -6,7 +6,9 @@ from pathlib import Path
 
 import pytest
 
+import schedpred
 from schedpred.decode import DecodeOptions, asm, decode, objdump_output, objects
+from schedpred.query.summary import summarise
 from support.libllvm import TRIPLES, tool
 from support.reading import as_people_save, compile_sample, insts, located, refusal, shown, target
 
@@ -275,3 +277,16 @@ def test_bad_objects(tmp_path):
     assert "a.o: error: the file holds aarch64 code and the model is for X86" in refusal(path)
     path.write_bytes(path.read_bytes()[:100])
     assert "a.o: error: llvm-objdump-22 cannot read it" in refusal(path, "AArch64")
+
+
+@pytest.mark.parametrize("option", ["-S", "-c"])
+def test_a_count_is_the_same_without_the_operands_that_nothing_reads(option, tmp_path):
+    model = schedpred.load("znver")
+    path = compile_sample("X86", tmp_path / "sample", option)
+    panel = model.panel()
+    whole, brief = (
+        list(model.read(path, needs_operands=needs)) for needs in (None, panel.needs_operands)
+    )
+    assert summarise(panel, brief) == summarise(panel, whole)
+    distinct = [len({item for batch in each for item in batch.items}) for each in (brief, whole)]
+    assert distinct[0] < 0.8 * distinct[1]

@@ -11,11 +11,7 @@ from schedpred.cli import options
 from schedpred.cli.output import discard_output
 
 if TYPE_CHECKING:
-    from collections.abc import Generator, Sequence
-
-    from schedpred.cli.progress import Progress
-    from schedpred.decode import Batch
-    from schedpred.query.api import LoadedModel
+    from schedpred.query.answers import Panel
 
 
 class Syntax(StrEnum):
@@ -29,7 +25,7 @@ def run(
         list[Path] | None,
         typer.Argument(
             metavar="[FILE|-]...",
-            help="Assembly, hex, binaries, MCInst dumps or MIR. Default: standard input.",
+            help="Assembly, listings, hex, binaries, MCInst dumps or MIR. Default: standard input.",
         ),
     ] = None,
     cpu: options.CpuOption = None,
@@ -42,7 +38,7 @@ def run(
         typer.Option(
             "--input",
             metavar="KIND",
-            help="asm, hex, object, mcinst or mir. Default: by extension or content.",
+            help="asm, listing, hex, object, mcinst or mir. Default: by extension or content.",
         ),
     ] = None,
     predicate: Annotated[
@@ -58,7 +54,9 @@ def run(
     json: Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")] = False,
     triple: Annotated[
         str | None,
-        typer.Option("--triple", metavar="TRIPLE", help="For llvm-mc. Default: 64-bit Linux."),
+        typer.Option(
+            "--triple", metavar="TRIPLE", help="For llvm-mc. Default: told from the input."
+        ),
     ] = None,
     mattr: Annotated[
         list[str] | None,
@@ -73,9 +71,10 @@ def run(
     llvm_bin: options.LlvmBinOption = None,
 ) -> None:
     """Give instructions' latency, micro-ops and resources, with their hooks and variants."""
-    from contextlib import ExitStack, closing
+    from contextlib import ExitStack
 
     from schedpred.cli import details, verdicts
+    from schedpred.cli.eval_inputs import named_inputs, read_inputs, split_by_mode
     from schedpred.cli.progress import show_progress
     from schedpred.query.api import load
     from schedpred.support.errors import SchedpredError
@@ -94,59 +93,40 @@ def run(
         mattr=",".join(mattr or ()),
         syntax=syntax.value if syntax else None,
     )
-    panel = loaded.panel(cpu or (), predicate or ())
-    inputs: list[str | Path] = [*(texts or ()), *(files or ())] or [Path("-")]
-    only_cpu = panel.cpus[0] if len(panel.cpus) == 1 else None
-    with ExitStack() as reading:
-        progress = reading.enter_context(show_progress(prints_results=not summary))
-        batches = reading.enter_context(closing(_batches(loaded, inputs, kind, only_cpu, progress)))
-        if summary:
-            from schedpred.cli.summaries import summary_json, summary_text
-            from schedpred.query.summary import summarise
+    inputs = named_inputs(texts or (), files or (), kind)
+    panels, inputs = split_by_mode(loaded, loaded.panel(cpu or (), predicate or ()), inputs)
 
-            pieces = (summary_json if json else summary_text)(summarise(panel, batches), panel)
-            reading.close()
-        elif json:
-            pieces = verdicts.json_lines(panel, batches, explain)
-        else:
-            pieces = details.text(panel, batches, predicate or (), explain)
+    def answer(panel: "Panel") -> None:
+        with ExitStack() as reading:
+            progress = reading.enter_context(show_progress(prints_results=not summary))
+            batches = read_inputs(loaded, panel, inputs, summary, progress)
+            reading.callback(batches.close)
+            if summary:
+                from schedpred.cli.summaries import summary_json, summary_text
+                from schedpred.query.summary import summarise
+
+                pieces = (summary_json if json else summary_text)(summarise(panel, batches), panel)
+                reading.close()
+            elif json:
+                pieces = verdicts.json_lines(panel, batches, explain)
+            else:
+                pieces = details.text(panel, batches, predicate or (), explain)
+            try:
+                for piece in pieces:
+                    sys.stdout.buffer.write(piece)
+                    sys.stdout.buffer.flush()
+            except BrokenPipeError:
+                discard_output()
+
+    refusals = []
+    for panel in panels:
         try:
-            for piece in pieces:
-                sys.stdout.buffer.write(piece)
-                sys.stdout.buffer.flush()
-        except BrokenPipeError:
-            discard_output()
-
-
-def _batches(
-    model: "LoadedModel",
-    inputs: "Sequence[str | Path]",
-    kind: str | None,
-    cpu: str | None,
-    progress: "Progress",
-) -> "Generator[Batch, None, None]":
-    from contextlib import closing
-
-    from msgspec import structs
-
-    several_texts = sum(isinstance(each, str) for each in inputs) > 1
-    for number, source in enumerate(inputs, 1):
-        name = f"<-e {number}>" if several_texts else "<-e>"
-        shown = (
-            name if isinstance(source, str) else "<stdin>" if str(source) == "-" else str(source)
-        )
-        progress.text = f"{shown}: reading"
-        count = data_bytes = 0
-        with closing(model.read(source, kind, name, cpu)) as batches:
-            for batch in batches:
-                count, data_bytes = count + len(batch.items), data_bytes + batch.data_bytes
-                progress.text = f"{shown}: {count:,} instructions"
-                progress.fraction_done = batch.fraction_read
-                # Several -e are one run of instructions.
-                follows = isinstance(source, str) and number > 1
-                yield structs.replace(batch, continues=True) if follows else batch
-        if data_bytes:
-            note = f"{data_bytes:,} bytes amid the code are data, not instructions"
-            print(f"{shown}: note: {note}", file=sys.stderr)
-        if not count:
-            print(f"{shown}: note: there is no instruction in it", file=sys.stderr)
+            answer(panel)
+        except SchedpredError as error:
+            refusals.append((panel, error))
+    # Of all CPUs, some may lack the instruction set that the input is in.
+    if len(refusals) == len(panels) or (refusals and cpu and "all" not in cpu):
+        raise refusals[0][1]
+    for panel, refusal in refusals:
+        note = f"no answers for {len(panel.cpus)} CPUs such as {panel.cpus[0]}, for this reason:"
+        print(f"note: {note}\n{refusal.problems[0].render('note')}", file=sys.stderr)
