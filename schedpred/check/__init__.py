@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from schedpred.check.baseline import introduced
+from schedpred.check.baseline import introduced, unchanged_cpus
 from schedpred.check.faults import Fault
 from schedpred.check.findings import CheckResult, Finding, Undecided, finding_of, with_examples
 from schedpred.check.fusion_faults import with_fusion_cpus
@@ -34,14 +34,15 @@ def check_model(
     selection = Selection(select, ignore)
     selection.check_names(model)
     wanted = set(model.select_cpus(cpus))
-    survey = Survey(model, timeout)
+    unchanged = set() if base is None else unchanged_cpus(model, base)
+    survey = Survey(model, timeout, wanted, unchanged)
     faults, undecided = _run(survey, selection.rules)
-    if len(wanted) < len(model.cpus):
+    if narrowed := len(wanted) < len(model.cpus):
         faults = [pair for pair in faults if pair[1].concerns(wanted)]
     if base is not None and faults:
         broken = {rule.name: rule for rule, _ in faults}
-        earlier, _ = _run(Survey(base, timeout), broken.values())
-        faults = introduced(model, faults, base, earlier)
+        before = Survey(base, timeout, wanted if narrowed else set(base.cpus), unchanged)
+        faults = introduced(survey, faults, before, _run(before, broken.values())[0])
     nowhere = model.model.location or Location("")
     drafts = ((finding_of(root, nowhere), root) for root in by_root_cause(faults))
     kept = [(finding, root) for finding, root in drafts if not selection.ignores(finding)]

@@ -3,11 +3,14 @@
 import re
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping
+from itertools import chain
 
+from schedpred import ast
 from schedpred.check.faults import Affected, Fault
 from schedpred.check.naming import name_of
 from schedpred.check.root_causes import severity_of
 from schedpred.check.rule import Rule
+from schedpred.check.survey import Survey
 from schedpred.language.node import Node
 from schedpred.sema.binding import BoundModel
 
@@ -15,11 +18,11 @@ Faults = Iterable[tuple[Rule, Fault]]
 
 
 def introduced(
-    model: BoundModel, faults: Faults, base: BoundModel, earlier: Faults
+    survey: Survey, faults: Faults, base: Survey, earlier: Faults
 ) -> list[tuple[Rule, Fault]]:
     """The faults that are new, more severe, or spread to another opcode, model or form."""
-    new_records, old_records = _records(model), _records(base)
-    now = _Revision(new_records, old_records, _renamed_models(model, base))
+    new_records, old_records = _records(survey), _records(base)
+    now = _Revision(new_records, old_records, _renamed_models(survey.model, base.model))
     then = _Revision(old_records, new_records, {})
     # Counted, so that an old fault does not excuse a copy of itself.
     unclaimed = Counter(fact for pair in earlier for fact in then.facts(*pair))
@@ -33,8 +36,29 @@ def introduced(
     return new
 
 
-def _records(model: BoundModel) -> dict[str, Node]:
-    return {name: node for node in model.nodes if (name := name_of(node))}
+def unchanged_cpus(model: BoundModel, base: BoundModel) -> set[str]:
+    """Those whose tables the importer knows to be the same, without loading them."""
+
+    def versions(declarations: Iterable[Node]) -> list[object]:
+        return [each.version for each in declarations if isinstance(each, ast.Deferred)]
+
+    if versions(model.target.declarations) != versions(base.target.declarations):
+        return set()
+    before = {each.declared.name: each.declared for each in base.sched_models}
+    return {
+        cpu
+        for each in model.sched_models
+        if each.imported
+        and (old := before.get(each.declared.name)) is not None
+        and versions(old.declarations) == versions(each.declared.declarations)
+        and old == each.declared
+        for cpu in each.cpus
+    }
+
+
+def _records(survey: Survey) -> dict[str, Node]:
+    own = (each.definitions.of(Node) for each in survey.tables.sched_models)
+    return {name: node for node in chain(survey.model.nodes, *own) if (name := name_of(node))}
 
 
 def _renamed_models(model: BoundModel, base: BoundModel) -> dict[str, str]:

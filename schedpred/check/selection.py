@@ -6,6 +6,7 @@ from schedpred.check.findings import Finding
 from schedpred.check.naming import name_of
 from schedpred.check.rule import Rule
 from schedpred.check.rules import all_rules, rule_named
+from schedpred.language.node import Node
 from schedpred.sema.binding import BoundModel
 from schedpred.support.errors import SchedpredError, unknown_name
 
@@ -28,8 +29,11 @@ class Selection:
         """A mistyped name would silence nothing, and nobody would know why."""
         if not self._ignored:
             return
-        records = {name_of(node) for node in model.nodes} - {""}
-        known = {*records, *model.target.processors, *model.target.opcodes}
+        records = {name_of(node) for node in model.nodes}
+        records.update(name_of(n) for m in model.sched_models for n in m.definitions.of(Node))
+        known = {model.target.name, *records, *model.target.processors, *model.target.opcodes} - {
+            ""
+        }
         if unknown := sorted({name for _, name in self._ignored} - known):
             kind = "record, opcode or CPU"
             raise SchedpredError(*(unknown_name(kind, n, known, "in --ignore") for n in unknown))

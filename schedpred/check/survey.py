@@ -1,6 +1,6 @@
 """What the rules share: a model's uses and reads, worked out once, and the solver's answers."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from functools import cached_property
 
 from msgspec import structs
@@ -8,6 +8,7 @@ from msgspec import structs
 from schedpred import logic
 from schedpred.check.fusion_uses import fusion_uses
 from schedpred.check.steps import EvaluationSteps, Visit
+from schedpred.check.tables import Tables
 from schedpred.check.uses import Entry, Use, Uses
 from schedpred.instruction import Form
 from schedpred.interpret.pairs import phrase_pair
@@ -19,10 +20,15 @@ from schedpred.support.grouping import group_by
 
 
 class Survey:
-    def __init__(self, model: BoundModel, timeout: float) -> None:
+    def __init__(
+        self, model: BoundModel, timeout: float, cpus: Set[str], unchanged: Set[str] = frozenset()
+    ) -> None:
+        """Tables are slow to load, so only those of `cpus` that have changed are judged."""
         self.model = model
+        self.selected = [each for each in model.sched_models if not cpus.isdisjoint(each.cpus)]
         self.solver = Solver(model.target, model.meanings, timeout)
         self.layouts = self.solver.layouts
+        self.tables = Tables(model, [m for m in self.selected if m.cpus[0] not in unchanged])
         self.steps = EvaluationSteps(model.lowering)
         self._timeouts: dict[tuple[str, Form, str], None] = {}
 

@@ -256,8 +256,23 @@ class NamedDefs(Node, frozen=True):
     names: Sequence[str]
 
 
+class Rejection(Node, frozen=True):
+    """Of an imported target: an error of -gen-subtarget's in records of no one model."""
+
+    message: str
+    notes: Sequence["Rejection"] = ()
+
+
+class UnsetSchedRW(Node, frozen=True):
+    """Of an imported target: the instructions that leave SchedRW unset, which `[]` does not."""
+
+    names: Sequence[str]
+
+
 # What only a target declares.
-TargetDeclaration = NamedDefs | PredicateProlog | InstRWOrder | ComboFuncData
+TargetDeclaration = (
+    NamedDefs | PredicateProlog | InstRWOrder | ComboFuncData | Rejection | UnsetSchedRW
+)
 Declaration = (
     STIPredicate
     | Rule

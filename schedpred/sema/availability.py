@@ -1,12 +1,13 @@
 """Whether a CPU can run an opcode, by the opcode's Predicates. None means not known."""
 
 import re
-from collections.abc import Iterable, Mapping
-from functools import cached_property
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache, cached_property
 from typing import Any
 
 from schedpred.target.described import DescribedTarget
 from schedpred.target.description import Target
+from schedpred.target.meanings import Meanings, builtin_meanings
 
 Answer = bool | None
 # The triple sets these features, and not the CPU: "64bit-mode", "thumb-mode".
@@ -18,22 +19,34 @@ _TOKEN = re.compile(r"&&|\|\||[()]")
 class Availability:
     """A predicate is read by its AssemblerCondDag, or else by the getters in its CondString."""
 
-    def __init__(self, target: Target) -> None:
+    def __init__(self, target: Target, meanings: Meanings | None = None) -> None:
         self._target = target
+        self._needs = (meanings or builtin_meanings(target.name)).needs
         self._recorded = isinstance(target, DescribedTarget) or bool(
-            target.locations or target.requirements
+            target.requirements or target.locations
         )
         self._features: dict[str, frozenset[str]] = {}
         self._answers: dict[tuple[str, str], Answer] = {}
+        self._parts = cache(_split)
+
+    @cached_property
+    def requirements(self) -> Mapping[str, tuple[str, ...]]:
+        """By opcode, its Predicates, and as "+feature" what else it is known to need."""
+        found = dict(self._target.requirements)
+        for pattern, feature in self._needs.items():
+            if feature in self._target.features:
+                for opcode in filter(re.compile(pattern).fullmatch, self._target.opcodes):
+                    found[opcode] = (*found.get(opcode, ()), f"+{feature}")
+        return found
 
     def can_run(self, cpu: str, opcode: str) -> Answer:
-        return self.meets(cpu, self._target.requirements.get(opcode, ()))
+        return self.meets(cpu, self.requirements.get(opcode, ()))
 
     def any_can_run(self, cpus: Iterable[str], opcode: str) -> Answer:
         """For the CPUs of one scheduling model."""
-        return self.any_meets(cpus, self._target.requirements.get(opcode, ()))
+        return self.any_meets(cpus, self.requirements.get(opcode, ()))
 
-    def any_meets(self, cpus: Iterable[str], predicates: Iterable[str]) -> Answer:
+    def any_meets(self, cpus: Iterable[str], predicates: Sequence[str]) -> Answer:
         return _any(self.meets(cpu, predicates) for cpu in cpus)
 
     def meets(self, cpu: str, predicates: Iterable[str]) -> Answer:
@@ -47,7 +60,9 @@ class Availability:
             if cpu not in self._features:
                 self._features[cpu] = self._target.features_of(cpu)
             features, answer = self._features[cpu], None
-            if predicate := self._target.predicates.get(name):
+            if name.startswith("+"):
+                answer = name[1:] in features
+            elif predicate := self._target.predicates.get(name):
                 if predicate.assembler:
                     answer = _can_be(True, predicate.assembler, features)
                 else:
@@ -59,7 +74,7 @@ class Availability:
         if not (code := code.strip()):
             return True
         for operator, join in (("||", _any), ("&&", _all)):
-            if len(parts := _split(code, operator)) > 1:
+            if len(parts := self._parts(code, operator)) > 1:
                 return join(self._code(part, features) for part in parts)
         if code.startswith("(") and code.endswith(")"):
             return self._code(code[1:-1], features)
@@ -105,10 +120,18 @@ def _split(code: str, operator: str) -> list[str]:
 
 
 def _all(answers: Iterable[Answer]) -> Answer:
-    seen = set(answers)
-    return False if False in seen else None if None in seen else True
+    return _joined(answers, decisive=False)
 
 
 def _any(answers: Iterable[Answer]) -> Answer:
-    seen = set(answers)
-    return True if True in seen else None if None in seen else False
+    return _joined(answers, decisive=True)
+
+
+def _joined(answers: Iterable[Answer], decisive: bool) -> Answer:
+    result: Answer = not decisive
+    for answer in answers:
+        if answer is decisive:
+            return decisive
+        if answer is None:
+            result = None
+    return result

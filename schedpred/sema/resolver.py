@@ -191,11 +191,14 @@ class Resolver:
         return group_by((name, r) for r in rules for name in dict.fromkeys(ast.names_in(r.classes)))
 
     def resolve(self, opcode: str) -> ClassTree:
-        default = self.defaults.get(opcode)
-        own = self.inst_rws.get(opcode, default)
-        by_itinerary = [] if default is None else self._itin_rws.get(default.itinerary, [])
         if opcode in self.overlaps and self._rejects_overlap(opcode):
             return self._clash("InstRWs overlap", self.overlaps[opcode])
+        return self.resolve_by(self.inst_rws.get(opcode, self.defaults.get(opcode)), opcode)
+
+    def resolve_by(self, own: ast.Rule | None, opcode: str) -> ClassTree:
+        """What the opcode gets if this InstRW or SchedRW is the one that holds."""
+        default = self.defaults.get(opcode)
+        by_itinerary = [] if default is None else self._itin_rws.get(default.itinerary, [])
         if own is None and self._packaged is not None:
             return self._packaged_tree(self._packaged, opcode)
         if by_itinerary[1:]:

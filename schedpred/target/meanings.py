@@ -113,6 +113,8 @@ class Meanings(Struct, frozen=True, kw_only=True, dict=True):
     operands: Sequence[OperandRule] = ()
     forms: Sequence[FormRule] = ()
     twins: Sequence[Twin] = ()
+    # By a pattern for opcodes, a feature that they need and that their Predicates leave out.
+    needs: Mapping[str, str] = {}
 
     def __or__(self, other: "Meanings") -> "Meanings":
         return Meanings(
@@ -123,6 +125,7 @@ class Meanings(Struct, frozen=True, kw_only=True, dict=True):
             operands=(*other.operands, *self.operands),
             forms=(*other.forms, *self.forms),
             twins=(*other.twins, *self.twins),
+            needs={**self.needs, **other.needs},
         )
 
     def domains(self, opcode: str, types: Sequence[str]) -> list[Domain]:

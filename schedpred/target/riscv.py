@@ -1,7 +1,7 @@
 """What RISC-V's records do not say."""
 
 from schedpred.instruction import Operand
-from schedpred.target.meanings import Domain, FormRule, Meanings, OperandRule, Uncompressed
+from schedpred.target.meanings import Domain, FormRule, Meanings, OperandRule, Twin, Uncompressed
 
 VECTOR_PSEUDO = r"PseudoV\w+"
 # The compiler has a pseudo for each other vector instruction, up to the moment it prints it.
@@ -69,5 +69,6 @@ MEANINGS = Meanings(
         ),
     ],
     uncompressed=UNCOMPRESSED,
+    twins=[Twin(r"[A-Z]+", r"C_\g<0>", "compressed", "zca", automatic=True)],
     forms=[FormRule(rf"(?!{WHOLE_REGISTER})V\w+_\w+", ("mc",), reg_class=r"V\w+")],
 )

@@ -70,6 +70,7 @@ MEANINGS = Meanings(
         OperandRule(Domain(symbol=("mc", "mi")), r"i(8|16|32|64|64i32)imm|.*brtarget.*"),
         OperandRule(Domain(values=SIGN_EXTENDED_BYTE, symbol=("mc",)), r"i\d+i8imm"),
     ],
+    needs={r"\w+_(EVEX|NF|ND)(_REV)?|C(CMP|TEST)\d\w+": "egpr"},
     twins=[
         Twin(SHORTER_REVERSED, r"\g<0>_REV", "reversed", automatic=True),
         Twin(r"\w+", r"\g<0>_REV", "reversed"),

@@ -93,7 +93,7 @@ def test_select_and_ignore(faulty, found):
 @pytest.mark.parametrize(
     ("options", "complaint"),
     [
-        ("-m core.py --select dead-arms", "unknown rule 'dead-arms'; did you mean dead-arm?"),
+        ("-m core.py --select dead-arms", "unknown rule 'dead-arms'; did you mean dead-arm"),
         ("-m core.py --ignore unused-variant:Spar", "'Spar' in --ignore; did you mean Spare"),
         ("-m core.py --cpu btver", "unknown CPU 'btver'; did you mean btver2?"),
         ("--explain dead", "did you mean dead-arm?"),

@@ -11,6 +11,7 @@ from schedpred.check.rules import all_rules
 from schedpred.frontend.loading import load_model
 from support import libllvm
 from support.seeding import Seeds, edited
+from support.table_seeding import RULE_OF_SLIP
 
 RULE_OF_SEED = {
     "index_too_high": "operand-out-of-range",
@@ -30,6 +31,8 @@ RULE_OF_SEED = {
     "check_for_the_compiler_only": "form-divergence",
     "all_idioms_left_out": "missing-idioms",
 }
+# These have seeds of their own, beside the tests of fusions.
+FUSION_RULES = ("dead-fusion", "redundant-fusion", "read-before-wildcard")
 
 
 @cache
@@ -63,5 +66,5 @@ def test_nineteen_in_twenty_are_found(models):
         targets = ("X86", "AArch64", "ARM", "RISCV", "PPC")
         seeded, missed = sow([libllvm.root_td(21, each) for each in targets], each_kind=30)
     print(f"found {seeded.total() - len(missed)} of {seeded.total()}", *missed, sep="\n")
-    assert seeded.keys() == all_rules().keys()
+    assert seeded.keys() == all_rules().keys() - {*RULE_OF_SLIP.values(), *FUSION_RULES}
     assert len(missed) <= 0.05 * seeded.total()

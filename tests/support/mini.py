@@ -9,12 +9,12 @@ from support import libllvm
 MINI = (Path(__file__).parents[1] / "data" / "mini" / "Mini.td").read_text()
 
 
-def drop_intrinsics(folder, include):
+def drop_intrinsics(folder, include, keep=None):
     """Hide the other targets' intrinsics from a root in `folder`: they are most of a parse."""
     text = (include / "llvm" / "IR" / "Intrinsics.td").read_text()
     copy = folder / "llvm" / "IR" / "Intrinsics.td"
     copy.parent.mkdir(parents=True, exist_ok=True)
-    copy.write_text(re.sub(r'^include "llvm/IR/Intrinsics\w+.td"', "", text, flags=re.M))
+    copy.write_text(re.sub(rf'^include "llvm/IR/Intrinsics(?!{keep})\w+.td"', "", text, flags=re.M))
 
 
 def save_mini(folder, text=MINI):

@@ -5,6 +5,7 @@ from schedpred.check.faults import Affected, Fault
 from schedpred.check.naming import few
 from schedpred.check.rule import Rule
 from schedpred.check.survey import Survey
+from schedpred.sema.inert_hooks import lacks_include
 
 _HOOKS = (ast.IsZeroIdiomDecl.name, ast.IsDepBreakingDecl.name)
 
@@ -16,7 +17,7 @@ def find(survey: Survey) -> Iterator[Fault]:
     }
     for sched_model, own in listed.items():
         siblings = [each for each in listed if each is not sched_model and listed[each]]
-        if not siblings:
+        if not siblings or lacks_include(survey.model, sched_model):
             continue
         # What all of them agree on is no trait of one design, nor of an extension.
         missing = sorted(set.intersection(*(listed[each] for each in siblings)) - own)

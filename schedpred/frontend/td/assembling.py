@@ -76,7 +76,8 @@ def assemble(dump: Dump, tags: bytes, contents: Mapping[str, bytes]) -> Database
         raise records.placed(error) from error
     target = structs.replace(target, vector_pseudos=dump.pseudos.by_opcode())
     defaults = list(_defaults(dump.instructions.values()))
-    return Database(pack(target), defaults, sorted(dump.instruction_classes), groups, tags)
+    unset = tuple(each.name for each in dump.instructions.values() if each.read_writes == b"?")
+    return Database(pack(target), defaults, sorted(dump.instruction_classes), groups, tags, unset)
 
 
 def _defaults(instructions: Iterable[Instruction]) -> Iterator[Default]:

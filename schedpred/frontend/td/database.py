@@ -66,14 +66,17 @@ def is_branching(classes: Collection[str]) -> bool:
     return "SchedVariant" in classes or "WriteSequence" in classes
 
 
+def names_in_field(bodies: bytes, field: str) -> set[str]:
+    """The defs that some records name in this field, found without reading each record."""
+    values = re.findall(rb" %b = \[?([^]\n;]*)" % field.encode(), bodies)
+    return set(b", ".join(values).decode(errors="replace").split(", ")) - {""}
+
+
 def make_group(key: GroupKey, records: list[Record], branching: set[str]) -> Group:
     """`branching` has the names of all variants and sequences."""
     bodies = b"".join([each.body for each in records])
     fields = (field for base in key[0] for field in _READ_WRITE_FIELDS.get(base, ()))
-    values = (
-        v for field in fields for v in re.findall(rb" %b = \[?([^]\n;]*)" % field.encode(), bodies)
-    )
-    named = b", ".join(values).decode(errors="replace").split(", ")
+    named = (name for field in fields for name in names_in_field(bodies, field))
     names, sizes = [each.name for each in records], [len(each.body) for each in records]
     is_odd = "InstRW" in key[0] and bodies.count(b"(") != bodies.count(b")")
     return Group(*key, names, sizes, bodies, sorted(branching.intersection(named)), is_odd)
@@ -101,6 +104,8 @@ class Database(Struct, dict=True, weakref=True, tag=True):
     groups: list[Group]
     # As `llvm-tblgen -gen-ctags` prints them.
     tags: bytes
+    # The instructions that leave SchedRW unset, which `[]` does not.
+    unset_sched_rw: tuple[str, ...] = ()
 
     @cached_property
     def tag_lines(self) -> list[bytes]:

@@ -14,6 +14,7 @@ from schedpred.frontend.td.defms import Defms
 from schedpred.frontend.td.filing import NO_MODEL, Filing
 from schedpred.frontend.td.fusions import import_fusions
 from schedpred.frontend.td.records import Record, RecordError, Records, in_order, is_anonymous
+from schedpred.frontend.td.rejections import rejections
 from schedpred.frontend.td.sources import Sources
 from schedpred.language.node import Node
 from schedpred.language.vocabulary import KINDS, STOCK
@@ -186,7 +187,7 @@ class _Builder:
                 llvm_version=self._sources.llvm_version(),
                 inferred_flags=flags,
             ),
-            declarations=(self._deferred(lambda: filing.shared, ANY_MODEL),),
+            declarations=(self._deferred(partial(self._shared, cpus), ANY_MODEL),),
             locations=_OpcodeLocations(self._database.target.opcodes, records),
         )
         model = Model(
@@ -199,6 +200,10 @@ class _Builder:
         vars(model)["_location"] = Location(str(self._sources.root))
         target.imported_with(model)
         return model
+
+    def _shared(self, models: Iterable[str]) -> list[Node]:
+        errors = rejections(self._records, self._database, {NO_MODEL, *models})
+        return [*self._filing.shared, *errors]
 
     def _sched_model(
         self, key: str, cpus: Mapping[str, Record], at_hand: list[Any]

@@ -1,0 +1,222 @@
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import combinations, takewhile
+
+from schedpred import ast
+from schedpred.check.faults import Affected, Fault
+from schedpred.check.naming import few, names_of
+from schedpred.check.rule import Rule
+from schedpred.check.survey import Survey
+from schedpred.language.node import Node
+from schedpred.sema.binding import BoundModel, SchedModel
+from schedpred.sema.resolver import ClassTree, Leaf
+from schedpred.sema.sched_class import Status
+from schedpred.support.errors import Problem
+from schedpred.support.grouping import group_by
+
+
+def _fault(
+    sched_model: SchedModel,
+    message: str,
+    places: Sequence[Node],
+    opcodes: Sequence[str] = (),
+    subject: str = "",
+) -> Fault:
+    """It lies at the first of `places`."""
+    rules = (each for each in places if isinstance(each, ast.Rule))
+    return Fault(
+        message=message,
+        place=places[0].location or sched_model.declared.location,
+        subject=subject or message,
+        records=names_of([*places, *(w for r in rules for w in r.writes()), sched_model.declared]),
+        affected=[Affected(sched_model, opcode) for opcode in opcodes or [""]],
+        causes=[
+            ("build", sched_model, message),
+            *(("lost", each.identity) for each in places[:1] if isinstance(each, ast.InstRW)),
+        ],
+        notes=[Problem(f"this {type(n).__name__} is involved", n.location) for n in places[1:]],
+    )
+
+
+def _rejected_classes(model: BoundModel, sched_model: SchedModel) -> Iterator[Fault]:
+    """llvm-tblgen derives a class for each SchedRW too, even where InstRWs replace them all."""
+    resolver, members = sched_model.resolver, model.lowering.members
+    trees: list[tuple[ClassTree, Iterable[str]]] = [
+        (resolver.resolve_by(each, next(iter(opcodes))), opcodes)
+        for each in sched_model.definitions.of(ast.Sched)
+        if (opcodes := members(each.opcodes))
+    ]
+    bound = group_by((each.identity, opcode) for opcode, each in resolver.inst_rws.items())
+    trees += (
+        (resolver.resolve_by(resolver.inst_rws[ops[0]], ops[0]), ops) for ops in bound.values()
+    )
+    by_reason = group_by(
+        (leaf.sched_class.reason, (leaf, opcodes))
+        for tree, opcodes in trees
+        for leaf in tree.leaves
+        if leaf.sched_class.status is Status.REJECTED
+    )
+    for reason, found in by_reason.items():
+        leaf = found[0][0]
+        users = [opcode for _, own in found for opcode in own]
+        yield _fault(sched_model, reason.partition(": ")[2], _blamed(sched_model, leaf), users)
+
+
+def _blamed(sched_model: SchedModel, leaf: Leaf) -> list[Node]:
+    """The records at fault end a rejected class's origin. The rule that uses them starts it."""
+    rule, last = leaf.origin[0], leaf.origin[-1]
+    if type(last) in (ast.SchedWrite, ast.SchedRead):
+        return [sched_model.declared, last, rule]
+    same = takewhile(lambda each: type(each) is type(last), reversed(leaf.origin))
+    places = [*same][:2] if isinstance(last, ast.SchedAlias | ast.ItinRW) else [last]
+    return places if isinstance(last, ast.Rule) else [*places, rule]
+
+
+def _inst_rws(model: BoundModel, sched_model: SchedModel) -> Iterator[Fault]:
+    overlaps = group_by(
+        ((later.identity, first.identity), (opcode, later, first))
+        for opcode, (first, *others) in sorted(sched_model.resolver.overlaps.items())
+        if sched_model.rejects_overlap(opcode)
+        for later in others
+    )
+    for found in overlaps.values():
+        opcodes = [opcode for opcode, _, _ in found]
+        message = f"two InstRWs of {sched_model.declared.name} both list {few(opcodes)}"
+        yield _fault(sched_model, message, found[0][1:], opcodes, "overlap")
+    matching = model.lowering.instregex.matching
+    for rule in sched_model.definitions.of(ast.InstRW):
+        if not rule.opcodes:
+            yield _fault(sched_model, "this InstRW lists no opcode", [rule])
+        for listed in rule.children:
+            for pattern in listed.patterns if isinstance(listed, ast.Instregex) else ():
+                if not matching(pattern):
+                    yield _fault(
+                        sched_model, f"the instregex {pattern!r} matches no opcode", [rule]
+                    )
+
+
+def _repeated(sched_model: SchedModel) -> Iterator[Fault]:
+    definitions, name = sched_model.definitions, sched_model.declared.name
+    for item, found in definitions.defining.items() if sched_model.imported else ():
+        if found[1:]:
+            message = f"{item} has {len(found)} {type(found[0]).__name__} records on {name}"
+            yield _fault(sched_model, message, found[::-1])
+    for kind in (ast.RetireControlUnit, ast.LoadQueue, ast.StoreQueue):
+        if (parts := definitions.of(kind))[1:]:
+            yield _fault(sched_model, f"{name} has {len(parts)} {kind.__name__}s", parts[::-1])
+
+
+def _resources(sched_model: SchedModel) -> Iterator[Fault]:
+    definitions, name = sched_model.definitions, sched_model.declared.name
+    kinds = {each.name: each for each in definitions.of(ast.ProcResourceKind)}
+    if kinds and not sched_model.resolver.has_classes:
+        yield _fault(sched_model, f"{name} has resources and no write", [*kinds.values()][:1])
+    groups = [
+        (each, set(map(ast.resource_name, each.resources)))
+        for each in definitions.of(ast.ProcResGroup)
+    ]
+    for group, members in groups:
+        if foreign := sorted(members - kinds.keys()):
+            message = f"{group.name} holds {few(foreign)}, which is no resource of {name}"
+            yield _fault(sched_model, message, [group])
+    for (first, one), (second, other) in combinations(groups, 2):
+        if one & other and not any(one | other <= members for _, members in groups):
+            message = f"{second.name} overlaps {first.name}, and no group holds both"
+            yield _fault(sched_model, message, [second, first])
+    for file in definitions.of(ast.RegisterFile):
+        if not file.physical_registers:
+            yield _fault(sched_model, "this RegisterFile has no physical registers", [file])
+    writes: list[ast.WriteDefinition] = [*definitions.of(ast.WriteRes)]
+    writes += definitions.of(ast.SchedWriteRes)
+    for write in writes:
+        for resource in write.resources:
+            if isinstance(resource, str) and resource not in kinds:
+                what = f"{ast.defined_name(write)} lists {resource}"
+                yield _fault(sched_model, f"{what}, which is no resource of this model", [write])
+
+
+def _incomplete(survey: Survey) -> Iterator[Fault]:
+    """An opcode with `SchedRW = []` and no itinerary is exempt until any InstRW lists it."""
+    target = survey.model.target
+    imported = [each for each in survey.model.sched_models if each.imported]
+    judged = (each for each in survey.selected if each.imported)
+    if not (complete := [each for each in judged if each.declared.complete_model]):
+        return
+    defaults = complete[0].resolver.defaults
+    unset = {op for each in complete[0].definitions.of(ast.UnsetSchedRW) for op in each.names}
+
+    def is_listed(opcode: str) -> bool:
+        return opcode in unset or any(opcode in each.resolver.inst_rws for each in imported)
+
+    with_writes = {each.identity for each in complete[0].definitions.of(ast.Sched) if each.writes()}
+    needy = [
+        opcode
+        for opcode, shape in target.opcodes.items()
+        if (opcode not in defaults or defaults[opcode].identity not in with_writes)
+        and "hasNoSchedulingInfo" not in shape.attributes
+    ]
+    for sched_model in complete:
+        excused = set(sched_model.declared.unsupported_features)
+        has_itineraries = bool(sched_model.machine and sched_model.machine.itineraries)
+        lacking = [
+            opcode
+            for opcode in needy
+            if opcode not in sched_model.resolver.inst_rws
+            and excused.isdisjoint(target.requirements.get(opcode, ()))
+            and not (has_itineraries and opcode in defaults and defaults[opcode].itinerary)
+            and (opcode in defaults or is_listed(opcode))
+        ]
+        if lacking:
+            name = sched_model.declared.name
+            yield Fault(
+                message=f"{name} is a CompleteModel, and has no write for {few(lacking)}",
+                place=sched_model.declared.location,
+                subject="incomplete",
+                records=[name],
+                affected=[Affected(sched_model, opcode) for opcode in lacking],
+                causes=[("incomplete", opcode) for opcode in lacking],
+                notes=[Problem(f"{op} is here", target.locations.get(op)) for op in lacking[:10]],
+                fix="Give these opcodes a write, or list their Predicate in UnsupportedFeatures.",
+            )
+
+
+def find(survey: Survey) -> Iterator[Fault]:
+    model = survey.model
+    for each in ast.loaded(model.target.declarations):
+        if isinstance(each, ast.Rejection) and any(m.imported for m in model.sched_models):
+            yield Fault(
+                message=each.message,
+                place=each.location,
+                subject=each.message,
+                records=[model.target.name],
+                affected=[],
+                notes=[Problem(note.message, note.location) for note in each.notes],
+            )
+    # An edit to one model can make another's overlaps illegal, or make it incomplete.
+    for sched_model in survey.selected:
+        if sched_model.whole:
+            yield from _inst_rws(model, sched_model)
+    for sched_model in survey.tables.sched_models:
+        if sched_model.whole:
+            yield from _repeated(sched_model)
+            yield from _resources(sched_model)
+            yield from _rejected_classes(model, sched_model)
+    yield from _incomplete(survey)
+
+
+rule = Rule(
+    name="build-error",
+    severity="error",
+    finds="All that `llvm-tblgen -gen-subtarget` rejects: overlapping InstRWs, a write without a "
+    "WriteRes, a pattern without a match, an incomplete model, and so on.",
+    why="LLVM does not build. llvm-tblgen stops at the first such error, or crashes on it.",
+    fix="Correct one of the places that the finding names.",
+    example="""
+        P0, P1, P2 = (ProcResource(f"P{n}", 1) for n in range(3))
+        P01, P12 = ProcResGroup("P01", [P0, P1]), ProcResGroup("P12", [P1, P2])
+        Add, Mul = SchedWriteRes("Add", resources=[P01]), SchedWriteRes("Mul", resources=[P12])
+        rules = [InstRW(Add, "PADDDrr"), InstRW(Mul, "PMULLWrr")]
+        model = Model("X86", [SchedMachineModel("Core", "btver2", rules)])
+    """,
+    mend=("[P1, P2]", "[P0, P1, P2]"),
+    find=find,
+)

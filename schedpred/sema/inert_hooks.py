@@ -1,0 +1,59 @@
+"""Why a hook's answer may change nothing in llvm-mca."""
+
+from functools import cache
+from pathlib import Path
+
+from schedpred import ast
+from schedpred.sema.binding import BoundModel, SchedModel
+
+MOVE_HOOK = ast.IsOptimizableRegisterMoveDecl.name
+# The hooks that llvm-mca asks, through the target's MCInstrAnalysis.
+MCA_HOOKS = (ast.IsZeroIdiomDecl.name, ast.IsDepBreakingDecl.name, MOVE_HOOK)
+INCLUDE_MACRO = "GET_STIPREDICATE_DEFS_FOR_MC_ANALYSIS"
+# LLVM's own targets that have scheduling classes, and no such include.
+_WITHOUT_HOOKS = frozenset(("AArch64", "AMDGPU", "ARM", "Lanai", "Mips", "PPC", "RISCV", "SystemZ"))
+
+
+def why_inert(model: BoundModel, sched_model: SchedModel, hook: str, opcode: str) -> str:
+    """Empty unless it is known that a true answer has no effect."""
+    if hook in MCA_HOOKS and lacks_include(model, sched_model):
+        return f"{model.target.name}'s MCTargetDesc does not include the hooks"
+    if hook == MOVE_HOOK and not may_eliminate(model, sched_model, opcode):
+        return f"no RegisterFile of {sched_model.declared.name} allows move elimination for it"
+    return ""
+
+
+def lacks_include(model: BoundModel, sched_model: SchedModel) -> bool:
+    """The target's C++ decides, where it lies beside the model. A Python model is emitted apart."""
+    if not sched_model.imported:
+        return False
+    place = sched_model.declared.location
+    found = _includes(Path(place.file).parent) if place else None
+    return model.target.name in _WITHOUT_HOOKS if found is None else not found
+
+
+@cache
+def _includes(folder: Path) -> bool | None:
+    try:
+        sources = [file.read_bytes() for file in folder.glob("MCTargetDesc/*.cpp")]
+    except OSError:
+        return None
+    return any(INCLUDE_MACRO.encode() in each for each in sources) if sources else None
+
+
+def may_eliminate(model: BoundModel, sched_model: SchedModel, opcode: str) -> bool:
+    """A register is renamed in the file that lists it or a register around it."""
+    target, machine = model.target, sched_model.machine
+    shape = target.opcodes[opcode]
+    results = target.register_classes.get(shape.operands[0].reg_class) if shape.num_defs else None
+    if machine is None or not results:
+        return True
+    return any(
+        register in results or not set(target.registers[register].sub_registers).isdisjoint(results)
+        for file in machine.register_files
+        for name, allows in zip(
+            ast.names_in(file.register_classes), file.allow_move_elimination, strict=False
+        )
+        if allows
+        for register in target.register_classes.get(name, ())
+    )
