@@ -120,7 +120,7 @@ class Figures:
         return list(map(row, numbers, vtypes))
 
     def inst(self, printed: Printed) -> Inst:
-        operands = printed.operands.split("\0") if printed.operands else ()
+        operands = printed.operands.split("\0") if printed.operands != ">" else ()
         prefixes = prefixes_in(printed.text, printed.opcode, self._target)
         return Inst(
             printed.opcode, tuple(map(self._operands.__getitem__, operands)), "mc", prefixes

@@ -7,6 +7,7 @@ only for the few instructions whose class depends on them.
 import re
 import sys
 from array import array
+from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import accumulate, chain, count, pairwise, repeat, starmap
@@ -15,17 +16,17 @@ from operator import itemgetter
 from msgspec import Struct, structs
 
 from schedpred.decode.asm_script import Script
-from schedpred.decode.mca_comments import first_statement
 from schedpred.decode.source import Source
 from schedpred.mca.printed import read_records
 from schedpred.mca.subtarget import Subtarget
 
-# llvm-mca gives no name to the symbols that the assembler makes up for `.` and for `ldr r0, =x`.
+# llvm-mca gives no name to the symbols that the assembler makes up, as for `ldr r0, =x`.
+# Directives make one for `.` too, so llvm-mc is given a name in its place.
 _NAMELESS = '""'
 _HERE = re.compile(r"""\.(?![\w.$/'"])(?<![\w.$'"}\])]\.)""")
 _HERE_SYMBOL = "__schedpred_here"
 _TEMPORARY = re.compile(r"(?<![\w$])(\.?Ltmp)(\d+)\b")
-_LITERAL_LOAD = re.compile(r"(?i:ldr)\S*\s[^=@/;]*=")
+_LOCAL_LABEL = re.compile(r"(?<![\w.])\d+[bf]\b")
 _DIAGNOSTIC = re.compile(r"^(Included from )?<stdin>:(\d+):", re.MULTILINE)
 _UNRECOGNIZED = re.compile(r"^'(\S+)' is not a recognized \w+ for this target.*\n", re.MULTILINE)
 
@@ -167,25 +168,27 @@ class Listing:
     def _unname_symbols(self) -> None:
         if self._names_here:
             self.texts = [each.replace(_HERE_SYMBOL, _NAMELESS) for each in self.texts]
-        if self._subtarget.target.name not in ("ARM", "AArch64") or not (
-            text := self.containing("=")
-        ):
+        made_up = [number for number, each in enumerate(self.texts) if "Ltmp" in each]
+        text = self.containing("") if made_up else ""
+        written = {found[0] for found in _TEMPORARY.finditer(text)}
+        # Those for a label such as `1:` do have names. A macro may hide where one is used.
+        if not made_up or (".macro" in text and _LOCAL_LABEL.search(text)):
             return
-        pooled = {
-            int(number)
-            for printed, owner in zip(self.texts, self._owners, strict=True)
-            if "Ltmp" in printed
-            and _LITERAL_LOAD.match(first_statement(self._script.text_of(owner)))
-            for _, number in _TEMPORARY.findall(printed)
+        nameless = {
+            int(found[2])
+            for number in made_up
+            if not _LOCAL_LABEL.search(self._script.text_of(self._owners[number]))
+            for found in _TEMPORARY.finditer(self.texts[number])
+            if found[0] not in written
         }
+        in_order = sorted(nameless)
 
         def renamed(found: re.Match[str]) -> str:
-            if (number := int(found[2])) in pooled:
-                return _NAMELESS
             if found[0] in written:
                 return found[0]
-            return f"{found[1]}{number - sum(each < number for each in pooled)}"
+            if (number := int(found[2])) in nameless:
+                return _NAMELESS
+            return f"{found[1]}{number - bisect_left(in_order, number)}"
 
-        if pooled:
-            written = {found[0] for found in _TEMPORARY.finditer(text)}
-            self.texts = [_TEMPORARY.sub(renamed, each) for each in self.texts]
+        for number in made_up:
+            self.texts[number] = _TEMPORARY.sub(renamed, self.texts[number])

@@ -8,7 +8,8 @@ from schedpred.decode.mc_output import OPERAND_START
 from schedpred.support.errors import SchedpredError
 
 # The number in a marker, and the instruction that follows it: its text, the list of its bytes if
-# that was asked for, its opcode, and its operands with a NUL between two. Either part may be empty.
+# that was asked for, its opcode, and the rest of its dump, with a NUL between two operands.
+# The marker or the instruction may be missing.
 Record = tuple[str, str, str, str, str]
 
 # Mips prints `rdhwr` between directives.

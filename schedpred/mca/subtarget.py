@@ -1,6 +1,8 @@
 """The triple, CPU and features that the flags select, and how llvm-mc is told of them."""
 
+import os
 import re
+import shutil
 from functools import cached_property
 from pathlib import Path
 
@@ -10,7 +12,7 @@ from schedpred.decode.triples import ARCHITECTURES, target_of
 from schedpred.mca.flags import Flags
 from schedpred.mca.release import Release
 from schedpred.support.errors import SchedpredError
-from schedpred.support.llvm_tools import ToolRun, find_tool, tool_version
+from schedpred.support.llvm_tools import BIN_VARIABLE, ToolRun, find_tool, tool_version
 from schedpred.target.description import Target
 
 # The values of -march that a triple spells another way.
@@ -21,11 +23,18 @@ _APPLE_LEADERS = {"AArch64": ";", "X86": "##"}
 _APPLE = re.compile(r"-(?:darwin|macos|ios|tvos|watchos|xros|macho)")
 
 
+def _folder_of_release(major: int | None) -> Path | None:
+    """Releases spell instructions differently, so the model's own llvm-mc beats a newer one."""
+    if os.environ.get(BIN_VARIABLE) or not (tool := shutil.which(f"llvm-mc-{major}")):
+        return None
+    return Path(tool).resolve().parent
+
+
 class Subtarget:
     def __init__(self, target: Target, flags: Flags, llvm_bin: Path | None) -> None:
         self.target = target
         self._flags = flags
-        self._llvm_bin = llvm_bin
+        self._llvm_bin = llvm_bin = llvm_bin or _folder_of_release(target.llvm_version)
         self.triple = self._triple()
         self.mc = LlvmMc(target, DecodeOptions(triple=self.triple, llvm_bin=llvm_bin))
         self.release = Release(target.llvm_version or tool_version(self.mc.tool)[0])

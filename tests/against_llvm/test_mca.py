@@ -175,6 +175,15 @@ def test_compiler_output_on_llvms_sources(tmp_path, target, triple, cpu):
     assert_same(root, llvm21().bin, [f"-mtriple={triple}", f"-mcpu={cpu}", *flags, path])
 
 
+def test_a_snapshot_and_an_imported_python_model(cli, tmp_path, source):
+    root, llvm_bin = root_td(21, "AArch64"), llvm21().bin
+    flags = [EXYNOS[0], "-mcpu=neoverse-n1", "-instruction-tables=full", source(AARCH64)]
+    for name in ("a.json", "a.py"):
+        run = cli("import", root, "--cpu", "neoverse-n1", "--llvm-bin", llvm_bin, "-o", name)
+        assert run.returncode == 0, run.stderr
+        assert_same(tmp_path / name, llvm_bin, flags)
+
+
 def run_lines(folder):
     """The arguments of each RUN line that prints instruction tables."""
     for path in sorted(each for each in folder.rglob("*") if each.is_file()):

@@ -92,6 +92,13 @@ def test_check_reads_a_pseudos_variant_on_the_real_operands(llvm, cli):
     assert "Strided" in found["records"] and "Splat" not in found["records"]
 
 
+def test_an_instruction_without_operands_or_a_class_is_skipped(llvm, tmp_path):
+    path = write(tmp_path, ["fence.tso", ADD])
+    outcome = report_on(llvm, path, "-skip-unsupported-instructions=lack-sched")
+    assert latencies_in(outcome.report) == [99] and "fence" not in outcome.report
+    assert "note: instruction: \tfence.tso" in outcome.messages
+
+
 def test_disable_im_keeps_the_worst_case(llvm, tmp_path):
     assert latencies_in(report_on(llvm, write(tmp_path, [M1, ADD]), "-disable-im").report) == [99]
 

@@ -13,6 +13,7 @@ CONTEXT_SETTINGS = {"ignore_unknown_options": True, "help_option_names": ["--hel
 
 
 def run(
+    context: typer.Context,
     arguments: Annotated[
         list[str] | None, typer.Argument(metavar="[llvm-mca's flags] [FILE|-]", show_default=False)
     ] = None,
@@ -48,6 +49,9 @@ def run(
     from schedpred.mca.report import instruction_tables
     from schedpred.support.errors import SchedpredError
 
+    if "-h" in (arguments or ()):
+        write_result(f"{context.get_help()}\n")
+        return
     flags = parse_flags(arguments or ())
     if not (model := model or flags.text("m")):
         raise SchedpredError(f"give --model: {options.MODEL_HELP}")

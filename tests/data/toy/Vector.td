@@ -24,7 +24,7 @@ class Inst<dag outs, dag ins, string asm> : Instruction {
 }
 def ADDI : Inst<(outs GPR:$rd), (ins GPR:$rs1, i64imm:$imm), "addi\t$rd, $rs1, $imm">;
 def LUI : Inst<(outs GPR:$rd), (ins i64imm:$imm), "lui\t$rd, $imm">;
-def XOR : Inst<(outs GPR:$rd), (ins GPR:$rs1, GPR:$rs2), "xor\t$rd, $rs1, $rs2">;
+def FENCE_TSO : Inst<(outs), (ins), "fence.tso">;
 def VSETVL : Inst<(outs GPR:$rd), (ins GPR:$rs1, GPR:$rs2), "vsetvl\t$rd, $rs1, $rs2">;
 def VSETVLI : Inst<(outs GPR:$rd), (ins GPR:$rs1, i64imm:$type), "vsetvli\t$rd, $rs1, $type">;
 def VSETIVLI : Inst<(outs GPR:$rd), (ins i64imm:$n, i64imm:$type), "vsetivli\t$rd, $n, $type">;
