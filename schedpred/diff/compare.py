@@ -1,54 +1,42 @@
-"""Compares two models, and groups what differs for a person to read."""
+"""Compares two models, one pair of scheduling models at a time."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
-from functools import cache
-from typing import Literal
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache, partial
 
-from msgspec import Struct, structs
-
-from schedpred import ast, logic
-from schedpred.diff.results import Answer, Change, Comparison, HookAnswer, OneSided, Undecided
-from schedpred.diff.subjects import (
-    Hook,
-    Predicate,
-    Sameness,
-    Subject,
-    Variants,
-    same_answer,
-    same_selection,
+from schedpred.diff import unjudged
+from schedpred.diff.alignment import SharedOpcodes
+from schedpred.diff.classes import ClassComparison
+from schedpred.diff.fusion import compare_fusions
+from schedpred.diff.itineraries import ItineraryComparison
+from schedpred.diff.machines import machine_changes, parameter_change, root_of
+from schedpred.diff.new_models import summary_of
+from schedpred.diff.predicates import CpuPairs, Found, PredicateComparison
+from schedpred.diff.results import (
+    SCHED_MODEL,
+    Change,
+    Comparison,
+    Difference,
+    NotCompared,
+    OneSided,
+    Pairing,
+    Undecided,
+    Witness,
 )
-from schedpred.diff.transitions import Occurrence, Transition, TransitionFinder
-from schedpred.equivalence import Merger
-from schedpred.instruction import FORMS, Form, Inst
-from schedpred.language.node import Node
-from schedpred.query.answers import Evaluator, Resolution
+from schedpred.diff.subjects import Variants, features_read
+from schedpred.diff.transitions import Question, TransitionFinder
+from schedpred.instruction import Inst
+from schedpred.interpret.phrasing import count
+from schedpred.query.answers import Evaluator
+from schedpred.sema.availability import Availability
 from schedpred.sema.binding import BoundModel
-from schedpred.smt.solver import DEFAULT_TIMEOUT, UndecidedError
+from schedpred.sema.resolver import ClassTree
+from schedpred.sema.sched_model import SchedModel
+from schedpred.smt.solver import DEFAULT_TIMEOUT
 from schedpred.support.errors import SchedpredError
 from schedpred.support.grouping import group_by
 
-STOCK_HOOKS = [
-    each.name
-    for each in (ast.IsZeroIdiomDecl, ast.IsDepBreakingDecl, ast.IsOptimizableRegisterMoveDecl)
-]
-# Beyond this a condition is too long to read, simplified or not.
-MAX_ATOMS_TO_SIMPLIFY = 40
-OUT_OF_TIME = "the solver ran out of time"
-
-
-class _Pair(Struct, frozen=True, eq=False):
-    """One subject on both sides, for CPUs that it treats alike."""
-
-    name: str
-    cpus: list[str]
-    old: Subject
-    new: Subject
-    same: Sameness = same_answer
-    # The opcodes that it is used on. They make the best examples.
-    used_on: frozenset[str] = frozenset()
-    # When to look at the opcodes that it neither lists nor is used on.
-    elsewhere: Literal["always", "if none", "never"] = "always"
+# CPUs whose predicates read the same features, with an evaluator for each side.
+CpuGroup = tuple[list[str], Evaluator, Evaluator]
 
 
 def compare_models(
@@ -65,18 +53,17 @@ def compare_models(
     described = [[cpu for cpu in wanted if model.describes(cpu)] for model in (old, new)]
     new.select_cpus(cpu for cpu in named if cpu not in described[0])
     shared = {cpu: (cpu, cpu) for cpu in sorted(described[1]) if cpu in described[0]}
-    differ = _Differ(old, new, shared, timeout, across_cpus=False)
-    only_old, only_new = differ.one_sided()
-    only_old.cpus, only_new.cpus = (sorted(set(each) - set(shared)) for each in described)
-    return differ.comparison([*differ.per_cpu(), *differ.predicates()], only_old, only_new)
+    differ = _Differ(old, new, shared, timeout)
+    result = differ.compare()
+    differ.add_one_sided(*(sorted(set(each) - set(shared)) for each in described))
+    return result
 
 
 def compare_cpus(
     model: BoundModel, old_cpu: str, new_cpu: str, timeout: float = DEFAULT_TIMEOUT
 ) -> Comparison:
     model.select_cpus([old_cpu, new_cpu])
-    differ = _Differ(model, model, {new_cpu: (old_cpu, new_cpu)}, timeout, across_cpus=True)
-    return differ.comparison([*differ.per_cpu(), *differ.predicates()], OneSided(), OneSided())
+    return _Differ(model, model, {new_cpu: (old_cpu, new_cpu)}, timeout, old_cpu).compare()
 
 
 class _Differ:
@@ -84,271 +71,237 @@ class _Differ:
         self,
         old: BoundModel,
         new: BoundModel,
-        cpus: Mapping[str, tuple[str, str]],
+        cpus: CpuPairs,
         timeout: float,
-        across_cpus: bool,
+        baseline: str | None = None,
     ) -> None:
-        self._models = old, new
+        self._old, self._new = old, new
         self._cpus = cpus
-        self._across_cpus = across_cpus
+        self._timeout = timeout
+        self._shared = SharedOpcodes([o for o in new.target.opcodes if o in old.target.opcodes])
         self._finder = TransitionFinder(old, new, timeout)
-        self._merger = Merger()
-        self._uses = cache(_uses)
-
-    def _cpu_groups(self, key: Callable[[BoundModel, str], Hashable]) -> list[list[str]]:
-        keyed = ((tuple(map(key, self._models, pair)), cpu) for cpu, pair in self._cpus.items())
-        return list(group_by(keyed).values())
-
-    def _hooks(self) -> list[str]:
-        old, new = self._models
-        names = dict.fromkeys([*new.declared_hooks, *old.declared_hooks])
-        return [n for n in names if n in STOCK_HOOKS or (n in old.hooks and n in new.hooks)]
-
-    def _evaluators(self) -> Iterator[tuple[list[str], Evaluator, Evaluator]]:
-        def key(model: BoundModel, cpu: str) -> Hashable:
-            return model.sched_model(cpu).id, _features_read(model, cpu)
-
-        for cpus in self._cpu_groups(key):
-            old, new = map(Evaluator, self._models, self._cpus[cpus[0]])
-            yield cpus, old, new
-
-    def per_cpu(self) -> Iterator[_Pair]:
-        for cpus, old, new in self._evaluators():
-            for hook in self._hooks():
-                yield _Pair(hook, cpus, Hook(old, hook), Hook(new, hook))
-            sides = Variants(old), Variants(new)
-            # Two CPUs have ports of their own, so only the cycles on them compare.
-            yield _Pair("", cpus, *sides, same_selection(*sides, not self._across_cpus))
-
-    def predicates(self) -> Iterator[_Pair]:
-        old, new = self._models
-        for name, condition in new.predicates.items():
-            is_second_name = isinstance(condition, ast.TIIPredicate) and condition.name != name
-            if name in old.predicates and not is_second_name:
-                yield from self._predicate_pairs(name, old.predicates[name], condition)
-
-    def _predicate_pairs(self, name: str, *conditions: ast.Condition) -> Iterator[_Pair]:
-        sides = list(zip(self._models, conditions, strict=True))
-        nodes = [node for model, condition in sides for node in model.lowering.reach(condition)]
-        read = frozenset(str(n.feature) for n in nodes if isinstance(n, ast.FeatureSchedPredicate))
-        by_name = any(
-            isinstance(operand, str)
-            for node in nodes
-            if isinstance(node, ast.Condition)
-            for operand in node.operands()
+        self._predicates = PredicateComparison(old, new, cpus, self._finder)
+        availability = Availability(new.target)
+        self._meets = cache(availability.any_meets)
+        self._result = Comparison(
+            cpus=list(cpus),
+            baseline=baseline,
+            opcodes=len(self._shared.names),
+            only_old=OneSided(),
+            only_new=OneSided(),
         )
-        indirect = read or by_name or any(map(_is_indirect, nodes))
-        if conditions[0] == conditions[1] and not indirect:
-            return
-        used_on = frozenset(
-            op for model, each in sides for op in self._uses(model).get(each.identity, ())
+
+    def compare(self) -> Comparison:
+        old, new, result = self._old, self._new, self._result
+        pairs = group_by(
+            ((old.sched_model(before), new.sched_model(after)), name)
+            for name, (before, after) in self._cpus.items()
         )
-        groups = self._cpu_groups(lambda model, cpu: _features_read(model, cpu) & read)
-        for cpus in groups if groups or read else [[]]:
-            names = self._cpus[cpus[0]] if cpus else ("", "")
-            old, new = (
-                Predicate(model, condition, _features_read(model, cpu) & read if cpu else read)
-                for (model, condition), cpu in zip(sides, names, strict=True)
-            )
-            pair = _Pair(name, cpus, old, new, same_answer, used_on)
-            if used_on and not isinstance(conditions[1], ast.TIIPredicate):
-                # Only the model asks it. Thousands of other opcodes would bury those that matter,
-                # and away from its uses an operand's name stands for other operands or none.
-                pair = structs.replace(pair, elsewhere="never" if by_name else "if none")
-            yield pair
-
-    def one_sided(self) -> tuple[OneSided, OneSided]:
-        old, new = self._models
-
-        def hook_pairs(before: str, after: str) -> Iterator[_Pair]:
-            for cpus, old_side, new_side in self._evaluators():
-                yield _Pair(after, cpus, Hook(old_side, before), Hook(new_side, after))
-
-        def function_pairs(before: str, after: str) -> Iterator[_Pair]:
-            return self._predicate_pairs(after, old.functions[before], new.functions[after])
-
-        own_hooks = [set(model.hooks) - set(STOCK_HOOKS) for model in self._models]
-        hooks = self._without_renames(own_hooks[0], own_hooks[1], hook_pairs)
-        functions = self._without_renames(set(old.functions), set(new.functions), function_pairs)
-        opcodes = [set(model.target.opcodes) for model in self._models]
-        only_old, only_new = (
-            OneSided(
-                opcodes=sorted(opcodes[i] - opcodes[1 - i]), hooks=hooks[i], predicates=functions[i]
-            )
-            for i in (0, 1)
+        for (before, after), cpus in pairs.items():
+            self._compare_sched_models(before, after, cpus)
+        self._add(self._predicates.named(), None)
+        result.fusions = compare_fusions(old, new, self._cpus, self._timeout)
+        result.undecided += (
+            Undecided(each.subject, each.cpus, ["mi"], each.opcodes, each.reason)
+            for each in result.fusions.undecided
         )
-        return only_old, only_new
-
-    def _without_renames(
-        self, old: set[str], new: set[str], pairs: Callable[[str, str], Iterable[_Pair]]
-    ) -> tuple[list[str], list[str]]:
-        """The names on one side only, but for those with a twin of the same meaning."""
-        gone, added = sorted(old - new), sorted(new - old)
-        for before in list(gone):
-            for after in added:
-                if not any(next(self._occurrences(pair), None) for pair in pairs(before, after)):
-                    gone.remove(before)
-                    added.remove(after)
-                    break
-        return gone, added
-
-    def _occurrences(self, pair: _Pair) -> Iterator[Occurrence]:
-        question = pair.old, pair.new, pair.same, pair.used_on
-        yield from (found := list(self._finder.find(*question)))
-        if pair.elsewhere == "always" or (pair.elsewhere == "if none" and not found):
-            yield from self._finder.find_elsewhere(*question)
-
-    def comparison(self, pairs: list[_Pair], only_old: OneSided, only_new: OneSided) -> Comparison:
-        result = Comparison(
-            cpus=list(self._cpus), changes=[], undecided=[], only_old=only_old, only_new=only_new
+        result.not_compared += (
+            *unjudged.not_recorded(old, new, self._cpus),
+            *(
+                NotCompared(feature, [], f"{feature} is a Fusion on one side only")
+                for feature in result.fusions.not_compared
+            ),
+            *unjudged.target_records(old, new),
+            *unjudged.instructions(old.target, new.target, self._shared.names),
+            *unjudged.tuning_features(old, new, self._cpus),
         )
-        blocks = group_by(
-            ((pair.old.kind, _name(pair, transition), transition, forms, opcodes), pair)
-            for pair in pairs
-            for (transition, forms), opcodes in self._blocks(pair).items()
-        )
-        for (_, name, transition, forms, opcodes), alike in blocks.items():
-            cpus = sorted(cpu for pair in alike for cpu in pair.cpus)
-            first = min(alike, key=lambda pair: pair.cpus)
-            place = Undecided(name, cpus, list(forms), list(opcodes), OUT_OF_TIME)
-            found = place if transition is None else self._change(first, transition, place)
-            if isinstance(found, Change):
-                result.changes.append(found)
-            else:
-                result.undecided.append(found)
-        kinds = ["hook", "predicate", "variant"]
-        result.changes.sort(key=lambda change: kinds.index(change.kind))
         return result
 
-    def _blocks(
-        self, pair: _Pair
-    ) -> dict[tuple[Transition | None, tuple[Form, ...]], tuple[str, ...]]:
-        """The opcodes that undergo each transition in the same forms."""
-        forms = group_by(
-            ((self._readable(occurrence.transition), opcode), occurrence.form)
-            for occurrence in self._occurrences(pair)
-            for opcode in occurrence.opcodes
+    def _cpu_groups(self, cpus: Iterable[str]) -> list[CpuGroup]:
+        old, new = self._old, self._new
+
+        def key(before: str, after: str) -> object:
+            features = features_read(old, before), features_read(new, after)
+            return old.sched_model(before), new.sched_model(after), features
+
+        alike = group_by((key(*self._cpus[name]), name) for name in cpus).values()
+        return [(names, *map(Evaluator, (old, new), self._cpus[names[0]])) for names in alike]  # type: ignore[misc]
+
+    def _is_move(self, old: SchedModel, new: SchedModel) -> bool:
+        """A model whose name is gone, and whose CPUs all have one new name, is just renamed."""
+        if self._old is self._new or old.declared.name == new.declared.name:
+            return old.declared.name != new.declared.name
+        names = [{each.declared.name for each in m.sched_models} for m in (self._old, self._new)]
+        successors = {self._new.sched_model(cpu) for cpu in old.cpus if self._new.describes(cpu)}
+        is_renamed = old.declared.name not in names[1] and new.declared.name not in names[0]
+        return not (is_renamed and successors == {new})
+
+    def _compare_sched_models(self, old: SchedModel, new: SchedModel, cpus: list[str]) -> None:
+        names = old.declared.name, new.declared.name
+        pairing = Pairing(*names, cpus, self._is_move(old, new), whole=old.whole and new.whole)
+        self._result.pairings.append(pairing)
+        if pairing.moved and self._old is not self._new:
+            move = parameter_change(
+                root_of(new.declared), cpus, Difference(SCHED_MODEL, *names), *names
+            )
+            self._add([move], pairing)
+        elif not pairing.moved and names[0] != names[1]:
+            pairing.renamed["model"] = {names[0]: names[1]}
+        groups = self._cpu_groups(cpus)
+        self._add(
+            _merged(each for group in groups for each in self._predicates.hooks(*group)), pairing
         )
-        opcodes = group_by(
-            ((transition, tuple(form for form in FORMS if form in found)), opcode)
-            for (transition, opcode), found in forms.items()
+        is_untouched = old.declared is new.declared and old.target is new.target
+        if (
+            is_untouched
+            and all(
+                features_read(self._old, a) == features_read(self._new, b)
+                for a, b in map(self._cpus.__getitem__, cpus)
+            )
+            and self._old.functions == self._new.functions
+            and self._old.meanings == self._new.meanings
+        ):
+            return
+        classes = ClassComparison(old, new, self._shared, pairing.moved)
+        pairing.resources_correspond = classes.resources_correspond
+        self._add(self._timings(classes, pairing, groups[0]), pairing)
+        self._add(
+            _merged(each for group in groups for each in self._variants(classes, group)), pairing
         )
-        return {key: tuple(sorted(names)) for key, names in opcodes.items()}
+        renamed = {"resource": dict(classes.resources) if classes.resources_correspond else {}}
+        if not pairing.moved:
+            renamed["SchedReadWrite"] = classes.names.renamed
+        if pairing.whole:
+            resources = classes.resources if classes.resources_correspond else None
+            self._add(machine_changes(old, new, cpus, resources), pairing)
+            itineraries = ItineraryComparison(old, new, self._shared)
+            self._add(itineraries.changes(cpus), pairing)
+            renamed["itinerary unit"] = itineraries.names
+        for noun, pairs in renamed.items():
+            if changed := {before: after for before, after in pairs.items() if before != after}:
+                pairing.renamed[noun] = changed
 
-    def _readable(self, transition: Transition | None) -> Transition | None:
-        if transition is None or _size(transition.region) > MAX_ATOMS_TO_SIMPLIFY:
-            return transition
-        region = self._merger.condition(transition.region)
-        return structs.replace(transition, region=region)
+    def _timings(
+        self, classes: ClassComparison, pairing: Pairing, group: CpuGroup
+    ) -> Iterator[Change]:
+        """Of the opcodes that have a variant on neither side."""
+        blocks: dict[object, tuple[Change, list[str]]] = {}
+        unknown = []
+        for (old, new), opcodes in classes.trees.items():
+            if old.branches or new.branches:
+                continue
+            (before,), (after,) = old.leaves, new.leaves
+            if (delta := classes.judge(before, after)) is not None:
+                key = delta, before.sched_class, after.sched_class
+                if key not in blocks:
+                    blocks[key] = (
+                        Change(
+                            kind="timing",
+                            subject=delta.subject,
+                            cpus=pairing.cpus,
+                            roots=delta.roots,
+                            differences=delta.differences,
+                            find_witness=partial(_figures, group, opcodes[0]),
+                        ),
+                        [],
+                    )
+                blocks[key][1].extend(opcodes)
+            elif classes.old.whole == classes.new.whole and classes.is_beyond_judging(
+                before, after
+            ):
+                unknown += opcodes
+        for change, opcodes in blocks.values():
+            change.opcodes = sorted(opcodes)
+            yield change
+        if unknown:
+            reason = (
+                f"{count(len(unknown), 'opcode')} with other writes, whose figures a side lacks"
+            )
+            self._result.not_compared.append(
+                NotCompared(pairing.new, pairing.cpus, reason, sorted(unknown))
+            )
 
-    def _change(self, pair: _Pair, transition: Transition, place: Undecided) -> Change | Undecided:
-        shapes = self._models[1].target.opcodes
-        opcode = min(
-            place.opcodes,
-            key=lambda name: (
-                name not in pair.used_on,
-                bool(shapes[name].attributes & {"isPseudo", "isCodeGenOnly"}),
-                shapes[name].variadic,
-            ),
+    def _variants(self, classes: ClassComparison, group: CpuGroup) -> Found:
+        cpus, old, new = group
+        question = Question(
+            "variant", "variants", cpus, Variants(old), Variants(new), classes.judge
         )
-        try:
-            example = self._example(pair, transition, opcode, place.forms[0])
-        except UndecidedError:
-            return place
-        old, new = pair.old.replay(example), pair.new.replay(example)
-        if old == new and _is_known(old):
-            place.reason = "it rests on C++ whose meaning is Python, which the solver cannot read"
-            return place
-        return Change(
-            kind=pair.old.kind,
-            subject=place.subject,
-            cpus=place.cpus,
-            forms=place.forms,
-            opcodes=place.opcodes,
-            condition=self._without_foregone(transition.region, place),
-            before=transition.before,
-            after=transition.after,
-            example=example,
-            old=old,
-            new=new,
-            usual=transition.usual,
-            rests_on=[] if transition.definite else logic.opaque_parts(transition.region),
+        opcodes = (
+            opcode
+            for (before, after), listed in classes.trees.items()
+            if (before.branches or after.branches) and not self._surely_same(classes, before, after)
+            for opcode in listed
+        )
+        return self._finder.changes(question, self._finder.on(question, opcodes))
+
+    def _surely_same(self, classes: ClassComparison, old: ClassTree, new: ClassTree) -> bool:
+        return len(old.leaves) == len(new.leaves) and all(
+            len(before.choices) == len(after.choices)
+            and classes.judge(before, after) is None
+            and all(
+                self._predicates.surely_same(a.case.predicate, b.case.predicate)
+                for a, b in zip(before.choices, after.choices, strict=True)
+            )
+            for before, after in zip(old.leaves, new.leaves, strict=True)
         )
 
-    def _without_foregone(self, region: logic.Expr, place: Undecided) -> logic.Expr:
-        """Drop the checks that have one answer on every valid instruction of these opcodes."""
-        cases = [(opcode, form) for opcode in place.opcodes for form in place.forms]
-
-        def decide(atom: logic.Expr, _: bool) -> logic.Expr:
-            if isinstance(atom, logic.IsKind | logic.AnyRegIn):
-                for value, other in ((True, logic.Not(atom)), (False, atom)):
-                    with suppress(UndecidedError):
-                        if not any(self._finder.solver.possible(other, *case) for case in cases):
-                            return logic.const(value)
-            return atom
-
-        return logic.rewrite(region, decide)
-
-    def _example(self, pair: _Pair, transition: Transition, opcode: str, form: Form) -> Inst:
-        # Not the simplified region: it may lack opaque C++ at which `eval` would still stop.
-        occurrences = self._finder.at(pair.old, pair.new, pair.same, [opcode], form)
-        raw = [
-            each.transition for each in occurrences if self._readable(each.transition) == transition
+    def _unavailable(self, cpus: Sequence[str], opcodes: Sequence[str]) -> list[str]:
+        """Of two CPUs of one model, an opcode that either lacks has nothing to compare."""
+        needs, meets = self._new.target.requirements, self._meets
+        groups = [tuple(cpus), *([(self._result.baseline,)] if self._result.baseline else [])]
+        return [
+            opcode
+            for opcode in opcodes
+            if opcode in needs and any(meets(each, needs[opcode]) is False for each in groups)
         ]
-        if not raw or raw[0] is None:
-            raise UndecidedError
-        region = logic.surely(raw[0].region) if transition.definite else raw[0].region
-        found = self._finder.solver.example(region, opcode, form)
-        assert found is not None
-        return found.inst
 
+    def _add(self, found: Iterable[Change | Undecided], pairing: Pairing | None) -> None:
+        for each in found:
+            if isinstance(each, Undecided):
+                self._result.undecided.append(each)
+                continue
+            each.pairing = pairing
+            each.unavailable = self._unavailable(each.cpus, each.opcodes) if each.cpus else []
+            self._result.changes.append(each)
 
-@cache
-def _size(expr: logic.Expr) -> int:
-    return sum(1 for _ in logic.atoms(expr))
-
-
-def _is_indirect(node: object) -> bool:
-    """Whether equal declarations may still differ, through the target or a call by name."""
-    return isinstance(node, ast.OpcodeSet | ast.CheckFunctionPredicate)
-
-
-def _is_known(answer: Answer) -> bool:
-    if isinstance(answer, Resolution):
-        return not answer.reason
-    return (answer.value if isinstance(answer, HookAnswer) else answer) is not None
-
-
-def _features_read(model: BoundModel, cpu: str) -> frozenset[str]:
-    read = model.features_read
-    return model.target.features_of(cpu) & read if read else read
-
-
-def _name(pair: _Pair, transition: Transition | None) -> str:
-    """A hook or predicate has a name. An opcode's variants go by the first of them."""
-    for answer in (transition.after, transition.before) if transition else ():
-        if isinstance(answer, Resolution) and answer.variants:
-            return answer.variants[0].name
-    return pair.name or "variants"
-
-
-def _uses(model: BoundModel) -> Mapping[int, set[str]]:
-    """By the identity of each node, the opcodes on which a hook, switch or variant asks it."""
-    uses: dict[int, set[str]] = {}
-    holders: list[tuple[Iterable[str], Node]] = [
-        (model.lowering.members(each.opcodes), each)
-        for each in model.nodes
-        if isinstance(each, ast.InstructionEquivalenceClass | ast.MCOpcodeSwitchCase)
-    ]
-    for sched_model in model.sched_models:
-        trees = sched_model.variant_trees.items()
-        by_variant = group_by((v.name, opcode) for opcode, tree in trees for v in tree.variants)
-        holders += (
-            (opcodes, model.variants[name])
-            for name, opcodes in by_variant.items()
-            if name in model.variants
+    def add_one_sided(self, old_cpus: list[str], new_cpus: list[str]) -> None:
+        old, new, result = self._old, self._new, self._result
+        hooks = self._predicates.one_sided_hooks(self._cpu_groups(self._cpus))
+        functions = self._predicates.one_sided_functions()
+        opcodes = [model.target.opcodes.keys() for model in (old, new)]
+        result.only_old, result.only_new = (
+            OneSided(
+                cpus=cpus,
+                opcodes=sorted(opcodes[i] - opcodes[1 - i]),
+                hooks=hooks[i],
+                predicates=functions[i],
+            )
+            for i, cpus in enumerate((old_cpus, new_cpus))
         )
-    for opcodes, holder in holders:
-        for node in model.lowering.reach(holder):
-            uses.setdefault(node.identity, set()).update(opcodes)
-    return uses
+        known = {each.declared.name for each in old.sched_models}
+        known.update(each.new for each in result.pairings if not each.moved)
+        for sched_model, cpus in group_by(
+            (new.sched_model(c), c) for c in (*self._cpus, *new_cpus)
+        ).items():
+            if sched_model.declared.name not in known:
+                result.new_models.append(
+                    summary_of(sched_model, cpus, partial(self._unavailable, cpus))
+                )
+
+
+def _figures(group: CpuGroup, opcode: str) -> Witness:
+    _, old, new = group
+    return Witness(old.resolve(Inst(opcode)), new.resolve(Inst(opcode)))
+
+
+def _merged(found: Iterable[Change | Undecided]) -> Found:
+    """One change for the CPUs that differ only in features which it does not read."""
+    changes: dict[object, Change] = {}
+    for each in found:
+        if isinstance(each, Undecided):
+            yield each
+            continue
+        key = each.subject, each.differences, each.roots, each.condition, *each.forms, *each.opcodes
+        if (first := changes.setdefault(key, each)) is not each:
+            first.cpus = sorted({*first.cpus, *each.cpus})
+    yield from changes.values()

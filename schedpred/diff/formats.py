@@ -2,185 +2,166 @@
 
 import re
 import textwrap
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from itertools import accumulate
 
 import msgspec
-from msgspec import Struct
 
-from schedpred.diff.impact import Impact, Tally
-from schedpred.diff.results import Answer, Change, Comparison, HookAnswer, OneSided, Undecided
-from schedpred.diff.wording import case, cpu_prefix, headline, opcodes_phrase, spell
+from schedpred.diff.fusion_formats import fusion_json
+from schedpred.diff.impact import Impact
+from schedpred.diff.page import Item, Review, page_of
+from schedpred.diff.results import Change, HookAnswer
 from schedpred.interpret.phrasing import count, phrase, some
 from schedpred.query.answers import Resolution
 from schedpred.query.examples import Shown
-from schedpred.support.grouping import group_by
+from schedpred.view.outline import WIDTH, Entry, printable, wrapped
 
-# A list longer than this is cut in text and Markdown. JSON has it whole.
-MAX_LISTED = 120
+# Unless all is asked for, text cuts a list of opcodes at about this many characters.
+MAX_LISTED = 280
+# Markdown folds a longer list, and cuts one that is longer still.
+MAX_UNFOLDED_OPCODES = 6
+MAX_FOLDED_OPCODES = 120
+# With more rows than this in all, Markdown folds each section and text cuts lists sooner.
+MAX_UNFOLDED_ROWS = 15
 # GitHub refuses a comment of more than 65,536 characters.
 MAX_MARKDOWN = 60_000
 
 
-class Review(Struct):
-    comparison: Comparison
-    # One for each change.
-    examples: list[Shown]
-    impact: Impact | None = None
-    cpp_diff: str | None = None
-
-    def rows(self) -> Iterator[tuple[Change, Shown, Tally | None]]:
-        for number, change in enumerate(self.comparison.changes):
-            tally = self.impact.by_change[number] if self.impact else None
-            yield change, self.examples[number], tally
-
-
 def as_json(review: Review) -> str:
-    comparison = review.comparison
+    comparison, impact = review.comparison, review.impact
+    examples = zip(comparison.changes, review.show_examples(comparison.changes), strict=True)
     document: dict[str, object] = {
-        "changes": [_json_change(*row) for row in review.rows()],
+        "changes": [
+            *(_json_change(change, example, impact) for change, example in examples),
+            *map(fusion_json, comparison.fusions.changes, review.pairs),
+        ],
         "undecided": comparison.undecided,
+        "not_compared": comparison.not_compared,
         "only_old": comparison.only_old,
         "only_new": comparison.only_new,
+        "models": comparison.pairings,
+        "new_models": comparison.new_models,
     }
-    if review.impact:
-        total = msgspec.structs.asdict(review.impact.total)
-        document["on"] = {"instructions": review.impact.instructions, **total}
+    if impact:
+        total = msgspec.structs.asdict(impact.total)
+        document["on"] = {"instructions": impact.instructions, **total, "blocks": impact.blocks}
     if review.cpp_diff is not None:
         document["cpp_diff"] = review.cpp_diff
     return msgspec.json.format(msgspec.json.encode(document), indent=1).decode() + "\n"
 
 
-def _json_change(change: Change, example: Shown, tally: Tally | None) -> dict[str, object]:
-    def value(answer: Answer) -> object:
-        if isinstance(answer, Resolution):
-            return {k: v for k, v in msgspec.structs.asdict(answer).items() if k != "decided"}
-        return answer.value if isinstance(answer, HookAnswer) else answer
-
-    fields = {
+def _json_change(change: Change, example: Shown | None, impact: Impact | None) -> dict[str, object]:
+    old, new = change.witness.old, change.witness.new
+    masks: dict[str, object] = {}
+    if isinstance(old, HookAnswer) and isinstance(new, HookAnswer):
+        masks, old, new = {"old_mask": old.mask, "new_mask": new.mask}, old.value, new.value
+    elif isinstance(old, Resolution) and isinstance(new, Resolution):
+        old, new = _json_class(old), _json_class(new)
+    return {
         "subject": change.subject,
         "kind": change.kind,
         "cpus": change.cpus,
+        "roots": [
+            {"record": root.record, **msgspec.structs.asdict(at), "removed": root.removed}
+            for root in change.roots
+            if (at := root.location)
+        ],
         "forms": change.forms,
         "opcodes": change.opcodes,
+        "unavailable": change.unavailable,
         "when": phrase(change.condition),
-        "old": value(change.old),
-        "new": value(change.new),
+        "differences": [{"what": d.what, "old": d.old, "new": d.new} for d in change.differences],
+        "old": old,
+        "new": new,
+        **masks,
         "example": example,
         "rests_on": change.rests_on,
         "usual": change.usual,
+        **({"on": impact.of([change])} if impact else {}),
     }
-    if isinstance(change.old, HookAnswer) and isinstance(change.new, HookAnswer):
-        fields |= {"old_mask": change.old.mask, "new_mask": change.new.mask}
-    return fields | ({"on": tally} if tally else {})
 
 
-def as_text(review: Review, paint: Callable[[str, str], str]) -> str:
-    def listing(names: list[str]) -> list[str]:
-        indent = {"initial_indent": "  ", "subsequent_indent": "  "}
-        lines = textwrap.wrap(some(names, MAX_LISTED), 100, break_on_hyphens=False, **indent)  # type: ignore[arg-type]
-        return lines if len(names) > 1 else []
-
-    comparison, lines = review.comparison, []
-    for title, opcodes, cases in _blocks(review):
-        lines += [paint(title, "bold"), *listing(opcodes)]
-        for heading, details in cases:
-            indent = "    " if heading else "  "
-            lines += [f"  {heading}"] if heading else []
-            lines += [f"{indent}{label}: {text}" for label, text in details]
-        lines.append("")
-    for each in comparison.undecided:
-        lines += [paint(_undecided(each, comparison), "yellow"), *listing(each.opcodes), ""]
-    lines += _closing(review)
-    return "\n".join(lines) + "\n" + (f"\n{review.cpp_diff}" if review.cpp_diff else "")
+def _json_class(resolution: Resolution) -> dict[str, object]:
+    figures = resolution.figures.as_json() if resolution.figures else {}
+    return {"variants": resolution.variants, **figures, "reason": resolution.reason}
 
 
-def as_markdown(review: Review) -> str:
-    def listing(names: list[str]) -> list[str]:
-        block = _fenced(textwrap.fill(some(names, MAX_LISTED), 100, break_on_hyphens=False))
-        return [_folded(count(len(names), "opcode"), block)] if len(names) > 1 else []
+def as_text(review: Review, paint: Callable[[str, str], str], whole: bool) -> str:
+    def entry(item: Item) -> Entry:
+        children = [Entry(_listed(item.opcodes, width) + _apart(item))] if item.opcodes else []
+        for heading, details in item.cases:
+            lines = [Entry(f"{label}: {text}") for label, text in details]
+            children += [Entry(heading, lines)] if heading else lines
+        return Entry(item.text, children)
 
-    comparison = review.comparison
+    page = page_of(review, whole)
+    is_long = sum(len(items) for _, items in page.sections) > MAX_UNFOLDED_ROWS
+    width = None if whole else MAX_LISTED // 4 if is_long else MAX_LISTED
+    blocks = [
+        list(wrapped(page.opening)),
+        *(
+            [
+                paint(printable(title), "bold"),
+                *wrapped(map(entry, items), 1),
+            ]
+            for title, items in page.sections
+        ),
+        list(wrapped(page.closing)),
+    ]
+    text = "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
+    return text + (f"\n{review.cpp_diff}" if review.cpp_diff else "")
+
+
+def _apart(item: Item) -> str:
+    return f" (and {item.unavailable:,} that the CPUs cannot run)" if item.unavailable else ""
+
+
+def _listed(opcodes: Sequence[str], width: int | None) -> str:
+    ends = accumulate(len(each) + len(", ") for each in opcodes[:width])
+    fitting = len(opcodes) if width is None else sum(end <= width for end in ends)
+    return some(opcodes, max(1, fitting))
+
+
+def as_markdown(review: Review, whole: bool = False) -> str:
+    page = page_of(review, whole)
+    lead = "\n".join(_bullets([*page.opening, *page.closing]))
+    text = f"### Scheduling changes\n\n{lead}\n"
+    fold = sum(len(items) for _, items in page.sections) > MAX_UNFOLDED_ROWS
     sections = []
-    for title, opcodes, cases in _blocks(review):
-        bullets = []
-        for heading, details in cases:
-            indent = "  " if heading else ""
-            bullets += [f"- {_escaped(heading)}"] if heading else []
-            bullets += [f"{indent}- {_escaped(label)}: {_code(text)}" for label, text in details]
-        sections.append([f"**{_escaped(title)}**", "\n".join(bullets), *listing(opcodes)])
-    for each in comparison.undecided:
-        sections.append([f"**{_escaped(_undecided(each, comparison))}**", *listing(each.opcodes)])
+    for title, items in page.sections:
+        body = "\n".join(line for item in items for line in _markdown_item(item, whole))
+        sections.append(
+            _folded(_escaped(title), body) if fold else f"**{_escaped(title)}**\n\n{body}"
+        )
     if review.cpp_diff:
-        sections.append([_folded("Generated C++", _fenced(review.cpp_diff, "diff"))])
-    text = "\n\n".join(["### Scheduling predicates", *map(_escaped, _closing(review))]) + "\n"
+        sections.append(_folded("Generated C++", _fenced(review.cpp_diff, "diff")))
     for number, section in enumerate(sections):
-        if len(text) + len(more := "\n" + "\n\n".join(section) + "\n") > MAX_MARKDOWN:
+        if len(text) + len(section) > MAX_MARKDOWN and not whole:
             left_out = count(len(sections) - number, "more section")
-            return f"{text}\n{left_out} would not fit in a comment; the text format has them all.\n"
-        text += more
+            return f"{text}\n{left_out} would not fit in a comment; --all shows them.\n"
+        text += f"\n{section}\n"
     return text
 
 
-_Case = tuple[str, list[tuple[str, str]]]
+def _bullets(entries: Sequence[Entry], indent: str = "") -> Iterator[str]:
+    for entry in entries:
+        yield f"{indent}- {_escaped(entry.text)}"
+        yield from _bullets(entry.children, f"{indent}  ")
 
 
-def _blocks(review: Review) -> Iterator[tuple[str, list[str], list[_Case]]]:
-    """A headline, its opcodes and its cases. A lone case has no heading of its own."""
-
-    def block(number: int, change: Change) -> Hashable:
-        shared = change.subject, *change.cpus, *change.opcodes, *change.forms
-        return shared if change.kind == "variant" else number
-
-    for rows in group_by((block(n, row[0]), row) for n, row in enumerate(review.rows())).values():
-        changes = [change for change, _, _ in rows]
-        cases = [(case(row[0]) if len(rows) > 1 else "", list(_details(*row))) for row in rows]
-        yield headline(changes, review.comparison.cpus), changes[0].opcodes, cases
-
-
-def _details(change: Change, example: Shown, tally: Tally | None) -> Iterator[tuple[str, str]]:
-    yield "example", example.assembly or example.text
-    if (answers := f"{spell(change.old)} -> {spell(change.new)}") != (
-        f"{spell(change.before)} -> {spell(change.after)}"
-    ):
-        yield "on the example", answers
-    for code in change.rests_on:
-        yield "rests on opaque C++", " ".join(code.split())
-    if tally:
-        yield "in the given code", _tally(tally)
-
-
-def _tally(tally: Tally) -> str:
-    sure = count(tally.changed, "instruction")
-    return f"{sure}, and perhaps {tally.unknown:,} more" if tally.unknown else sure
-
-
-def _undecided(each: Undecided, comparison: Comparison) -> str:
-    opcodes = opcodes_phrase(each.opcodes)
-    cpus = cpu_prefix(each.cpus, comparison.cpus)
-    return f"{cpus}{each.subject} is undecided for {opcodes}: {each.reason}"
-
-
-def _closing(review: Review) -> list[str]:
-    comparison = review.comparison
-    lines = [*_one_sided("old", comparison.only_old), *_one_sided("new", comparison.only_new)]
-    if review.impact:
-        instructions = f"{review.impact.instructions:,}"
-        lines.append(
-            f"Answers change for {_tally(review.impact.total)} of the {instructions} given."
-        )
-    compared = f"; {len(comparison.cpus)} CPUs compared" if len(comparison.cpus) > 1 else ""
-    if comparison.changes or comparison.undecided:
-        undecided = f", {len(comparison.undecided):,} undecided" if comparison.undecided else ""
-        return [*lines, f"{count(len(comparison.changes), 'change')}{undecided}{compared}."]
-    scope = "" if comparison.found_nothing() else " in what both have"
-    return [*lines, f"No change{scope}{compared}."]
-
-
-def _one_sided(side: str, only: OneSided) -> Iterator[str]:
-    nouns = {"cpus": "CPU", "opcodes": "opcode", "hooks": "hook", "predicates": "TII predicate"}
-    for field, noun in nouns.items():
-        if names := getattr(only, field):
-            yield f"Only in the {side} model, {count(len(names), noun)}: {some(names, 6)}"
+def _markdown_item(item: Item, whole: bool) -> Iterator[str]:
+    yield f"- {_escaped(item.text)}"
+    if 0 < len(item.opcodes) <= MAX_UNFOLDED_OPCODES:
+        yield f"  - {', '.join(map(_code, item.opcodes))}{_apart(item)}"
+    for heading, details in item.cases:
+        if heading:
+            yield f"  - {_escaped(heading)}"
+        indent = "    " if heading else "  "
+        yield from (f"{indent}- {_escaped(label)}: {_code(text)}" for label, text in details)
+    if len(item.opcodes) > MAX_UNFOLDED_OPCODES:
+        names = some(item.opcodes, len(item.opcodes) if whole else MAX_FOLDED_OPCODES)
+        block = _fenced(textwrap.fill(names + _apart(item), WIDTH, break_on_hyphens=False))
+        yield textwrap.indent(f"{_folded('Opcodes', block)}\n", "  ")
 
 
 def _escaped(text: str) -> str:

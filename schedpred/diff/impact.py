@@ -1,15 +1,21 @@
-"""How many instructions of real code a comparison's changes reach."""
+"""How many instructions of real code the changes reach, and what the code costs on each side."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from functools import lru_cache
+from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec import Struct
 
-from schedpred.diff.results import Change
+from schedpred.diff.results import Change, Comparison, Pairing
+from schedpred.diff.subjects import features_read
 from schedpred.instruction import Inst
 from schedpred.interpret.evaluate import compile_test
+from schedpred.query.answers import Evaluator
+from schedpred.sema.binding import BoundModel
+from schedpred.sema.machine import Block
+from schedpred.sema.sched_class import SchedClass, Status
 from schedpred.support.grouping import group_by
+
+_UNKNOWN = SchedClass(status=Status.NOT_RECORDED)
 
 
 class Tally(Struct):
@@ -18,38 +24,78 @@ class Tally(Struct):
     unknown: int = 0
 
 
-class Impact(Struct):
-    instructions: int
-    total: Tally
-    # One for each change, in their order.
-    by_change: list[Tally]
+class BlockChange(Struct):
+    """One file, taken as the body of a loop, on CPUs whose model changes."""
+
+    file: str
+    cpus: list[str]
+    old: Block
+    new: Block
+    # The new name of each resource that has another now. None if the resources do not correspond.
+    renamed: Mapping[str, str] | None
 
 
-def measure_impact(changes: Sequence[Change], batches: Iterable[Sequence[Inst]]) -> Impact:
-    relevant = group_by(
-        ((opcode, form), number)
-        for number, change in enumerate(changes)
-        for opcode in change.opcodes
-        for form in change.forms
-    )
-    tests = [compile_test(change.condition) for change in changes]
+class Impact:
+    def __init__(self, comparison: Comparison, old: BoundModel, new: BoundModel) -> None:
+        self._comparison = comparison
+        self._models = old, new
+        self._by_opcode: dict[str, Counter[Inst]] = {}
+        self.instructions = 0
+        self.blocks: list[BlockChange] = []
 
-    @lru_cache(maxsize=1 << 16)
-    def answers(inst: Inst) -> list[tuple[int, bool | None]]:
-        return [(number, tests[number](inst)) for number in relevant[inst.opcode, inst.form]]
+    def add(self, file: str, counts: Mapping[Inst, int]) -> None:
+        for inst, times in counts.items():
+            self._by_opcode.setdefault(inst.opcode, Counter())[inst] += times
+            self.instructions += times
+        changed = {each.pairing for each in self._comparison.changes if each.kind != "hook"}
+        for pairing in self._comparison.pairings:
+            if pairing.whole and pairing in changed:
+                self.blocks += self._blocks(file, counts, pairing)
 
-    impact = Impact(0, Tally(), [Tally() for _ in changes])
-    for batch in batches:
-        impact.instructions += len(batch)
-        for inst, times in Counter(i for i in batch if (i.opcode, i.form) in relevant).items():
-            for number, answer in answers(inst):
-                _count(impact.by_change[number], [answer], times)
-            _count(impact.total, [answer for _, answer in answers(inst)], times)
-    return impact
+    def _blocks(
+        self, file: str, counts: Mapping[Inst, int], pairing: Pairing
+    ) -> Iterable[BlockChange]:
+        old, new = self._models
+        baseline = self._comparison.baseline
+        alike = group_by(
+            ((features_read(old, baseline or cpu), features_read(new, cpu)), cpu)
+            for cpu in pairing.cpus
+        )
+        renamed = pairing.renamed.get("resource", {}) if pairing.resources_correspond else None
+        for cpus in alike.values():
+            before, after = _block(old, baseline or cpus[0], counts), _block(new, cpus[0], counts)
+            yield BlockChange(file, cpus, before, after, renamed)
+
+    @property
+    def total(self) -> Tally:
+        return self.of(self._comparison.changes)
+
+    def of(self, changes: Sequence[Change]) -> Tally:
+        """An instruction counts once, however many of the changes reach it."""
+        relevant = group_by(
+            (o, each) for each in changes for o in each.opcodes if o in self._by_opcode
+        )
+        tally = Tally()
+        for opcode, own in relevant.items():
+            tests = {(form, compile_test(each.condition)) for each in own for form in each.forms}
+            for inst, times in self._by_opcode[opcode].items():
+                answers = {test(inst) for form, test in tests if form == inst.form}
+                if True in answers:
+                    tally.changed += times
+                elif None in answers:
+                    tally.unknown += times
+        return tally
 
 
-def _count(tally: Tally, answers: list[bool | None], times: int) -> None:
-    if True in answers:
-        tally.changed += times
-    elif None in answers:
-        tally.unknown += times
+def _block(model: BoundModel, cpu: str, counts: Mapping[Inst, int]) -> Block:
+    evaluator = Evaluator(model, cpu)
+    classes: Counter[SchedClass] = Counter()
+    for inst, times in counts.items():
+        figures = (
+            evaluator.verdict(inst).resolution.figures
+            if inst.opcode in model.target.opcodes
+            else None
+        )
+        classes[(figures and figures.sched_class) or _UNKNOWN] += times
+    assert evaluator.sched_model.machine is not None
+    return evaluator.sched_model.machine.block(classes)

@@ -1,14 +1,21 @@
 """What a comparison finds."""
 
+from collections.abc import Callable, Sequence
+from enum import Flag
+from functools import cached_property
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
-from schedpred.instruction import Form, Inst
-from schedpred.logic import Expr
-from schedpred.query.answers import Resolution
+from schedpred.diff.fusion import FusionComparison
+from schedpred.instruction import FORMS, Form, Inst
+from schedpred.logic import TRUE, Expr
+from schedpred.support.errors import Location
 
-Kind = Literal["hook", "predicate", "variant"]
+Kind = Literal["parameter", "hook", "predicate", "variant", "timing", "itinerary"]
+
+# The field of a CPU that names its scheduling model.
+SCHED_MODEL = "SchedModel"
 
 
 class HookAnswer(Struct, frozen=True):
@@ -16,37 +23,121 @@ class HookAnswer(Struct, frozen=True):
     mask: int | None = None
 
 
-Answer = HookAnswer | Resolution | bool | None
+class Trend(Flag):
+    NEITHER = 0
+    SLOWER = 1
+    FASTER = 2
+    BOTH = SLOWER | FASTER
+    # Just one side has figures.
+    VALIDITY = 4
 
 
-class Change(Struct, kw_only=True):
+class Difference(Struct, frozen=True, cache_hash=True):
+    """One figure on both sides, as it is printed."""
+
+    what: str
+    old: str
+    new: str
+    trend: Trend = Trend.NEITHER
+    # How far a latency or a reciprocal throughput moves.
+    cycles: float = 0
+
+    def __str__(self) -> str:
+        return f"{self.what} {self.old} -> {self.new}".lstrip()
+
+
+class Root(Struct, frozen=True, cache_hash=True):
+    """A record whose edit causes a change."""
+
+    record: str
+    location: Location | None
+    # The location is then in the old model.
+    removed: bool = False
+
+
+class Witness(Struct, frozen=True):
+    """Both sides' values in full. With an example, they are what `eval` says of it."""
+
+    old: object
+    new: object
+    example: Inst | None = None
+
+
+class ModelSummary(Struct, kw_only=True):
+    """Of a scheduling model that is new. It counts the opcodes that its CPUs can run."""
+
+    name: str
+    cpus: list[str]
+    location: Location | None
+    parameters: dict[str, object]
+    # The fields that it leaves at LLVM's defaults.
+    defaults: dict[str, object]
+    resources: list[str]
+    # Opcodes by what gives them their figures: an InstRW, their own SchedRW, and so on.
+    covered: dict[str, int]
+    uncovered: list[str]
+
+
+class Pairing(Struct, eq=False):
+    """A scheduling model of each side, and the CPUs that go from one to the other."""
+
+    old: str
+    new: str
+    cpus: list[str]
+    # The two are different models, and not one model before and after a patch.
+    moved: bool = False
+    # Old and new names, by what they name: "resource", "write" and so on.
+    renamed: dict[str, dict[str, str]] = {}
+    # False where the two have unrelated resources, so that only throughput compares.
+    resources_correspond: bool = True
+    # Whether both sides record every opcode's class and the machine model.
+    whole: bool = True
+
+
+class Change(Struct, kw_only=True, eq=False, dict=True):
     """On each of these CPUs, opcodes and forms, the answer changes wherever `condition` holds."""
 
     kind: Kind
     subject: str
     cpus: list[str]
-    forms: list[Form]
-    opcodes: list[str]
-    condition: Expr
-    # What the answer turns from and into. For a variant, only the parts that all opcodes share.
-    before: Answer
-    after: Answer
-    example: Inst
-    # What `eval` says of the example. Unknown where the change rests on opaque C++.
-    old: Answer
-    new: Answer
+    # None for a predicate, which belongs to no scheduling model.
+    pairing: Pairing | None = None
+    roots: tuple[Root, ...] = ()
+    forms: Sequence[Form] = FORMS
+    opcodes: Sequence[str] = ()
+    # Those of the opcodes that none of the CPUs can run.
+    unavailable: Sequence[str] = ()
+    condition: Expr = TRUE
+    differences: tuple[Difference, ...]
     # The C++ whose answers decide whether anything changes at all.
-    rests_on: list[str]
+    rests_on: Sequence[str] = ()
     # False if it takes an unpredictable encoding, an added implicit operand or the like.
-    usual: bool
+    usual: bool = True
+    # A large comparison shows few of its changes in full, and an example costs a solver's time.
+    find_witness: Callable[[], Witness]
+
+    @cached_property
+    def witness(self) -> Witness:
+        return self.find_witness()
 
 
 class Undecided(Struct):
+    """A question that the solver could not settle."""
+
     subject: str
     cpus: list[str]
     forms: list[Form]
     opcodes: list[str]
     reason: str
+
+
+class NotCompared(Struct):
+    """Something that bears on scheduling, and differs beyond judging or is not recorded."""
+
+    subject: str
+    cpus: list[str]
+    reason: str
+    opcodes: list[str] = []
 
 
 class OneSided(Struct, kw_only=True):
@@ -61,11 +152,20 @@ class OneSided(Struct, kw_only=True):
 class Comparison(Struct, kw_only=True):
     # All that were compared. Two CPUs of one model go by the second.
     cpus: list[str]
-    changes: list[Change]
-    undecided: list[Undecided]
+    # The first of two CPUs of one model.
+    baseline: str | None = None
+    # How many both sides have.
+    opcodes: int
+    pairings: list[Pairing] = []
+    new_models: list[ModelSummary] = []
+    changes: list[Change] = []
+    undecided: list[Undecided] = []
+    not_compared: list[NotCompared] = []
+    fusions: FusionComparison = field(default_factory=FusionComparison)
     only_old: OneSided
     only_new: OneSided
 
     def found_nothing(self) -> bool:
         one_sided = self.only_old != OneSided() or self.only_new != OneSided()
-        return not (self.changes or self.undecided or one_sided)
+        changes = self.changes or self.fusions.changes
+        return not (changes or self.undecided or self.not_compared or one_sided)

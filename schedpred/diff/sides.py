@@ -1,6 +1,7 @@
 """From what the user names to a finished review."""
 
 import difflib
+from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
@@ -9,10 +10,12 @@ from msgspec import Struct
 
 from schedpred.decode import DecodeOptions, decode
 from schedpred.diff.compare import compare_cpus, compare_models
-from schedpred.diff.formats import Review
-from schedpred.diff.impact import measure_impact
+from schedpred.diff.impact import Impact
+from schedpred.diff.page import Review
+from schedpred.diff.results import Change
 from schedpred.frontend.loading import LoadOptions, load_model
-from schedpred.query.examples import show_examples
+from schedpred.query.examples import Shown, show_examples
+from schedpred.query.fusion_examples import show_pairs
 from schedpred.sema.binding import BoundModel
 from schedpred.sema.model import Model
 from schedpred.support.errors import Problem, SchedpredError
@@ -93,16 +96,26 @@ def review(
         comparison = compare_cpus(sides.new, sides.cpus[0], sides.cpus[1], timeout)
     else:
         comparison = compare_models(sides.old, sides.new, sides.cpus, timeout)
-    examples = [change.example for change in comparison.changes]
-    result = Review(comparison, show_examples(sides.new, examples, llvm_bin))
+    pairs = show_pairs(sides.new, [each.example for each in comparison.fusions.changes], llvm_bin)
+    result = Review(comparison, partial(_examples, sides.new, llvm_bin), pairs)
     if on:
-        options = DecodeOptions(llvm_bin=llvm_bin)
-        batches = (each for path in on for each in decode(sides.new.target, path, options=options))
-        insts = ([item.inst for item in batch.items] for batch in batches)
-        result.impact = measure_impact(comparison.changes, insts)
+        result.impact = Impact(comparison, sides.old, sides.new)
+        for path in on:
+            batches = decode(sides.new.target, path, options=DecodeOptions(llvm_bin=llvm_bin))
+            result.impact.add(str(path), Counter(item.inst for b in batches for item in b.items))
     if cpp:
         result.cpp_diff = _cpp_diff(sides)
     return result
+
+
+def _examples(
+    model: BoundModel, llvm_bin: Path | None, changes: Sequence[Change]
+) -> list[Shown | None]:
+    conditional = [each for each in changes if each.kind in ("hook", "predicate", "variant")]
+    insts = {each: inst for each in conditional if (inst := each.witness.example) is not None}
+    distinct = list(dict.fromkeys(insts.values()))
+    shown = dict(zip(distinct, show_examples(model, distinct, llvm_bin), strict=True))
+    return [shown[insts[each]] if each in insts else None for each in changes]
 
 
 def _cpp_diff(sides: Sides) -> str:

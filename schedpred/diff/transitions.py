@@ -1,28 +1,85 @@
 """Where two subjects give different answers: the part of a diff that asks the solver."""
 
-from collections.abc import Hashable, Iterable, Iterator, Sequence
-from functools import cached_property, lru_cache
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import cache, cached_property, lru_cache, partial
 from itertools import product
+from typing import Generic, Protocol, TypeVar
 
 from msgspec import Struct, structs
 
 from schedpred import logic
-from schedpred.diff.results import Answer
-from schedpred.diff.subjects import Branch, Sameness, Subject, is_resolved, selected
-from schedpred.instruction import FORMS, Form
+from schedpred.diff.results import Change, Difference, Kind, Root, Undecided, Witness
+from schedpred.equivalence import Merger
+from schedpred.instruction import FORMS, Form, Inst
+from schedpred.interpret.evaluate import compile_test
 from schedpred.logic import FALSE, Expr, all_of, any_of, negate
-from schedpred.query.answers import Resolution, VariantAnswer
 from schedpred.sema.binding import BoundModel
 from schedpred.smt.solver import Solver, UndecidedError
 from schedpred.support.errors import SchedpredError
 from schedpred.support.grouping import group_by
 
+# Beyond this a condition is too long to read, simplified or not.
+MAX_ATOMS_TO_SIMPLIFY = 40
+AnswerT = TypeVar("AnswerT")
 
-class Transition(Struct, frozen=True):
-    """Some valid instruction in `region` goes from one answer to the other."""
 
-    before: Answer
-    after: Answer
+class Delta(Struct, frozen=True, cache_hash=True):
+    """How one answer differs from another, and why."""
+
+    subject: str
+    differences: tuple[Difference, ...]
+    roots: tuple[Root, ...] = ()
+
+
+class Choice(Struct, Generic[AnswerT], frozen=True):
+    """The first condition that holds gives the answer. The last always holds."""
+
+    conditions: tuple[Expr, ...]
+    answers: tuple[AnswerT, ...]
+
+
+class Subject(Protocol[AnswerT]):
+    """One hook, predicate or set of variants, in one model and on one CPU."""
+
+    def choice(self, opcode: str, form: Form) -> Choice[AnswerT]: ...
+
+    def replay(self, inst: Inst) -> object:
+        """What `eval` says."""
+
+
+class Question(Struct, Generic[AnswerT], frozen=True, eq=False, dict=True):
+    """One subject on both sides, for CPUs that it treats alike."""
+
+    kind: Kind
+    name: str
+    cpus: list[str]
+    old: Subject[AnswerT]
+    new: Subject[AnswerT]
+    # None where the two answers are the same.
+    judge: Callable[[AnswerT, AnswerT], Delta | None]
+    # The opcodes that make the best examples.
+    used_on: frozenset[str] = frozenset()
+
+    @cached_property
+    def regions(self) -> Callable[[Choice[AnswerT], Choice[AnswerT]], dict[Delta, Expr]]:
+        """Where the answer changes in each way."""
+
+        def find(old: Choice[AnswerT], new: Choice[AnswerT]) -> dict[Delta, Expr]:
+            parts = group_by(
+                (delta, region)
+                for i, j, region in overlaps(old.conditions, new.conditions)
+                if (delta := self.judge(old.answers[i], new.answers[j])) is not None
+            )
+            return {delta: any_of(regions) for delta, regions in parts.items()}
+
+        return cache(find)
+
+
+class Transition(Struct, frozen=True, cache_hash=True):
+    """The answer changes for some valid instruction in `region`."""
+
+    delta: Delta
     region: Expr
     # False if every such instruction needs some opaque C++ to answer in a certain way.
     definite: bool
@@ -44,33 +101,34 @@ class TransitionFinder:
         self._old = old.target.opcodes
         self._new = new.target.opcodes
         self.solver = Solver(new.target, new.meanings, timeout)
+        self._merger = Merger()
+        self._readable = cache(self._simplified)
 
-    def find(
-        self, old: Subject, new: Subject, same: Sameness, used_on: Iterable[str] = ()
-    ) -> Iterator[Occurrence]:
-        """On the opcodes that either subject lists or is used on."""
-        listed = sorted({*old.listed(), *new.listed(), *used_on})
-        for opcode in (each for each in listed if each in self._old and each in self._new):
+    def on(self, question: Question[AnswerT], opcodes: Iterable[str]) -> Iterator[Occurrence]:
+        for opcode in sorted(each for each in opcodes if each in self._old and each in self._new):
             for form in FORMS:
-                yield from self.at(old, new, same, [opcode], form)
+                yield from self._at(question, [opcode], form)
 
-    def find_elsewhere(
-        self, old: Subject, new: Subject, same: Sameness, used_on: Iterable[str] = ()
+    def elsewhere(
+        self,
+        question: Question[AnswerT],
+        listed: set[str],
+        defaults: Callable[[Form], Iterable[Choice[AnswerT]]],
     ) -> Iterator[Occurrence]:
-        """On all other opcodes."""
-        if forms := [form for form in FORMS if self._may_differ_elsewhere(old, new, same, form)]:
-            listed = {*old.listed(), *new.listed(), *used_on}
+        """On the opcodes that are not listed, for which both sides have `defaults`."""
+
+        def may_differ(form: Form) -> bool:
+            try:
+                regions = question.regions(*defaults(form)).values()
+                return any(self.solver.possible_at_all(each, form) for each in regions)
+            except (SchedpredError, UndecidedError):
+                return True  # An operand's name, or the solver, needs an opcode to go on.
+
+        if forms := list(filter(may_differ, FORMS)):
             for alike in self._alike:
                 if opcodes := [each for each in alike if each not in listed]:
                     for form in forms:
-                        yield from self.at(old, new, same, opcodes, form)
-
-    def _may_differ_elsewhere(self, old: Subject, new: Subject, same: Sameness, form: Form) -> bool:
-        try:
-            regions = _regions(old.for_the_rest(form), new.for_the_rest(form), same)
-            return any(self.solver.possible_at_all(each, form) for each in regions.values())
-        except (SchedpredError, UndecidedError):
-            return True  # An operand's name, or the solver, needs an opcode to go on.
+                        yield from self._at(question, opcodes, form)
 
     @cached_property
     def _alike(self) -> list[list[str]]:
@@ -83,59 +141,130 @@ class TransitionFinder:
         shared = (each for each in self._new if each in self._old)
         return list(group_by((likeness(each), each) for each in shared).values())
 
-    def at(
-        self, old_side: Subject, new_side: Subject, same: Sameness, opcodes: list[str], form: Form
+    def _at(
+        self, question: Question[AnswerT], opcodes: Sequence[str], form: Form
     ) -> Iterator[Occurrence]:
         """For opcodes that are alike; the first stands for all."""
         try:
-            old, new = old_side.branches(opcodes[0], form), new_side.branches(opcodes[0], form)
+            old, new = question.old.choice(opcodes[0], form), question.new.choice(opcodes[0], form)
         except SchedpredError:
-            if old_side.kind != "predicate":
+            if question.kind != "predicate":
                 raise
             return  # The predicate names an operand that this opcode lacks.
-        if old == new:
-            return
-        for (before, after), region in _regions(old, new, same).items():
+        for delta, region in question.regions(old, new).items():
             try:
                 # The likeliest case goes first, since it settles all three questions.
                 for definite, usual in product((True, False), repeat=2):
                     wanted = _surely(region) if definite else region
                     if self.solver.possible(wanted, opcodes[0], form, sure=usual):
-                        transition = Transition(before, after, region, definite, usual)
-                        yield Occurrence(opcodes, form, transition)
+                        yield Occurrence(opcodes, form, Transition(delta, region, definite, usual))
                         break
             except UndecidedError:
                 yield Occurrence(opcodes, form, None)
+
+    def _simplified(self, transition: Transition | None) -> Transition | None:
+        if transition is None or len(list(logic.atoms(transition.region))) > MAX_ATOMS_TO_SIMPLIFY:
+            return transition
+        return structs.replace(transition, region=self._merger.condition(transition.region))
+
+    def changes(
+        self, question: Question[AnswerT], occurrences: Iterable[Occurrence]
+    ) -> Iterator[Change | Undecided]:
+        """One for the opcodes that undergo each transition in the same forms."""
+        by_opcode = group_by(
+            ((self._readable(each.transition), opcode), each)
+            for each in occurrences
+            for opcode in each.opcodes
+        )
+        blocks = group_by(
+            ((transition, tuple(dict.fromkeys(each.form for each in found))), opcode)
+            for (transition, opcode), found in by_opcode.items()
+        )
+        for (transition, forms), opcodes in blocks.items():
+            name = question.name if transition is None else transition.delta.subject
+            undecided = partial(Undecided, name, question.cpus, list(forms), sorted(opcodes))
+            if transition is None:
+                yield undecided("the solver ran out of time")
+                continue
+            opcode = min(sorted(opcodes), key=partial(self._oddness, question.used_on))
+            change = Change(
+                kind=question.kind,
+                subject=name,
+                cpus=question.cpus,
+                roots=transition.delta.roots,
+                forms=forms,
+                opcodes=sorted(opcodes),
+                condition=self._without_foregone(transition.region, opcodes, forms),
+                differences=transition.delta.differences,
+                rests_on=[] if transition.definite else logic.opaque_parts(transition.region),
+                usual=transition.usual,
+                # Not the simplified region: it may lack opaque C++ at which `eval` would stop.
+                find_witness=partial(
+                    self._witness, question, by_opcode[transition, opcode][0], opcode
+                ),
+            )
+            if self._python_agrees(change, transition):
+                yield undecided(
+                    "it rests on C++ whose meaning is Python, which the solver cannot read"
+                )
+            else:
+                yield change
+
+    def _python_agrees(self, change: Change, transition: Transition) -> bool:
+        """Whether the user's twins of opaque C++ give both sides one answer on the example."""
+        if transition.definite or not any(map(_has_python_meaning, logic.atoms(transition.region))):
+            return False
+        if (example := change.witness.example) is None:
+            return False
+        return compile_test(transition.region)(example) is False
+
+    def _oddness(self, used_on: frozenset[str], opcode: str) -> tuple[bool, ...]:
+        shape = self._new[opcode]
+        is_internal = bool(shape.attributes & {"isPseudo", "isCodeGenOnly"})
+        return opcode not in used_on, is_internal, shape.variadic
+
+    def _witness(self, question: Question[AnswerT], found: Occurrence, opcode: str) -> Witness:
+        assert found.transition is not None
+        region = found.transition.region
+        wanted = _surely(region) if found.transition.definite else region
+        try:
+            example = self.solver.example(wanted, opcode, found.form)
+        except UndecidedError:
+            return Witness(None, None)  # The change is proved; only its example took too long.
+        assert example is not None
+        old, new = (side.replay(example.inst) for side in (question.old, question.new))
+        return Witness(old, new, example.inst)
+
+    def _without_foregone(
+        self, region: Expr, opcodes: Sequence[str], forms: Sequence[Form]
+    ) -> Expr:
+        """Drop the checks that have one answer on every valid instruction of these opcodes."""
+
+        def decide(atom: Expr, _: bool) -> Expr:
+            if isinstance(atom, logic.IsKind | logic.AnyRegIn):
+                for value, other in ((True, logic.Not(atom)), (False, atom)):
+                    with suppress(UndecidedError):
+                        if not any(
+                            self.solver.possible(other, *c) for c in product(opcodes, forms)
+                        ):
+                            return logic.const(value)
+            return atom
+
+        return logic.rewrite(region, decide)
 
 
 _surely = lru_cache(maxsize=1 << 12)(logic.surely)
 
 
-def _regions(
-    old: Sequence[Branch], new: Sequence[Branch], same: Sameness
-) -> dict[tuple[Answer, Answer], Expr]:
-    """Where each answer turns into each different one."""
-    conditions = tuple(each.condition for each in old), tuple(each.condition for each in new)
-    parts = group_by(
-        ((_gist(old[i].answer), _gist(new[j].answer)), region)
-        for i, j, region in _overlaps(*conditions)
-        if not same(old[i], new[j])
-    )
-    return {answers: any_of(regions) for answers, regions in parts.items()}
-
-
-def _gist(answer: Answer) -> Answer:
-    """An answer without the arms that led to it, so that arms with one result count as one."""
-    if not isinstance(answer, Resolution) or not answer.variants:
-        return answer
-    arm = 0 if is_resolved(answer.variants) else None
-    variant = VariantAnswer(answer.variants[0].name, arm, tuple(selected(answer)))
-    return structs.replace(answer, variants=(variant,), reason="", decided=True)
+def _has_python_meaning(atom: Expr) -> bool:
+    if isinstance(atom, logic.Compare | logic.RegIs):
+        return atom.mapper is not None and atom.mapper.meaning is not None
+    return isinstance(atom, logic.Opaque) and atom.function is not None
 
 
 @lru_cache(maxsize=1 << 12)
-def _overlaps(old: tuple[Expr, ...], new: tuple[Expr, ...]) -> list[tuple[int, int, Expr]]:
-    """For each pair of branches, where both are the one taken, unless that is plainly nowhere."""
+def overlaps(old: tuple[Expr, ...], new: tuple[Expr, ...]) -> list[tuple[int, int, Expr]]:
+    """For each pair of conditions, where both are the one taken, unless that is plainly nowhere."""
     if old == new:
         return [(i, i, taken) for i, taken in _taken(old)]
     pairs = ((i, j, all_of([a, b])) for i, a in _taken(old) for j, b in _taken(new))

@@ -1,12 +1,14 @@
-"""A change in a sentence."""
+"""A row or a section of changes in a sentence."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from schedpred import logic
-from schedpred.diff.results import Answer, Change, HookAnswer
-from schedpred.diff.subjects import is_resolved, selected
-from schedpred.interpret.phrasing import costs, count, phrase, some
-from schedpred.query.answers import Resolution
+from schedpred.diff.results import Change, Comparison, Pairing, Root
+from schedpred.diff.sections import Row, Section, counted
+from schedpred.interpret.phrasing import count, phrase, some
+from schedpred.support.errors import Location, place
+from schedpred.support.grouping import group_by
+from schedpred.view.statements import FORM_NAMES
 
 # What one opcode is, and what several are, where a stock hook is true.
 _NOUNS = {
@@ -15,83 +17,90 @@ _NOUNS = {
     "isOptimizableRegisterMove": ("an optimizable move", "optimizable moves"),
 }
 MAX_CONDITION_LENGTH = 240
+# A list of opcodes that is no longer than this stands in its sentence.
+MAX_INLINE = 40
 
 
-def headline(changes: Sequence[Change], all_cpus: list[str]) -> str:
-    """Such as "znver4, znver5: 48 opcodes become zero idioms when operands 1 and 2 are ...".
+def heading(section: Section, comparison: Comparison, name_models: bool) -> str:
+    """Such as "WriteIMul32Reg (X86ScheduleZnver4.td:631): 12 opcodes"."""
+    if section.move is not None:
+        title = move_title(section.move, comparison)
+    else:
+        title = some([_edit(*each) for each in _places(section.roots).items()], 2)
+        names = [root.record for root in section.roots]
+        if name_models and len(section.pairings) == 1 and section.pairings[0].new not in names:
+            title = f"{title} in {section.pairings[0].new}"
+    available, unavailable = counted(section.rows)
+    if not (available or unavailable):
+        return title
+    return f"{title}: {opcode_count(available, unavailable)}"
 
-    Several changes are the cases of one variant, on the same CPUs, opcodes and forms.
-    """
-    first = changes[0]
-    what = _what(first) + _when(first) if len(changes) == 1 else _what_of_variant(first)
-    return f"{cpu_prefix(first.cpus, all_cpus)}{what}{_where(first)}"
+
+def _places(roots: Sequence[Root]) -> dict[tuple[Location | None, bool], list[str]]:
+    return group_by(((root.location, root.removed), root.record) for root in roots)
+
+
+def _edit(where: tuple[Location | None, bool], records: list[str]) -> str:
+    location, removed = where
+    text = some(list(dict.fromkeys(records)), 2) + (" no longer applies" if removed else "")
+    return f"{text} ({place(location)})" if location else text
+
+
+def move_title(pairing: Pairing, comparison: Comparison) -> str:
+    if comparison.baseline is not None:
+        return f"{comparison.baseline} -> {pairing.cpus[0]}"
+    return f"{pairing.old} -> {pairing.new}"
+
+
+def opcode_count(available: Collection[str], unavailable: Collection[str]) -> str:
+    if not available:
+        return f"{count(len(unavailable), 'opcode')} that the CPUs cannot run"
+    apart = f", and {len(unavailable):,} that the CPUs cannot run" if unavailable else ""
+    return count(len(available), "opcode") + apart
+
+
+def subject_of(row: Row) -> tuple[str, list[str]]:
+    """What a row is about, and the opcodes that remain to be listed under it."""
+    if not row.opcodes:
+        return opcode_count((), row.unavailable), row.unavailable
+    names = ", ".join(row.opcodes[:MAX_INLINE])
+    if not row.unavailable and (len(names) <= MAX_INLINE or not row.opcodes[1:]):
+        return names, []
+    return count(len(row.opcodes), "opcode"), row.opcodes
+
+
+def sentence(row: Row, section: Section) -> str:
+    """A row that has one case. It leaves out what the heading of its section says."""
+    change = row.cases[0][0]
+    if change.kind == "parameter":
+        named = [section.move.new] if section.move else [root.record for root in section.roots]
+        return case(change) if named == [change.subject] else f"{change.subject}: {case(change)}"
+    subject, listed = subject_of(row)
+    values = [(each.old, each.new) for each in change.differences]
+    if change.subject in _NOUNS and values in ([("false", "true")], [("true", "false")]):
+        one = len(row.opcodes or row.unavailable) == 1
+        gain, loss = ("becomes", "is no longer") if one else ("become", "are no longer")
+        verb = gain if values[0][1] == "true" else loss
+        return f"{subject} {verb} {_NOUNS[change.subject][0 if one else 1]}{_when(change)}"
+    name = f"{change.subject} " if change.kind in ("hook", "predicate") else ""
+    if listed and section.rows == [row]:
+        return name + case(change)
+    return f"{subject}: {name}{case(change)}"
 
 
 def case(change: Change) -> str:
-    """One of several changes under a headline."""
-    sides = [spell(each) for each in (change.before, change.after) if _has_variant(each)]
-    return " -> ".join(sides) + _when(change)
-
-
-def opcodes_phrase(opcodes: list[str]) -> str:
-    return opcodes[0] if len(opcodes) == 1 else count(len(opcodes), "opcode")
-
-
-def _has_variant(answer: Answer) -> bool:
-    return isinstance(answer, Resolution) and bool(answer.variants)
-
-
-def _what_of_variant(change: Change) -> str:
-    opcodes, ending = opcodes_phrase(change.opcodes), "s" if len(change.opcodes) == 1 else ""
-    if _has_variant(change.before) and _has_variant(change.after):
-        return f"{change.subject} selects differently for {opcodes}"
-    verb = "gain" if _has_variant(change.after) else "lose"
-    return f"{opcodes} {verb}{ending} the variant {change.subject}"
-
-
-def cpu_prefix(cpus: list[str], all_cpus: list[str]) -> str:
-    if len(cpus) == len(all_cpus) > 5:
-        return "every CPU: "
-    return f"{some(cpus, 8)}: " if cpus else ""
-
-
-def _what(change: Change) -> str:
-    one = len(change.opcodes) == 1
-    opcodes = opcodes_phrase(change.opcodes)
-    before, after = change.before, change.after
-    if isinstance(before, HookAnswer) and isinstance(after, HookAnswer):
-        if before.value != after.value and change.subject in _NOUNS and not after.mask:
-            gain, loss = ("becomes", "is no longer") if one else ("become", "are no longer")
-            verb = gain if after.value else loss
-            return f"{opcodes} {verb} {_NOUNS[change.subject][0 if one else 1]}"
-    elif change.kind == "variant":
-        return f"{opcodes} {'goes' if one else 'go'} from {spell(before)} to {spell(after)}"
-    return f"{change.subject} goes from {spell(before)} to {spell(after)} for {opcodes}"
+    return ", ".join(map(str, change.differences)) + _when(change)
 
 
 def _when(change: Change) -> str:
-    if change.condition == logic.TRUE:
-        return ""
-    condition = phrase(change.condition)
-    when = f" when {condition}" if len(condition) <= MAX_CONDITION_LENGTH else " for some operands"
-    return when if change.usual else f"{when}, which takes an unusual instruction"
+    text = ""
+    if change.condition != logic.TRUE:
+        condition = phrase(change.condition)
+        short = len(condition) <= MAX_CONDITION_LENGTH
+        text = f" when {condition}" if short else " for some operands"
+        text += "" if change.usual else ", which takes an unusual instruction"
+    return text if change.forms[1:] else f"{text}, on {FORM_NAMES[change.forms[0]]} only"
 
 
-def _where(change: Change) -> str:
-    names = {("mc",): ", on MCInst only", ("mi",): ", on MachineInstr only"}
-    return next((text for forms, text in names.items() if tuple(change.forms) == forms), "")
-
-
-def spell(answer: Answer) -> str:
-    if isinstance(answer, HookAnswer):
-        return spell(answer.value) + (f" with mask {answer.mask:#b}" if answer.mask else "")
-    if not isinstance(answer, Resolution):
-        return {True: "true", False: "false", None: "?"}[answer]
-    if not answer.variants:
-        return "no variant"
-    if not is_resolved(answer.variants):
-        return "no arm" if answer.decided else "?"
-    names = " + ".join(selected(answer)) or "nothing"
-    if answer.latency is None or answer.uops is None:
-        return names
-    return f"{names} ({costs(answer.write_latencies or [answer.latency], answer.uops)})"
+def cpus_phrase(cpus: Sequence[str], comparison: Comparison, most: int = 8) -> str:
+    return "every CPU" if len(cpus) == len(comparison.cpus) > 5 else some(cpus, most)

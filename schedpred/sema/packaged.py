@@ -91,6 +91,11 @@ class Packaged:
         numbers = msgspec.json.decode(self._tables.class_numbers, type=list[int])
         return dict(zip(_opcodes(self._target), numbers, strict=True))
 
+    @cached_property
+    def has_valid_writes(self) -> bool:
+        stored = (msgspec.json.decode(each, type=StoredClass) for each in self._tables.classes)
+        return any(id for each in stored for _, id in each.writes)
+
     def sched_class(self, number: int) -> SchedClass:
         stored = msgspec.json.decode(self._tables.classes[number], type=StoredClass)
         resources = self._tables.resources

@@ -27,27 +27,27 @@ def listing(title: str, names: Iterable[str]) -> list[Entry]:
 def lay_out(entries: Iterable[Entry], heading: Callable[[str], str] = str) -> str:
     """`heading` styles the outermost lines."""
     blocks = (
-        "".join(f"{line}\n" for line in (heading(_printable(each.text)), *_lines(each.children, 1)))
+        "".join(f"{line}\n" for line in (heading(printable(each.text)), *wrapped(each.children, 1)))
         for each in entries
     )
     return "\n".join(blocks)
 
 
-def _lines(entries: Iterable[Entry], depth: int) -> Iterator[str]:
+def wrapped(entries: Iterable[Entry], depth: int = 0) -> Iterator[str]:
     indent = "  " * depth
     for entry in entries:
         yield from textwrap.wrap(
-            _printable(entry.text),
+            printable(entry.text),
             WIDTH,
             initial_indent=indent,
             subsequent_indent=f"{indent}    ",
             break_long_words=False,
             break_on_hyphens=False,
         )
-        yield from _lines(entry.children, depth + 1)
+        yield from wrapped(entry.children, depth + 1)
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     """A model's strings must not steer the terminal."""
     if text.isprintable():
         return text

@@ -49,13 +49,15 @@ def test_a_change_beside_its_exact_text(cli, llvm, tmp_path):
     result = cli("diff", old, new, "--on", "code.s")
     assert (result.returncode, result.stderr) == (1, "")
     assert result.stdout == (
-        "znver4, znver5: 2 opcodes become zero idioms when operands 1 and 2 are the same register\n"
-        "  PXORrr, VPXORDZ128rr\n"
-        "  example: pxor %xmm0, %xmm0\n"
-        "  in the given code: 2 instructions\n"
+        "Zen (znver4, znver5): 2 opcodes change\n"
+        "\n"
+        "isZeroIdiom (b.py:4): 2 opcodes\n"
+        "  PXORrr, VPXORDZ128rr become zero idioms when operands 1 and 2 are the same register\n"
+        "    example: pxor %xmm0, %xmm0\n"
+        "    in the given code: 2 instructions\n"
         "\n"
         "Answers change for 2 instructions of the 4 given.\n"
-        "1 change; 2 CPUs compared.\n"
+        "2 CPUs compared.\n"
     )
 
 
@@ -81,7 +83,10 @@ def test_an_equivalent_rewrite_is_no_change(cli, tmp_path):
     rewritten = "~(~CheckSameRegOperand(2, 1) | CheckRegOperand(1, 'RAX') & CheckOpcode('XOR32rr'))"
     old, new = write(tmp_path / "a.py"), write(tmp_path / "b.py", rewritten)
     result = cli("diff", old, new)
-    assert (result.returncode, result.stdout) == (0, "No change; 2 CPUs compared.\n")
+    assert result.returncode == 0 and result.stdout == (
+        "No change; 2 CPUs compared.\n"
+        "Compared: hooks, predicates, and the variants and classes that both sides record.\n"
+    )
     assert "+++ new.inc" in cli("diff", old, new, "--cpp").stdout
 
 
@@ -90,9 +95,9 @@ def test_two_cpus_of_one_model(cli, llvm):
     (gained,) = (change for change in changes if change["subject"] == "isZeroIdiom")
     assert len(gained["opcodes"]) == 48 and gained["example"]["assembly"].startswith("{evex} v")
     assert not any("LEA64r" in change["opcodes"] for change in changes)
-    variant = changes[-1]
+    variant = [change for change in changes if change["kind"] == "variant"][-1]
     assert replay(cli, "znver", variant)["variants"] == variant["new"]["variants"] != []
-    assert report(cli, "-m", "znver", "--cpu", "znver1", "--cpu", "znver2", exit=0)["changes"] == []
+    assert report(cli, "-m", "znver", "--cpu", "znver4", "--cpu", "znver5", exit=0)["changes"] == []
 
 
 def test_a_change_in_a_default_reaches_every_opcode(cli, tmp_path):
@@ -335,7 +340,9 @@ def test_a_real_target_against_itself(cli, target):
 @pytest.mark.parametrize(("model", "target"), [("znver", "X86"), ("exynos_m3", "AArch64")])
 def test_the_shipped_models_mean_what_llvm_21s_do(cli, model, target):
     found = report(cli, model, root_td(21, target))
-    assert found["changes"] == found["undecided"] == found["only_old"]["cpus"] == []
+    # Their plain classes are those of LLVM 22's tables.
+    changes = [each for each in found["changes"] if each["kind"] not in ("timing", "parameter")]
+    assert changes == found["undecided"] == found["only_old"]["cpus"] == []
 
 
 def variant_model(path, write_back=3, operand=1):
@@ -355,7 +362,7 @@ def test_a_write_that_is_not_the_slowest_counts(cli, tmp_path):
     changes = report(cli, *sides)["changes"]
     assert {tuple(each["new"]["write_latencies"]) for each in changes} == {(4, 2), (5, 2)}
     assert replay(cli, sides[0], changes[0])["write_latencies"][1] == 3
-    case = "\n  Fast (latency 4 and 3, 2 micro-ops) -> Fast (latency 4 and 2, 2 micro-ops) when"
+    case = "\n    latency [4, 3] -> [4, 2] when operand 1 is 0\n"
     assert case in cli("diff", *sides).stdout
 
 

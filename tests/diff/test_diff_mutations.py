@@ -1,4 +1,7 @@
-"""Random edits to real models. The judge is evaluation on sampled instructions, not the solver."""
+"""Random edits to predicates. The judge is evaluation on sampled instructions, not the solver.
+
+Edits to figures are judged by llvm-tblgen, in against_llvm/test_diff_against_tblgen.py.
+"""
 
 import random
 from functools import cache
@@ -9,7 +12,6 @@ from schedpred import ast as a
 from schedpred.decode import KIND_OF_FORM, decode, format_inst
 from schedpred.diff.compare import compare_models
 from schedpred.diff.results import HookAnswer
-from schedpred.diff.subjects import selected
 from schedpred.frontend.loading import load_model
 from schedpred.instruction import FORMS
 from schedpred.interpret.evaluate import compile_test
@@ -41,12 +43,17 @@ def answers(evaluator, inst, names):
 
 def differ(subject, old, new):
     if subject == "variant":
-        # The number of an arm is no part of its meaning.
-        old, new = (
-            (bool(r.variants), selected(r), r.latency, r.uops, r.write_latencies)
-            for r in (old, new)
-        )
+        # The number of an arm and the names of its writes are no part of its meaning.
+        old, new = ((r.uops, r.write_latencies, r.resources) for r in (old, new))
     return old != new
+
+
+def replayed_as_reported(replayed, change):
+    """A resolution's figures compare by identity, so they are compared by their JSON."""
+    sides = [*replayed, change.witness.old, change.witness.new]
+    if change.kind == "variant":
+        sides = [(each.variants, each.figures.as_json()) for each in sides]
+    return sides[:2] == sides[2:]
 
 
 def touched(old, new):
@@ -87,8 +94,9 @@ def test_every_edit_that_changes_an_answer_is_reported_and_replays(name, seed, e
         new = edited(seeded, old, edit)
         comparison = compare_models(old, new)
         assert not comparison.undecided
-        for change in comparison.changes:
-            text, kind = format_inst(change.example), KIND_OF_FORM[change.example.form]
+        for change in (each for each in comparison.changes if each.kind != "timing"):
+            example = change.witness.example
+            text, kind = format_inst(example), KIND_OF_FORM[example.form]
             ((item,),) = (batch.items for batch in decode(new.target, text, kind))
             assert item.inst.opcode in change.opcodes
             if change.usual:
@@ -98,7 +106,7 @@ def test_every_edit_that_changes_an_answer_is_reported_and_replays(name, seed, e
             replayed = [
                 answers(Evaluator(m, change.cpus[0]), item.inst, names)[subject] for m in (old, new)
             ]
-            assert replayed == [change.old, change.new], change
+            assert replayed_as_reported(replayed, change), change
             assert change.rests_on or differ(subject, *replayed), change
 
         cpus, opcodes, names = touched(old, new)
@@ -118,7 +126,7 @@ def test_every_edit_that_changes_an_answer_is_reported_and_replays(name, seed, e
                         assert subject in {change.subject for change in comparison.changes}
                         continue
                     assert any(
-                        subject in (change.subject, change.kind)
+                        subject in (change.subject, change.kind.replace("timing", "variant"))
                         and cpu in change.cpus
                         and inst.opcode in change.opcodes
                         and inst.form in change.forms

@@ -41,12 +41,16 @@ def run(
     on: Annotated[
         list[Path] | None,
         typer.Option(
-            metavar="FILE", help="Count the instructions whose answers change. May repeat."
+            metavar="FILE",
+            help="Count its instructions that change, and compare its pressure. May repeat.",
         ),
     ] = None,
     format: Annotated[Format, typer.Option()] = Format.text,
     cpp: Annotated[
         bool, typer.Option("--cpp", help="Add the unified diff of the generated C++.")
+    ] = False,
+    whole: Annotated[
+        bool, typer.Option("--all", help="Cut no list short in text and Markdown.")
     ] = False,
     timeout: options.TimeoutOption = 10.0,
     target: options.TargetOption = None,
@@ -61,8 +65,10 @@ def run(
     pair = sides.load_sides(models or [], model, base, cpu or [], loading)
     review = sides.review(pair, timeout, on or [], cpp, llvm_bin)
     if format is Format.text:
-        write_result(formats.as_text(review, paint))
+        write_result(formats.as_text(review, paint, whole))
+    elif format is Format.markdown:
+        write_result(formats.as_markdown(review, whole))
     else:
-        write_result((formats.as_json if format is Format.json else formats.as_markdown)(review))
+        write_result(formats.as_json(review))
     if not review.comparison.found_nothing():
         raise typer.Exit(1)

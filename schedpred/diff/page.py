@@ -1,0 +1,168 @@
+"""A comparison as headings and lines, which the text and Markdown formats print."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
+
+from msgspec import Struct
+
+from schedpred.diff import overview, wording
+from schedpred.diff.fusion_formats import fusion_details, fusion_sentence
+from schedpred.diff.impact import BlockChange, Impact, Tally
+from schedpred.diff.results import Change, Comparison
+from schedpred.diff.sections import Row, Section, counted, sections_of
+from schedpred.interpret.phrasing import count, some
+from schedpred.query.examples import Shown
+from schedpred.support.grouping import group_by
+from schedpred.view.outline import Entry
+
+# Unless all is asked for, a section shows this many rows and a row this many cases.
+MOST_ROWS = 10
+MOST_CASES = 4
+MOST_SECTIONS = 150
+T = TypeVar("T")
+
+
+class Review(Struct):
+    comparison: Comparison
+    # The example of each change, or None for one that holds for every instruction.
+    show_examples: Callable[[Sequence[Change]], list[Shown | None]]
+    # One for each change to a fusion.
+    pairs: list[Shown]
+    impact: Impact | None = None
+    cpp_diff: str | None = None
+
+
+class Item(Struct):
+    """A row in words."""
+
+    text: str
+    opcodes: Sequence[str] = ()
+    # Headings, which are empty for a lone case, each with labelled code.
+    cases: Sequence[tuple[str, Sequence[tuple[str, str]]]] = ()
+    # How many more opcodes the CPUs cannot run.
+    unavailable: int = 0
+
+
+class Page(Struct):
+    opening: list[Entry]
+    sections: list[tuple[str, list[Item]]]
+    closing: list[Entry]
+
+
+def page_of(review: Review, whole: bool) -> Page:
+    comparison = review.comparison
+    sections = sections_of(comparison)
+    name_models = len({each for section in sections for each in section.pairings}) > 1
+    shown = [(each, _shown_rows(each, whole)) for each in _first(sections, MOST_SECTIONS, whole)]
+    cases = (_first(row.cases, MOST_CASES, whole) for _, rows in shown for row in rows)
+    changes = [case[0] for each in cases for case in each]
+    examples = dict(zip(changes, review.show_examples(changes), strict=True))
+
+    def details(case: list[Change]) -> Iterator[tuple[str, str]]:
+        if example := examples[case[0]]:
+            yield "example", example.assembly or example.text
+        for code in case[0].rests_on:
+            yield "rests on opaque C++", " ".join(code.split())
+        if review.impact and (tally := review.impact.of(case)) != Tally():
+            yield "in the given code", _tally(tally)
+
+    def item(row: Row, section: Section) -> Item:
+        subject, opcodes = wording.subject_of(row)
+        first = _first(row.cases, MOST_CASES, whole)
+        if len(row.cases) == 1:
+            subject = wording.sentence(row, section)
+        cases = [(wording.case(c[0]) if first[1:] else "", list(details(c))) for c in first]
+        if left_out := len(row.cases) - len(first):
+            cases.append((f"... and {count(left_out, 'more case')}", []))
+        if len(row.pairings) < len(section.pairings) and row.pairings:
+            subject = f"{some([each.new for each in row.pairings], 3)}, {subject}"
+        return Item(subject, opcodes, cases, len(row.unavailable) if row.opcodes else 0)
+
+    def items(section: Section, rows: list[Row]) -> list[Item]:
+        found = [item(row, section) for row in rows]
+        if rest := [row for row in section.rows if row not in rows]:
+            ways = f"... and {count(len(rest), 'more line')}"
+            opcodes = counted(rest)
+            found.append(
+                Item(f"{ways}, on {wording.opcode_count(*opcodes)}" if any(opcodes) else ways)
+            )
+        return found
+
+    closing = [*overview.renames(comparison, whole), *overview.caveats(comparison, whole)]
+    if left_out := len(sections) - len(shown):
+        closing.insert(0, Entry(f"... and {count(left_out, 'more edit')}; --all shows them."))
+    return Page(
+        overview.opening(comparison, sections, whole),
+        [(wording.heading(s, comparison, name_models), items(s, rows)) for s, rows in shown]
+        + _fusions(review),
+        [*closing, *_impact(review.impact), *overview.verdict(comparison)],
+    )
+
+
+def _fusions(review: Review) -> list[tuple[str, list[Item]]]:
+    comparison = review.comparison
+    changes = zip(comparison.fusions.changes, review.pairs, strict=True)
+    by_cpus = group_by((tuple(change.cpus), (change, pair)) for change, pair in changes)
+    return [
+        (
+            f"Macro fusions on {wording.cpus_phrase(cpus, comparison)}"
+            if cpus
+            else "Macro fusions",
+            [
+                Item(fusion_sentence(each), (), [("", fusion_details(each, pair))])
+                for each, pair in own
+            ],
+        )
+        for cpus, own in by_cpus.items()
+    ]
+
+
+def _first(things: list[T], most: int, whole: bool) -> list[T]:
+    return things if whole or len(things) <= most + 1 else things[:most]
+
+
+def _shown_rows(section: Section, whole: bool) -> list[Row]:
+    """Between two models, neither parameters nor idioms may crowd out the figures."""
+    if section.move is None:
+        return _first(section.rows, MOST_ROWS, whole)
+    kinds = group_by(
+        (row.cases[0][0].kind.replace("variant", "timing"), row) for row in section.rows
+    )
+    return [row for rows in kinds.values() for row in _first(rows, MOST_ROWS, whole)]
+
+
+def _tally(tally: Tally) -> str:
+    sure = count(tally.changed, "instruction")
+    return f"{sure}, and perhaps {tally.unknown:,} more" if tally.unknown else sure
+
+
+def _impact(impact: Impact | None) -> list[Entry]:
+    if impact is None:
+        return []
+    total = f"Answers change for {_tally(impact.total)} of the {impact.instructions:,} given."
+    return [Entry(total), *map(_block, impact.blocks)]
+
+
+def _block(block: BlockChange) -> Entry:
+    old, new = block.old, block.new
+
+    def pair(before: object, after: object) -> str:
+        return f"{before}" if before == after else f"{before} -> {after}"
+
+    bound = pair(f"{old.rthroughput:.2f}", f"{new.rthroughput:.2f}")
+    limit = pair((block.renamed or {}).get(old.limit, old.limit), new.limit)
+    lines = [f"Block RThroughput {bound}, set by {limit}; micro-ops {pair(old.uops, new.uops)}"]
+    if block.renamed is None:
+        for side, own in (("old", old), ("new", new)):
+            pressure = ", ".join(f"{name} {cycles:.2f}" for name, cycles in own.pressure.items())
+            lines.append(f"{side} pressure: {pressure or 'none'}")
+    else:
+        was = {block.renamed.get(name, name): cycles for name, cycles in old.pressure.items()}
+        units = (
+            f"{name} {pair(f'{was.get(name, 0):.2f}', f'{new.pressure.get(name, 0):.2f}')}"
+            for name in {**new.pressure, **was}
+        )
+        lines.append(f"pressure: {', '.join(units) or 'none'}")
+    if old.unknown or new.unknown:
+        lines.append(f"instructions left out, having no class: {pair(old.unknown, new.unknown)}")
+    return Entry(f"{block.file} on {some(block.cpus, 3)}:", list(map(Entry, lines)))

@@ -1,0 +1,113 @@
+"""Groups changes as a reviewer reads them: by the edit at the root, then by opcodes."""
+
+from collections.abc import Hashable, Iterable, Sequence
+
+from msgspec import Struct
+
+from schedpred import ast
+from schedpred.diff.results import SCHED_MODEL, Change, Comparison, Pairing, Root, Trend
+from schedpred.support.errors import Location
+from schedpred.support.grouping import group_by
+
+
+class Row(Struct, eq=False):
+    """Opcodes that change alike. A parameter's row has none."""
+
+    pairings: list[Pairing]
+    opcodes: list[str]
+    # Further opcodes, which the CPUs cannot run.
+    unavailable: list[str]
+    # One for each condition. Each stands for all changes that read the same.
+    cases: list[list[Change]]
+
+
+class Section(Struct, eq=False):
+    """What one edit changes, or all that differs between two models."""
+
+    roots: list[Root]
+    # Set where CPUs move, so that there is no edit to name.
+    move: Pairing | None
+    rows: list[Row]
+
+    @property
+    def pairings(self) -> list[Pairing]:
+        return list(dict.fromkeys(each for row in self.rows for each in row.pairings))
+
+
+def counted(groups: Iterable[Row]) -> tuple[set[str], set[str]]:
+    """The opcodes that some CPU of these rows can run, and the others."""
+    rows = list(groups)
+    available = {opcode for row in rows for opcode in row.opcodes}
+    return available, {opcode for row in rows for opcode in row.unavailable} - available
+
+
+def sections_of(comparison: Comparison) -> list[Section]:
+    """Moves come first, and then the edits in the order of their files and lines."""
+
+    def key(change: Change) -> Hashable:
+        if change.pairing is not None and change.pairing.moved:
+            return change.pairing
+        return tuple(dict.fromkeys(root.location or root.record for root in change.roots))
+
+    sections = []
+    # The heading of a move already says which models it is between.
+    listed = (each for each in comparison.changes if each.differences[0].what != SCHED_MODEL)
+    for shared, changes in group_by((key(each), each) for each in listed).items():
+        move = shared if isinstance(shared, Pairing) else None
+        roots = [] if move else list(dict.fromkeys(r for each in changes for r in each.roots))
+        if rows := _rows(changes, _idioms(comparison.changes, changes)):
+            sections.append(Section(roots, move, rows))
+    return sorted(sections, key=_position)
+
+
+def _position(section: Section) -> tuple[bool, list[Location]]:
+    return section.move is None, [root.location or Location("") for root in section.roots]
+
+
+def _wording(change: Change) -> Hashable:
+    """Changes with the same wording differ only in their opcodes and the records on the way."""
+    subject = change.subject if change.kind in ("hook", "predicate", "parameter") else ""
+    kind = "timing" if change.kind == "variant" else change.kind
+    return kind, subject, change.differences, change.condition, tuple(change.forms), change.usual
+
+
+def _idiom_key(change: Change) -> Hashable:
+    return *change.cpus, change.differences, change.condition, tuple(change.forms)
+
+
+def _idioms(everything: Sequence[Change], changes: Sequence[Change]) -> dict[Hashable, set[str]]:
+    """The changes of isZeroIdiom, which isDependencyBreaking repeats as it delegates."""
+    found: dict[Hashable, set[str]] = {}
+    if any(each.subject == ast.IsDepBreakingDecl.name for each in changes):
+        for each in (each for each in everything if each.subject == ast.IsZeroIdiomDecl.name):
+            found.setdefault(_idiom_key(each), set()).update(each.opcodes)
+    return found
+
+
+def _rows(changes: Sequence[Change], idioms: dict[Hashable, set[str]]) -> list[Row]:
+    cases = []
+    alike = group_by(((each.pairing, _wording(each), tuple(each.cpus)), each) for each in changes)
+    for (pairing, wording, _), group in alike.items():
+        opcodes = {opcode for each in group for opcode in each.opcodes}
+        if group[0].subject == ast.IsDepBreakingDecl.name:
+            opcodes -= idioms.get(_idiom_key(group[0]), set())
+        if opcodes or not group[0].opcodes:
+            unavailable = opcodes & {opcode for each in group for opcode in each.unavailable}
+            cases.append(((wording, frozenset(opcodes)), (pairing, unavailable, group)))
+    rows: dict[Hashable, Row] = {}
+    for number, ((_, members), same) in enumerate(group_by(cases).items()):
+        pairings = list(dict.fromkeys(pairing for pairing, _, _ in same if pairing is not None))
+        unavailable = set.intersection(*(each for _, each, _ in same))
+        case = [change for _, _, group in same for change in group]
+        # Only the arms of a variant share a row.
+        key = (*pairings, members) if case[0].kind == "variant" else number
+        row = Row(pairings, sorted(members - unavailable), sorted(unavailable), [])
+        rows.setdefault(key, row).cases.append(case)
+    return sorted(rows.values(), key=_rank)
+
+
+def _rank(row: Row) -> tuple[int, ...]:
+    change = row.cases[0][0]
+    kind = {"parameter": 0, "hook": 1, "predicate": 3}.get(change.kind, 2)
+    lacks_figures = change.differences[0].trend is Trend.VALIDITY
+    return kind, not row.opcodes, lacks_figures, -len(row.opcodes), -len(row.unavailable)
