@@ -6,6 +6,7 @@ Run with -s for the share of the edits that take the short way.
 import random
 import re
 from collections import Counter
+from itertools import zip_longest
 
 import pytest
 
@@ -92,7 +93,8 @@ def test_seeded_edits(target, count, monkeypatch):
             judge(batch[::2])
             judge(batch[1::2])
         else:
-            assert ours == everything(lambda: by_the_full_parse(root, texts, llvm_bin)), list(texts)
+            full = everything(lambda: by_the_full_parse(root, texts, llvm_bin))
+            assert next(((a, b) for a, b in zip_longest(ours, full) if a != b), None) is None
 
     while made.total() < count:
         batch = []

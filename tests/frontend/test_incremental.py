@@ -56,6 +56,7 @@ multiclass Pair<Foldable write, int latency> {
 let FunctionMapper = "map" in {
   class CheckMapped<int index> : CheckImmOperand<index, 0>;
 }
+multiclass Rule { def : InstRW<[WriteALU], (instregex "MUL")>; }
 multiclass Named { def Write : SchedWrite; }
 multiclass IfPresent<string name> {
   if !exists<SchedWrite>(name) then def : WriteRes<!cast<SchedWrite>(name), []>;
@@ -72,6 +73,7 @@ let SchedModel = AModel in {
 def AShared : AWrite<3>;
 def ARead : AWrite<5>;
 def : InstRW<[AShared], (instrs ADD)>;
+defm : Pair<WriteMul, 1>;
 def : IsZeroIdiomFunction<[DepBreakingClass<[XOR], CheckSameRegOperand<1, 2>>]>;
 }
 """,
@@ -135,6 +137,7 @@ def edited(root, file, old, new):
         ("B.td", "BWrite<1>", "BWrite<ARead.Latency>", "AC"),
         ("B.td", "BWrite<7>;", "BWrite<7> { let NumMicroOps = 2; }", "A"),
         ("A.td", "def AModel", "\n\ndef AModel", "ABC"),
+        ("A.td", "defm : Pair<WriteMul, 1>;", "", "BC"),
         ("A.td", "(instrs ADD)", "(instrs MUL)", "BC"),
         ("Schedule.td", "def WriteALU", "\ndef IsOne : MCTrue;\ndef WriteALU", "ABC"),
         ("B.td", "CheckImmOperand<1, 1>", "CheckMapped<1>", "ABC"),
@@ -200,6 +203,8 @@ def test_two_files_at_once_and_the_same_edit_again(root, llvm, monkeypatch):
         ("B.td", "def BIsOne", "class Foldable;\ndef BIsOne"),
         ("B.td", "def BIsOne", "defvar ADD = 1;\ndef BIsOne"),
         ("B.td", "}\n", "}\n#define X\n"),
+        # The first instance of a multiclass's anonymous def sorts before all others.
+        ("B.td", LAST, "defm : Rule;"),
         # What a stand-in does not know.
         ("B.td", "Latency = 2", "Latency = ADD.Size"),
         ("B.td", LAST, f'defm : IfPresent<"AWrite">;\n{LAST}'),

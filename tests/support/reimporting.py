@@ -46,9 +46,8 @@ def everything(load):
         model = load()
         if model is None:
             return None
-        return snapshot.encode(
-            model.replaced(target=structs.replace(model.target, inferred_flags=None))
-        )
+        whole = model.replaced(target=structs.replace(model.target, inferred_flags=None))
+        return snapshot.encode(whole).split(b"}],[")
     except SchedpredError as error:
         return str(error)
 

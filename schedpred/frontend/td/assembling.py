@@ -77,7 +77,9 @@ def assemble(dump: Dump, tags: bytes, contents: Mapping[str, bytes]) -> Database
     target = structs.replace(target, vector_pseudos=dump.pseudos.by_opcode())
     defaults = list(_defaults(dump.instructions.values()))
     unset = tuple(each.name for each in dump.instructions.values() if each.read_writes == b"?")
-    return Database(pack(target), defaults, sorted(dump.instruction_classes), groups, tags, unset)
+    return Database(
+        pack(target), defaults, sorted(dump.instruction_classes), groups, memoryview(tags), unset
+    )
 
 
 def _defaults(instructions: Iterable[Instruction]) -> Iterator[Default]:

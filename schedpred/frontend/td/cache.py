@@ -1,6 +1,7 @@
 """Imported targets, kept under a key that covers all that went into them."""
 
 import hashlib
+import mmap
 import os
 import zlib
 from contextlib import suppress
@@ -116,8 +117,9 @@ def _checksum(key: str, content: bytes | memoryview) -> bytes:
 def load(folder: str, key: str) -> memoryview | None:
     """None if there is no entry, or a damaged one."""
     try:
-        stored = memoryview(_entry(folder, key).read_bytes())
-    except OSError:
+        with _entry(folder, key).open("rb") as file:
+            stored = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+    except (OSError, ValueError):
         return None
     with suppress(OSError):
         os.utime(_entry(folder, key))

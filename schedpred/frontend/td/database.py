@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from functools import cache, cached_property
 from itertools import accumulate, pairwise
 
+import msgspec
 from msgspec import Struct
 
 from schedpred.frontend.td.records import Record, Records
@@ -15,6 +16,11 @@ from schedpred.support.grouping import group_by
 from schedpred.target.packing import PackedTarget
 
 ANY_MODEL = ""
+# Nothing refers to an anonymous def of these classes.
+RULES = frozenset(("InstRW", "ItinRW", "WriteRes", "ReadAdvance", "SchedAlias"))
+# The order of these means nothing, so they go by the field that says what each defines.
+UNORDERED = {"WriteRes": "WriteType", "ReadAdvance": "ReadType", "SchedAlias": "MatchRW"}
+_ANONYMOUS_LINES = re.compile(r"(?:anonymous_\d[^\n]*+\n)*+")
 GroupKey = tuple[tuple[str, ...], str]
 # The fields in which a rule names reads and writes, by the class that has them.
 _READ_WRITE_FIELDS = {
@@ -36,9 +42,12 @@ class Group(Struct, array_like=True, dict=True):
 
     classes: tuple[str, ...]
     model: str
-    names: list[str]
-    sizes: list[int]
-    bodies: bytes
+    # One name on each line.
+    listing: str
+    sizes: msgspec.Raw
+    bodies: memoryview
+    # Whether any field holds an anonymous record.
+    holds_values: bool
     # The variants and sequences that they name, so that those are found without reading them.
     leads_to: list[str]
     # The usual slip in an instregex, which is reported without waiting for the model's first use.
@@ -49,9 +58,13 @@ class Group(Struct, array_like=True, dict=True):
         return self.classes, self.model
 
     @cached_property
+    def names(self) -> list[str]:
+        return self.listing.split("\n")[:-1]
+
+    @cached_property
     def records(self) -> dict[str, Record]:
-        bodies, classes = self.bodies, self.classes
-        spans = pairwise(accumulate(self.sizes, initial=0))
+        bodies, classes = bytes(self.bodies), self.classes
+        spans = pairwise(accumulate(msgspec.msgpack.decode(self.sizes), initial=0))
         return {
             name: Record(name, classes, bodies[start:end])
             for name, (start, end) in zip(self.names, spans, strict=True)
@@ -77,9 +90,15 @@ def make_group(key: GroupKey, records: list[Record], branching: set[str]) -> Gro
     bodies = b"".join([each.body for each in records])
     fields = (field for base in key[0] for field in _READ_WRITE_FIELDS.get(base, ()))
     named = (name for field in fields for name in names_in_field(bodies, field))
-    names, sizes = [each.name for each in records], [len(each.body) for each in records]
-    is_odd = "InstRW" in key[0] and bodies.count(b"(") != bodies.count(b")")
-    return Group(*key, names, sizes, bodies, sorted(branching.intersection(named)), is_odd)
+    return Group(
+        *key,
+        listing="\n".join([*(each.name for each in records), ""]),
+        sizes=msgspec.Raw(msgspec.msgpack.encode([len(each.body) for each in records])),
+        bodies=memoryview(bodies),
+        holds_values=b"anonymous_" in bodies,
+        leads_to=sorted(branching.intersection(named)),
+        has_odd_parenthesis="InstRW" in key[0] and bodies.count(b"(") != bodies.count(b")"),
+    )
 
 
 def make_groups(records: Collection[Record]) -> list[Group]:
@@ -103,13 +122,13 @@ class Database(Struct, dict=True, weakref=True, tag=True):
     instruction_classes: list[str]
     groups: list[Group]
     # As `llvm-tblgen -gen-ctags` prints them.
-    tags: bytes
+    tags: memoryview
     # The instructions that leave SchedRW unset, which `[]` does not.
     unset_sched_rw: tuple[str, ...] = ()
 
     @cached_property
     def tag_lines(self) -> list[bytes]:
-        return tag_lines(self.tags)
+        return tag_lines(bytes(self.tags))
 
 
 class Shift(Struct, array_like=True):
@@ -173,23 +192,43 @@ def _location(tag: bytes) -> Location | None:
     return Location(os.fsdecode(file).removeprefix("./"), int(line)) if line.isdigit() else None
 
 
-class _ByName(Mapping[str, Record]):
+class _GroupOf(dict[str, Group]):
+    """By a record's name. Anonymous rules are most records, and are only entered on demand."""
+
     def __init__(self, groups: Iterable[Group]) -> None:
-        self.groups: dict[str, Group] = {}
+        self._waiting: dict[GroupKey, Group] = {}
         for group in groups:
-            self.groups.update(dict.fromkeys(group.names, group))
+            self._waiting[group.key] = group
+            if RULES.isdisjoint(group.classes) or not _ANONYMOUS_LINES.fullmatch(group.listing):
+                self.enter(group)
+
+    def enter(self, group: Group) -> None:
+        if self._waiting.pop(group.key, None) is not None:
+            self.update(dict.fromkeys(group.names, group))
+
+    def __missing__(self, name: str) -> Group:
+        for group in [each for each in self._waiting.values() if f"{name}\n" in each.listing]:
+            self.enter(group)
+        if (found := self.get(name)) is None:
+            raise KeyError(name)
+        return found
+
+
+class _ByName(Mapping[str, Record]):
+    def __init__(self, groups: Mapping[str, Group]) -> None:
+        self._groups = groups
 
     def __getitem__(self, name: str) -> Record:
-        return self.groups[name].records[name]
+        return self._groups[name].records[name]
 
     def __contains__(self, name: object) -> bool:
-        return name in self.groups
+        return name in self._groups
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self.groups)
+        return iter(self._groups)
 
     def __len__(self) -> int:
-        return len(self.groups)
+        return len(self._groups)
 
 
 class StoredRecords(Records):
@@ -197,8 +236,8 @@ class StoredRecords(Records):
 
     def __init__(self, groups: Iterable[Group], locate: Callable[[str], Location | None]) -> None:
         self.groups = {each.key: each for each in groups}
-        self.by_name = by_name = _ByName(self.groups.values())
-        self.group_of = by_name.groups
+        self.group_of = _GroupOf(self.groups.values())
+        self.by_name = _ByName(self.group_of)
         self.locate = locate
         self.groups_of = cache(self._find_groups)
 
@@ -212,10 +251,12 @@ class StoredRecords(Records):
         """The other records in whose fields this word stands."""
         text = name.encode()
         word = re.compile(rb"%b(?!\w)(?<!\w%b)" % (re.escape(text), re.escape(text)))
-        groups = (each for each in self.groups.values() if text in each.bodies)
+        groups = (each for each in self.groups.values() if word.search(each.bodies))
         found = (r for each in groups for r in each.records.values() if word.search(r.body))
         return [each for each in found if each.name != name]
 
     def unordered(self, base: str, model: str | None = None) -> Iterator[Record]:
-        groups = (each for each in self.groups_of(base) if model in (None, each.model))
-        return (record for each in groups for record in each.records.values())
+        for group in self.groups_of(base):
+            if model in (None, group.model):
+                self.group_of.enter(group)
+                yield from group.records.values()

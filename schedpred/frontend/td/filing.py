@@ -5,9 +5,16 @@ from functools import cached_property
 from itertools import groupby
 
 from schedpred import ast
-from schedpred.frontend.td.database import ANY_MODEL, Default, StoredRecords, is_branching, model_of
+from schedpred.frontend.td.database import (
+    ANY_MODEL,
+    UNORDERED,
+    Default,
+    StoredRecords,
+    is_branching,
+    model_of,
+)
 from schedpred.frontend.td.declarations import Declarations
-from schedpred.frontend.td.records import Record, in_order, is_anonymous
+from schedpred.frontend.td.records import Record, in_order, is_anonymous, without_number
 from schedpred.language.node import Node, unchecked, walk
 from schedpred.support.errors import Location
 from schedpred.support.grouping import group_by, natural_order
@@ -31,7 +38,20 @@ class Filing:
         self._groups = group_by((each.model, each) for each in records.groups.values())
 
     def of(self, base: str, model: str) -> list[Record]:
-        return in_order(self._records.unordered(base, model))
+        return self._sorted(base, self._records.unordered(base, model))
+
+    def _sorted(self, base: str, records: Iterable[Record]) -> list[Record]:
+        if (field := UNORDERED.get(base)) is None:
+            return in_order(records)
+        alike = group_by((each.fields.get(field, ""), each) for each in records)
+        for same in alike.values():
+            if len(same) > 1:
+                same.sort(key=self._tie_breaker)
+        return [each for name in sorted(alike, key=_in_natural_order) for each in alike[name]]
+
+    def _tie_breaker(self, record: Record) -> tuple[Location, str]:
+        place = self._records.locate(record.name) or Location("")
+        return place, without_number(record.body.decode(errors="replace"))
 
     @cached_property
     def shared(self) -> list[Node]:
@@ -83,7 +103,7 @@ class Filing:
 
     def _aliases(self, model: str) -> Iterator[ast.SchedAlias]:
         by_alias = self.of("SchedAlias", model)
-        by_target = in_order(self._aliases_by_target.get(model, []))
+        by_target = self._sorted("SchedAlias", self._aliases_by_target.get(model, []))
         both = set(by_alias).intersection(by_target)
         for record in dict.fromkeys([*by_alias, *by_target]):
             alias: ast.SchedAlias = self._nodes.node(record.name)
@@ -163,6 +183,11 @@ class Filing:
 
     def _built(self, records: Iterable[Record]) -> list[Node]:
         return [self._nodes.node(each.name) for each in records]
+
+
+def _in_natural_order(name: str) -> str:
+    """Only an anonymous name needs it, and it is slow."""
+    return natural_order(name) if "anonymous_" in name else name
 
 
 def _foreign(node: ast.SchedReadWrite) -> Node:

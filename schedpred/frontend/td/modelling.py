@@ -171,7 +171,7 @@ class _Builder:
             each.refuse("it has no SchedModel; move it into a `let SchedModel = ... in`")
         for group in records.groups_of("InstRW"):
             if group.has_odd_parenthesis:
-                self._as_written(group.records.values())
+                self._as_written(records.unordered("InstRW", group.model))
         declared = {
             key: [*self._as_written(filing.of("STIPredicate", key)), *filing.variants(key)]
             for key in cpus

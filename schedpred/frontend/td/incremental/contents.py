@@ -9,6 +9,11 @@ NUMBERED = re.compile(rb"anonymous_\d+")
 ANONYMOUS_NAME = re.compile(rb"anonymous_\d\w*")
 
 
+def number_of(name: str) -> int | None:
+    found = NUMBERED.search(name.encode())
+    return int(found[0].removeprefix(b"anonymous_")) if found else None
+
+
 class Contents:
     """Gives equal numbers to records of equal content, whatever run each comes from."""
 

@@ -6,7 +6,7 @@ from itertools import zip_longest
 
 from msgspec import Struct
 
-from schedpred.frontend.td.database import Shift
+from schedpred.frontend.td.database import UNORDERED, Shift
 from schedpred.frontend.td.incremental import NeedsFullParse
 from schedpred.frontend.td.incremental.contents import Contents
 from schedpred.frontend.td.incremental.index import Program
@@ -14,12 +14,16 @@ from schedpred.frontend.td.incremental.outline import Mentions, Outline
 from schedpred.frontend.td.records import Record, is_anonymous
 from schedpred.support.grouping import group_by
 
+_ANONYMOUS_DEF = re.compile(r"\bdef\s*:\s*(\w+)")
+
 
 class Version(Struct):
     """The records that one version of an edited file defines."""
 
     records: Mapping[str, Record]
     contents: Contents
+    # A lower number is that of a def in an earlier multiclass, which its first instance takes.
+    first_number: int
 
     def field(self, name: str, field: str) -> bytes | None:
         spelling = self.records[name].fields.get(field)
@@ -46,6 +50,9 @@ def shared_declarations(
                 raise NeedsFullParse(f"a later file uses {name}, which has changed")
             for (file, declaration), (new_file, moved) in pairs:
                 parts.append(Mentions.of(file.statement(declaration).code))
+                anonymous = set(_ANONYMOUS_DEF.findall(file.statement(declaration).code))
+                if anonymous - UNORDERED.keys():
+                    raise NeedsFullParse(f"the first use of {name} sorts before all others")
                 if declaration.kind == "defvar" and parts[-1].operators:
                     raise NeedsFullParse(f"a later file uses {name}, which looks defs up")
                 if not file.name == new_file.name == old[0].name:

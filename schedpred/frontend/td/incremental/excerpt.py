@@ -13,6 +13,7 @@ from schedpred.frontend.td.database import ANY_MODEL, Database, StoredRecords
 from schedpred.frontend.td.incremental import NeedsFullParse
 from schedpred.frontend.td.incremental.index import Program
 from schedpred.frontend.td.incremental.outline import (
+    OPERATOR,
     Declaration,
     Mentions,
     Outline,
@@ -29,7 +30,7 @@ TARGET_CLASSES = frozenset(
     | {"Target", "Processor", "ProcessorAlias", "SubtargetFeature", "SDPatternOperator"}
 )
 UNSURE = "SchedpredUnsure"
-_TYPE = re.compile(r"(\w+)(?=\s*>|\s+[A-Za-z_])")
+_TYPE = re.compile(r"\b(\w++)(?=\s*>|\s+[A-Za-z_])")
 _OWN_NAME = re.compile(r"!cast<\w+>\(NAME\)")
 _EXISTS = re.compile(r"!exists\s*<")
 
@@ -78,6 +79,7 @@ class Excerpt:
         program: Program,
         unit: str,
         versions: Iterable[Outline],
+        mentions: Mentions,
         later_multiclasses: Iterable[Declaration],
         known: KnownDefs,
     ) -> None:
@@ -87,11 +89,13 @@ class Excerpt:
         self._known = known
         self._start = program.positions[unit]
         self._whole: dict[Declaration, Statement] = {}
-        self._codes: dict[Declaration | str, str] = {unit: "\n".join(v.code for v in versions)}
-        self._mentions = {user: Mentions.of(code) for user, code in self._codes.items()}
+        self._codes: dict[Declaration | str, str] = {unit: _distinct_statements(versions)}
+        self._mentions: dict[Declaration | str, Mentions] = {unit: mentions}
         self._types: set[str] = set()
         self._fields: set[str] = set()
         self.stand_ins: set[str] = set()
+        self._earlier = cache(self._find_earlier)
+        self._position = cache(self._find_position)
         self._ancestors = cache(self._find_ancestors)
         self._parents = cache(self._write_parents)
         self._emptied: dict[str, list[Declaration]] = {}
@@ -110,7 +114,7 @@ class Excerpt:
         }
         return {name: text.encode("latin-1") for name, text in texts.items()}
 
-    def _earlier(self, name: str) -> list[Declaration]:
+    def _find_earlier(self, name: str) -> list[Declaration]:
         program = self._program
         return [
             each
@@ -118,7 +122,7 @@ class Excerpt:
             if self._position(each)[: len(self._start)] < self._start
         ]
 
-    def _position(self, declaration: Declaration) -> tuple[int, ...]:
+    def _find_position(self, declaration: Declaration) -> tuple[int, ...]:
         line = self._program.outline(declaration.file).line(declaration.start)
         return (*self._program.positions[declaration.file], line)
 
@@ -234,7 +238,7 @@ class Excerpt:
 
     def _stand_ins_for_computed_names(self) -> str:
         code = _OWN_NAME.sub("", "\n".join(self._codes.values()))
-        mentions = Mentions(operators=Mentions.of(code).operators)
+        mentions = Mentions(operators=frozenset(OPERATOR.findall(code)))
         if not all(is_scheduling_class(each) for each in mentions.types_of("exists")):
             raise NeedsFullParse("!exists asks about defs that are not kept")
         tested = self._known.of_types(mentions.types_of("exists"))
@@ -270,6 +274,7 @@ class Excerpt:
         pieces[includer][include.start] = (
             self._stand_ins_for(self._unit)
             + self._stand_ins_for_computed_names()
+            + f"def : {UNSURE}; "  # Its number is the last before the unit's.
             + pieces[includer][include.start]
         )
         pieces[program.root][-1] = f"class {UNSURE};"
@@ -278,6 +283,14 @@ class Excerpt:
             for file in program.positions
             if file in pieces
         }
+
+
+def _distinct_statements(versions: Iterable[Outline]) -> str:
+    """Most statements are the same in both versions, and many within one."""
+    statements = {
+        " ".join(each.split()) for version in versions for each in version.code.split(";")
+    }
+    return ";".join(statements)
 
 
 def _at_their_lines(outline: Outline, pieces: dict[int, str]) -> str:

@@ -22,7 +22,7 @@ _INCLUDE = re.compile(r'include(?<!\winclude)\s*("[^"]*")')
 _LET = re.compile(r"\blet\b[^\n]*?\bin\b")
 _DIRECTIVE = re.compile(r"#(?:ifdef|ifndef|else|endif|define)\b")
 _FIELD_ACCESS = re.compile(r"\.\s*(\w+)")
-_OPERATOR = re.compile(r"!(\w+)\s*<\s*(?:list\s*<\s*)*(\w+)")
+OPERATOR = re.compile(r"!(\w+)\s*<\s*(?:list\s*<\s*)*(\w+)")
 _WITH_ARGUMENTS = re.compile(r"<\s*(\w+)")  # In reversed text.
 _LIST = re.compile(r"[\[(][^()\[\]]*+[\])]")
 _PARENT = re.compile(r"[:,]\s*(\w+)\s*(?=[,;{])")
@@ -49,7 +49,7 @@ class Mentions(Struct, frozen=True, array_like=True):
             frozenset(code.encode("latin-1").translate(_WORDS_ONLY).decode().split()),
             frozenset((*called, *_PARENT.findall(_LIST.sub("?", code)))),
             frozenset(_FIELD_ACCESS.findall(code)),
-            frozenset(_OPERATOR.findall(code)),
+            frozenset(OPERATOR.findall(code)),
             "!repr" in code,
         )
 

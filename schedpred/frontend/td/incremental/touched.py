@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from schedpred.frontend.td.database import Database, StoredRecords, model_of
+from schedpred.frontend.td.database import RULES, Database, StoredRecords, model_of
 from schedpred.frontend.td.incremental import NeedsFullParse
 from schedpred.frontend.td.records import Record, is_anonymous
 
@@ -54,7 +54,6 @@ def touched_models(
 
 def _may_be_named(record: Record) -> bool:
     """Nothing refers to a rule, and what refers to a model belongs to it."""
-    rules = ("InstRW", "ItinRW", "WriteRes", "ReadAdvance", "SchedAlias", "STIPredicate")
     if "SchedMachineModel" in record.classes:
         return False
-    return not (is_anonymous(record.name) and any(each in record.classes for each in rules))
+    return not is_anonymous(record.name) or RULES.isdisjoint(record.classes)

@@ -1,0 +1,252 @@
+"""Puts the new records of edited files in place of their old ones.
+
+An anonymous record is a def, such as an InstRW, or a value, such as `CheckZeroOperand<1>` within a
+def. Equal values of all files are one record, which is numbered and placed where it is first used.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+
+from msgspec import Struct
+
+from schedpred.frontend.td.database import (
+    UNORDERED,
+    Database,
+    Group,
+    GroupKey,
+    Patch,
+    Shift,
+    StoredRecords,
+    Tags,
+    group_key,
+    is_branching,
+    make_group,
+)
+from schedpred.frontend.td.incremental import NeedsFullParse
+from schedpred.frontend.td.incremental.contents import ANONYMOUS_NAME, NUMBERED, Contents, number_of
+from schedpred.frontend.td.incremental.dependents import Version
+from schedpred.frontend.td.incremental.index import Program
+from schedpred.frontend.td.incremental.touched import touched_models
+from schedpred.frontend.td.modelling import is_kept
+from schedpred.frontend.td.records import Record, in_order, is_anonymous
+from schedpred.support.errors import Location
+
+_PREFIX = len("anonymous_")
+
+
+class Edit(Struct):
+    """The records of one unit, a file with its includes, before and after an edit."""
+
+    unit: str
+    old: Version
+    new: Version
+    # Of the new records.
+    locate: Callable[[str], Location | None]
+    shifts: list[Shift]
+
+
+def _defs_and_values(version: Version) -> list[list[tuple[int, Record]]]:
+    """Those that a database keeps, each with its content, in llvm-tblgen's order."""
+    held = {
+        name
+        for record in version.records.values()
+        if b"anonymous_" in record.body
+        for name in map(bytes.decode, ANONYMOUS_NAME.findall(record.body))
+        if name != record.name and name[_PREFIX:].isdigit()
+    }
+    kept = [
+        (version.contents.of(r), r) for r in in_order(filter(is_kept, version.records.values()))
+    ]
+    return [[each for each in kept if (each[1].name in held) == wanted] for wanted in (False, True)]
+
+
+def _is_in_sequence(record: Record, version: Version) -> bool:
+    """Whether it is numbered by its place in the unit, as it then is in the whole target too."""
+    return is_anonymous(record.name) and (number_of(record.name) or 0) > version.first_number
+
+
+class Splice:
+    """Gathers the changes to a full parse's records. Give it the edits in the order of parsing."""
+
+    def __init__(self, database: Database, program: Program) -> None:
+        self._database = database
+        self._program = program
+        self.base = StoredRecords(
+            database.groups, Tags(database.tag_lines, program.contents).locate
+        )
+        self.numbers: dict[object, int] = {}
+        self._contents = Contents(self.base.by_name, self.numbers)
+        self._claimed: set[str] = set()
+        self._removed: set[str] = set()
+        self._added: list[Record] = []
+        self._changed: list[Record] = []
+        self._places: dict[str, Location] = {}
+        self._shifts: list[Shift] = []
+        # The name of each value that an edited file is the first to use, by its content.
+        self._new_values: dict[int, str] = {}
+        # Of the base's values: those that have a new name, those that an old file used, and those
+        # that it was the first to use.
+        self._renamed: dict[str, str] = {}
+        self._old_values: set[str] = set()
+        self._own_values: set[str] = set()
+
+    def claim(self, name: str, own_files: set[str]) -> None:
+        """A name that an edit brings in must be free."""
+        declared_elsewhere = set(self._program.declaring_files.get(name, ())) - own_files
+        if name in self._claimed or declared_elsewhere or self.base.locate(name):
+            raise NeedsFullParse(f"{name} may be defined twice")
+        self._claimed.add(name)
+
+    def replace(self, edit: Edit) -> None:
+        old_defs, old_values = _defs_and_values(edit.old)
+        new_defs, new_values = _defs_and_values(edit.new)
+        in_base = self._by_content(each for _, each in (*old_defs, *old_values, *new_values))
+        counts = Counter(content for content, _ in old_defs)
+        # This also shows that the excerpt gave the old file the meaning that the full parse did.
+        if any(len(in_base.get(content, ())) != count for content, count in counts.items()):
+            raise NeedsFullParse(f"{edit.unit} alone gives other records than in the whole target")
+        own = {name for content in counts for name in in_base[content]}
+        for version, defs in ((edit.old, old_defs), (edit.new, new_defs)):
+            for _, record in defs:
+                is_ordered = UNORDERED.keys().isdisjoint(record.classes)
+                if (
+                    is_ordered
+                    and is_anonymous(record.name)
+                    and not _is_in_sequence(record, version)
+                ):
+                    raise NeedsFullParse(
+                        "a multiclass of another file makes defs whose order counts"
+                    )
+        start = min(
+            (
+                max(number_of(name) or 0 for name in in_base[content])
+                for content, record in old_defs
+                if _is_in_sequence(record, edit.old)
+            ),
+            default=None,
+        )
+        for name in (name for content, _ in old_values for name in in_base.get(content, ())):
+            self._old_values.add(name)
+            if not self._is_earlier(name, edit.unit, start):
+                self._own_values.add(name)
+        self._removed |= own
+        self._shifts += edit.shifts
+        self._add(edit, new_defs, new_values, in_base, start)
+        self._note_changes(old_defs, new_defs)
+
+    def _by_content(self, like: Iterable[Record]) -> dict[int, list[str]]:
+        """The names of the base's records that may equal these."""
+        found: dict[int, list[str]] = {}
+        for key in self.base.groups.keys() & map(group_key, like):
+            for each in self.base.groups[key].records.values():
+                found.setdefault(self._contents.of(each), []).append(each.name)
+        return found
+
+    def _is_earlier(self, value: str, unit: str, start: int | None) -> bool:
+        """Whether a file before the unit uses it. Its place may be that of its class."""
+        place, unit_position = self.base.locate(value), self._program.positions[unit]
+        position = place and self._program.position(place)
+        is_placed_earlier = bool(position and position[: len(unit_position)] < unit_position)
+        return is_placed_earlier and (start is None or int(value[_PREFIX:]) < start)
+
+    def _add(
+        self,
+        edit: Edit,
+        defs: list[tuple[int, Record]],
+        values: list[tuple[int, Record]],
+        in_base: Mapping[int, list[str]],
+        start: int | None,
+    ) -> None:
+        """Anonymous records sort by their numbers, so the new ones go where the old ones were."""
+        earlier: dict[bytes, bytes] = {}
+
+        def renumbered(found: re.Match[bytes]) -> bytes:
+            if found[0] in earlier:
+                return earlier[found[0]]
+            if start is None:
+                raise NeedsFullParse(f"{edit.unit} had no anonymous def before")
+            return b"anonymous_%d__%b" % (start, found[0][_PREFIX:])
+
+        fresh = [record for _, record in defs]
+        for content, record in values:
+            twins = in_base.get(content, [])
+            if twins[1:] or sum(content == other for other, _ in values) > 1:
+                raise NeedsFullParse("it is not known which records are the same value")
+            if content in self._new_values:
+                earlier[record.name.encode()] = self._new_values[content].encode()
+            elif twins and self._is_earlier(twins[0], edit.unit, start):
+                earlier[record.name.encode()] = twins[0].encode()
+            else:
+                name = NUMBERED.sub(renumbered, record.name.encode()).decode()
+                self._new_values[content] = name
+                self._renamed |= dict.fromkeys(twins, name)
+                fresh.append(record)
+        for record in fresh:
+            name = NUMBERED.sub(renumbered, record.name.encode()).decode()
+            self._added.append(Record(name, record.classes, NUMBERED.sub(renumbered, record.body)))
+            if place := edit.locate(record.name):
+                self._places[name] = place
+
+    def _note_changes(self, old: list[tuple[int, Record]], new: list[tuple[int, Record]]) -> None:
+        counts = Counter(content for content, _ in old)
+        counts.subtract(content for content, _ in new)
+        self._changed += [record for content, record in (*old, *new) if counts[content]]
+        before, after = (
+            [(c, r) for c, r in each if not counts[c] and UNORDERED.keys().isdisjoint(r.classes)]
+            for each in (old, new)
+        )
+        self._changed += [a[1] for a, b in zip(before, after, strict=True) if a[0] != b[0]]
+
+    def patch(self, base_key: str) -> Patch:
+        removed = self._removed | self._renamed.keys()
+        dropped = self._old_values - removed
+        users = self._users(dropped | self._renamed.keys(), removed)
+        held = [(each.name, _held_by(each)) for each in (*users, *self._added)]
+        while used := dropped & {v for name, values in held if name not in dropped for v in values}:
+            if used & self._own_values:
+                raise NeedsFullParse("a later file shares a value that an edited file has dropped")
+            dropped -= used
+
+        def renamed(found: re.Match[bytes]) -> bytes:
+            return self._renamed.get(found[0].decode(), found[0].decode()).encode()
+
+        rewritten = [
+            Record(each.name, each.classes, ANONYMOUS_NAME.sub(renamed, each.body))
+            for each in users
+            if each.name not in dropped and not _held_by(each).isdisjoint(self._renamed)
+        ]
+        removed |= dropped | {each.name for each in rewritten}
+        groups = self._groups(removed, [*self._added, *rewritten])
+        records = StoredRecords([*self.base.groups.values(), *groups], self.base.locate)
+        touched = touched_models(self._changed, records, self._database)
+        return Patch(base_key, groups, self._places, self._shifts, touched)
+
+    def _users(self, values: set[str], but: set[str]) -> list[Record]:
+        """The base's records that hold one of these values."""
+        names = {each.encode() for each in values}
+        groups = (
+            group
+            for group in (self.base.groups.values() if names else ())
+            if group.holds_values and not names.isdisjoint(ANONYMOUS_NAME.findall(group.bodies))
+        )
+        records = (each for group in groups for each in group.records.values())
+        return [each for each in records if each.name not in but and _held_by(each) & values]
+
+    def _groups(self, removed: set[str], added: list[Record]) -> list[Group]:
+        """Those that lose or gain a record."""
+        base = self.base
+        members: dict[GroupKey, list[Record]] = {}
+        for record in added:
+            members.setdefault(group_key(record), []).append(record)
+        for key in {*members, *(base.group_of[name].key for name in removed)} & base.groups.keys():
+            staying = (r for r in base.groups[key].records.values() if r.name not in removed)
+            members.setdefault(key, []).extend(staying)
+        groups = (each for each in base.groups.values() if is_branching(each.classes))
+        branching = {name for each in groups for name in each.names} - removed
+        branching |= {each.name for each in added if is_branching(each.classes)}
+        return [make_group(key, records, branching) for key, records in members.items()]
+
+
+def _held_by(record: Record) -> set[str]:
+    return set(map(bytes.decode, ANONYMOUS_NAME.findall(record.body))) - {record.name}
