@@ -127,7 +127,7 @@ def call_order(model: BoundModel) -> list[ast.TIIPredicate | ast.STIPredicateDec
     calls = [
         (number[type(callee), callee.name], position)
         for position, caller in enumerate(declared)
-        for callee in _callees(model, caller)
+        for callee in callees(model, caller)
     ]
     order: Iterable[int] = range(len(declared))
     if any(callee >= caller for callee, caller in calls):
@@ -146,7 +146,7 @@ def call_order(model: BoundModel) -> list[ast.TIIPredicate | ast.STIPredicateDec
     return [declared[position] for position in order]
 
 
-def _callees(
+def callees(
     model: BoundModel, caller: ast.TIIPredicate | ast.STIPredicateDecl
 ) -> list[ast.TIIPredicate | ast.STIPredicateDecl]:
     if isinstance(caller, ast.STIPredicateDecl):

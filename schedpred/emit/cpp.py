@@ -11,7 +11,15 @@ from schedpred import ast, logic
 from schedpred.emit.fusion import fusion_functions
 from schedpred.emit.layout import comment_lines
 from schedpred.emit.templating import render
-from schedpred.equivalence import Cases, Clauses, Dispatch, call_order, function_cases, hook_cases
+from schedpred.equivalence import (
+    Cases,
+    Clauses,
+    Dispatch,
+    call_order,
+    callees,
+    function_cases,
+    hook_cases,
+)
 from schedpred.expander import WIDTH, Expander
 from schedpred.instruction import FORMS, Form
 from schedpred.language.node import Node
@@ -59,7 +67,7 @@ def emit_cpp(
                 "it to your tree with --format td and give that tree as --target, or use --cpu"
             )
     sched_models = list({each.id: each for each in map(model.sched_model, cpus)}.values())
-    order = call_order(model)
+    order = _in_order(model)
     hooks = {
         form: [
             _hook(target, each, hook_cases(model, each.name, sched_models, form), form)
@@ -74,7 +82,9 @@ def emit_cpp(
         required_version=target.llvm_version if target.shipped else None,
         subtarget_class=subtarget_class,
         hooks=hooks,
-        fusions=fusion_functions(model) if "mi" in forms else [],
+        fusions=sorted(fusion_functions(model), key=lambda each: each.name)
+        if "mi" in forms
+        else [],
         processors={form: _processors(target, functions) for form, functions in hooks.items()},
         helpers={
             form: [
@@ -85,6 +95,20 @@ def emit_cpp(
             for form in forms
         },
     )
+
+
+def _in_order(model: BoundModel) -> list[ast.TIIPredicate | ast.STIPredicateDecl]:
+    """By name, each after those that it calls. The order of their lines may not be known."""
+    ordered: dict[tuple[type, str], ast.TIIPredicate | ast.STIPredicateDecl] = {}
+
+    def visit(functions: Iterable[ast.TIIPredicate | ast.STIPredicateDecl]) -> None:
+        for each in sorted(functions, key=lambda function: function.name):
+            if (type(each), each.name) not in ordered:
+                visit(callees(model, each))
+                ordered[type(each), each.name] = each
+
+    visit(call_order(model))
+    return list(ordered.values())
 
 
 def _processors(target: Target, hooks: Iterable[Function]) -> list[tuple[str, int]]:

@@ -2,12 +2,12 @@
 
 import os
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib import import_module
 from pathlib import Path
 from typing import TypeVar
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from schedpred import ast
 from schedpred.frontend.python_files import run_file
@@ -40,6 +40,8 @@ class LoadOptions(Struct, frozen=True, kw_only=True):
     llvm_bin: Source | None = None
     # Set it if `Target.flags_of` will be asked. An import then infers them in the same run.
     infer_flags: bool = False
+    # Clear it if only an error would show where a .td file's records are.
+    locate: bool = True
 
 
 def load_model(source: Source | Model, options: LoadOptions | None = None) -> BoundModel:
@@ -54,11 +56,26 @@ def load_model(source: Source | Model, options: LoadOptions | None = None) -> Bo
         meanings = _variable(Path(meanings), run_file(Path(meanings))[0], "meanings", Meanings)
     bound = bind(model, target, meanings)
     for unknown in bound.all(ast.UnknownPredicate):
-        subject = f"{unknown.record}, a " * bool(unknown.record) + unknown.description
+        subject = f"{unknown.record}, a " if unknown.record else ""
+        subject += unknown.description
         message = f"the meaning of {subject} is not known, so neither is its answer"
         place = f"{unknown.location}: " if unknown.location else ""
         warnings.warn(place + message, SchedpredWarning, stacklevel=2)
     return bound
+
+
+def locating_only_errors(source: Source, options: LoadOptions, job: Callable[[BoundModel], T]) -> T:
+    """Does a job whose result names no location. Finding those doubles the work of an import."""
+    if Path(source).suffix.lower() == ".td" and options.meanings is None:
+        try:
+            with warnings.catch_warnings(action="error", category=SchedpredWarning):
+                return job(load_model(source, structs.replace(options, locate=False)))
+        except SchedpredWarning:
+            pass
+        except SchedpredError as error:
+            if all(each.location and each.location.line for each in error.problems):
+                raise
+    return job(load_model(source, options))
 
 
 def read_model(source: Source, options: LoadOptions) -> Model:
@@ -72,7 +89,11 @@ def read_model(source: Source, options: LoadOptions) -> Model:
         from schedpred.frontend.td.importer import import_model
 
         return import_model(
-            path, options.include, options.llvm_bin, infer_flags=options.infer_flags
+            path,
+            options.include,
+            options.llvm_bin,
+            infer_flags=options.infer_flags,
+            locate=options.locate,
         )
     if path.suffix.lower() == ".json":
         from schedpred.frontend.snapshot import read_snapshot

@@ -213,6 +213,35 @@ def test_an_interrupt_stops_the_tools_and_leaves_nothing(
     assert not (entries() or os.listdir(tmp_path / "tmp") or (tmp_path / "toy.json").exists())
 
 
+FUNCTIONS = """
+class MCReturnStatement { MCInstPredicate Pred = P; }
+class TIIPredicate<string name> : MCInstPredicate {
+  string FunctionName = name;
+  MCReturnStatement Body = MCReturnStatement<>;
+}
+def : TIIPredicate<"z">;
+def Last : TIIPredicate<"a">;
+"""
+
+
+def test_emit_asks_for_locations_only_to_place_an_error(llvm, tmp_path, cli):
+    root, log = tree(tmp_path / "a"), tmp_path / "log"
+    llvm_bin = script(tmp_path / "llvm", llvm, f'{VERSION}echo $1 >> {log}; exec "$REAL" "$@"')
+
+    def run(command):
+        log.write_text("")
+        result = cli(command, "-m", root, "-I", root.parent / "more", "--llvm-bin", llvm_bin)
+        return result.stdout + result.stderr, log.read_text().split()
+
+    root.write_text(SMALLEST + FUNCTIONS)
+    hooks, actions = run("emit")
+    assert "bool a(" in hooks and actions == ["-print-records"]
+    assert run("show")[1] == ["-gen-ctags"]
+    assert run("emit") == (hooks, [])
+    root.write_text(SMALLEST + "def Q : CheckImmOperand<-1, 0>;")
+    assert f"{root}:11: error: negative operand index" in run("emit")[0]
+
+
 def test_equal_sides_of_a_diff_share_one_run(llvm, tmp_path, runs):
     root = tree(tmp_path / "a")
     options = LoadOptions(include=[root.parent / "more"])

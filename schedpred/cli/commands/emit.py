@@ -57,7 +57,7 @@ def run(
     llvm_bin: options.LlvmBinOption = None,
 ) -> None:
     """Write a model's hooks and TII predicates as C++, or the model as TableGen."""
-    from schedpred.frontend.loading import load_model
+    from schedpred.frontend.loading import load_model, locating_only_errors
     from schedpred.instruction import FORMS
     from schedpred.support.errors import SchedpredError
     from schedpred.support.files import holds
@@ -70,20 +70,22 @@ def run(
         raise SchedpredError(f"--form and --class are for C++ hooks, not for --format {format}")
     refuse_to_replace(output, model, target, meanings, writes=f".{format}")
     refuse_to_replace(depfile, model, target, meanings)
-    bound = load_model(model, options.load_options(target, include, meanings, llvm_bin))
+    loading = options.load_options(target, include, meanings, llvm_bin)
     if format == "td":
         from schedpred.emit.td.writer import emit_tablegen
 
-        text = emit_tablegen(bound, cpu or ())
+        text = emit_tablegen(load_model(model, loading), cpu or ())
     elif format == "enums":
         from schedpred.emit.enums import emit_enums
 
-        text = emit_enums(bound.target)
+        text = emit_enums(load_model(model, loading).target)
     else:
         from schedpred.emit.cpp import emit_cpp
 
         forms = [each for each in FORMS if form in (None, each)]
-        text = emit_cpp(bound, cpu or (), forms, subtarget_class)
+        text = locating_only_errors(
+            model, loading, lambda bound: emit_cpp(bound, cpu or (), forms, subtarget_class)
+        )
     if not (check and output):
         if depfile and output:
             from schedpred.emit.depfile import make_rule

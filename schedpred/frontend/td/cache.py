@@ -57,7 +57,8 @@ def load_import(key: str) -> tuple[Database, Patch] | None:
         database = _loaded.get(entry := _entry("imports", patch.base))
         if database is None and (stored := load("imports", patch.base)):
             database = _loaded[entry] = msgspec.msgpack.decode(stored, type=Database)
-    return None if database is None else (database, patch)
+    # An edit's base may have been evicted, and then parsed again without its tags.
+    return (database, patch) if database and (database.tags or patch.base == key) else None
 
 
 def nearest_full_parse(keys: Keys) -> tuple[str, Database, memoryview] | None:
@@ -65,7 +66,7 @@ def nearest_full_parse(keys: Keys) -> tuple[str, Database, memoryview] | None:
     relatives = _relatives(keys)
     latest_first = list(relatives)[::-1]
     for key in sorted(latest_first, key=lambda each: len(relatives[each] ^ keys.files)):
-        if (sources := load("sources", key)) and (found := load_import(key)):
+        if (sources := load("sources", key)) and (found := load_import(key)) and found[0].tags:
             return key, found[0], sources
     return None
 
@@ -77,6 +78,7 @@ def _relatives(keys: Keys) -> _Relatives:
 
 def store_full_parse(keys: Keys, database: Database, sources: bytes | None) -> None:
     store("imports", keys.own, msgspec.msgpack.encode(database, order="deterministic"))
+    _loaded.pop(_entry("imports", keys.own), None)
     if sources:
         store("sources", keys.own, sources)
         relatives = [*_relatives(keys).items(), (keys.own, keys.files)][-MAX_RELATIVES:]

@@ -13,7 +13,8 @@ from msgspec import Struct
 from schedpred.frontend.td.records import Record, Records
 from schedpred.support.errors import Location
 from schedpred.support.grouping import group_by
-from schedpred.target.packing import PackedTarget
+from schedpred.target.description import Target
+from schedpred.target.packing import PackedTarget, unpack
 
 ANY_MODEL = ""
 # Nothing refers to an anonymous def of these classes.
@@ -121,10 +122,15 @@ class Database(Struct, dict=True, weakref=True, tag=True):
     # All that any instruction derives from.
     instruction_classes: list[str]
     groups: list[Group]
-    # As `llvm-tblgen -gen-ctags` prints them.
+    # As `llvm-tblgen -gen-ctags` prints them. Empty until a location is needed.
     tags: memoryview
     # The instructions that leave SchedRW unset, which `[]` does not.
     unset_sched_rw: tuple[str, ...] = ()
+
+    @cached_property
+    def unpacked_target(self) -> Target:
+        """Models of one database share its tables, which tells that their opcodes are the same."""
+        return unpack(self.target)
 
     @cached_property
     def tag_lines(self) -> list[bytes]:

@@ -4,6 +4,7 @@ import functools
 import os
 import sys
 from collections.abc import Iterable
+from contextlib import ExitStack
 from pathlib import Path
 from threading import Lock
 
@@ -39,7 +40,9 @@ def import_model(
     llvm_bin: PathLike | None = None,
     files: Files = WORK_TREE,
     infer_flags: bool = False,
+    locate: bool = True,
 ) -> Model:
+    """Without `locate`, its nodes may have no locations, which saves a run of llvm-tblgen."""
     for folder in (include := list(include)):
         if not os.path.isdir(folder):
             raise SchedpredError(f"the include folder {os.fspath(folder)} does not exist")
@@ -54,8 +57,10 @@ def import_model(
         database, patch = (
             cache.load_import(keys.own)
             or _updated(keys)
-            or _parsed(keys, flags if infer_flags else None)
+            or _parsed(keys, flags if infer_flags else None, locate)
         )
+        if locate and not database.tags:
+            database = _located(keys, database)
     # An edit that was parsed alone has changed no instruction or pattern.
     flags = InferredFlags(patch.base, tool, sources) if patch.base != keys.own else flags
     return model_of_database(database, patch, sources, keys.own, flags)
@@ -78,15 +83,19 @@ def _updated(keys: cache.Keys) -> tuple[Database, Patch] | None:
     return nearest[1], patch
 
 
-def _parsed(keys: cache.Keys, flags: InferredFlags | None) -> tuple[Database, Patch]:
+def _parsed(keys: cache.Keys, flags: InferredFlags | None, locate: bool) -> tuple[Database, Patch]:
     from schedpred.frontend.td.assembling import assemble, read_dump
     from schedpred.frontend.td.incremental.index import encode_sources
     from schedpred.frontend.td.runner import run_tblgen
 
-    sources, indexed = keys.sources, functools.cache(lambda: encode_sources(keys.sources.contents))
+    sources = keys.sources
+    # The short way needs the tags, so without them there is no use for an index of the sources.
+    indexed = functools.cache(lambda: encode_sources(sources.contents) if locate else None)
     try:
         watch = iter if flags is None else flags.watch
-        dump, tags = run_tblgen(keys.tool, sources, lambda text: read_dump(text, watch), indexed)
+        dump, tags = run_tblgen(
+            keys.tool, sources, lambda text: read_dump(text, watch), indexed, locate
+        )
         database = assemble(dump, tags, sources.contents)
     except SchedpredError as error:
         if not sources.defines_target() and (root := likely_root(sources)):
@@ -95,6 +104,19 @@ def _parsed(keys: cache.Keys, flags: InferredFlags | None) -> tuple[Database, Pa
         raise SchedpredError(*(_in_tree(each, sources) for each in error.problems)) from error
     cache.store_full_parse(keys, database, indexed())
     return database, Patch(keys.own)
+
+
+def _located(keys: cache.Keys, database: Database) -> Database:
+    from schedpred.frontend.td.incremental.index import encode_sources
+    from schedpred.frontend.td.runner import output_of, start_tblgen
+
+    with ExitStack() as stack:
+        (tagger,) = start_tblgen(stack, keys.tool, keys.sources, "-gen-ctags")
+        indexed = encode_sources(keys.sources.contents)
+        tags = output_of(tagger, keys.tool, keys.sources)
+    database = structs.replace(database, tags=memoryview(tags))
+    cache.store_full_parse(keys, database, indexed)
+    return database
 
 
 def _in_tree(problem: Problem, sources: Sources) -> Problem:

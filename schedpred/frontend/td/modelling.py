@@ -20,7 +20,6 @@ from schedpred.language.node import Node
 from schedpred.language.vocabulary import KINDS, STOCK
 from schedpred.sema.model import Model
 from schedpred.support.errors import Location, Problem, SchedpredError
-from schedpred.target.packing import unpack
 
 _SCHEDULING = frozenset(
     {*KINDS, *CONDITION_CLASSES, "SchedReadWrite", "ProcResourceKind", "ProcResourceUnits"}
@@ -181,12 +180,10 @@ class _Builder:
         if home := next((key for key in declared if key != NO_MODEL), next(iter(declared), None)):
             homeless = self._as_written(filing.of("SchedVariant", ANY_MODEL))
             declared[home][:0] = [each for each in homeless if each.identity not in used]
-        target = unpack(
-            structs.replace(
-                self._database.target,
-                llvm_version=self._sources.llvm_version(),
-                inferred_flags=flags,
-            ),
+        target = structs.replace(
+            self._database.unpacked_target,
+            llvm_version=self._sources.llvm_version(),
+            inferred_flags=flags,
             declarations=(self._deferred(partial(self._shared, cpus), ANY_MODEL),),
             locations=_OpcodeLocations(self._database.target.opcodes, records),
         )

@@ -1,11 +1,9 @@
 """Runs llvm-tblgen for the records and their locations, side by side."""
 
-import os
 import re
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
@@ -18,35 +16,20 @@ _CHUNK = 1 << 18
 _DIAGNOSTIC = re.compile(r"^(?:(.+?):(\d+):\d+: |.*?)(error|note): (.*)", re.MULTILINE)
 
 
-@cache
-def _location(tag: bytes) -> Location | None:
-    file, _, line = tag.rpartition(b"\t")
-    return Location(os.fsdecode(file).removeprefix("./"), int(line)) if line.isdigit() else None
-
-
 def run_tblgen(
     tool: str,
     sources: Sources,
     read: Callable[[Iterator[bytes]], T],
     meanwhile: Callable[[], object] = lambda: None,
+    with_tags: bool = False,
 ) -> tuple[T, bytes]:
     """What `read` makes of the printed records, if llvm-tblgen succeeds, and the tags.
 
     `meanwhile` runs while llvm-tblgen parses, and has printed nothing yet.
     """
     with ExitStack() as stack:
-        try:
-            scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="schedpred-")))
-            folder = sources.stage(scratch)
-        except OSError as error:
-            message = (
-                f"cannot write to the temporary folder: {error.strerror}; free it or set TMPDIR"
-            )
-            raise SchedpredError(message) from error
-        printer, tagger = (
-            stack.enter_context(ToolRun([tool, action, f"./{sources.root.name}"], folder=folder))
-            for action in ("-print-records", "-gen-ctags")
-        )
+        actions = ["-print-records", "-gen-ctags"] if with_tags else ["-print-records"]
+        printer, *taggers = start_tblgen(stack, tool, sources, *actions)
 
         def chunks() -> Iterator[bytes]:
             while chunk := printer.stdout.read(_CHUNK):
@@ -54,10 +37,25 @@ def run_tblgen(
             _check(printer, tool, sources)
 
         meanwhile()
-        result = read(chunks())
-        tags = tagger.stdout.read()
-        _check(tagger, tool, sources)
-        return result, tags
+        return read(chunks()), b"".join(output_of(each, tool, sources) for each in taggers)
+
+
+def start_tblgen(stack: ExitStack, tool: str, sources: Sources, *actions: str) -> list[ToolRun]:
+    """One run for each action, side by side, on a copy of the sources."""
+    try:
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="schedpred-")))
+        folder = sources.stage(scratch)
+    except OSError as error:
+        message = f"cannot write to the temporary folder: {error.strerror}; free it or set TMPDIR"
+        raise SchedpredError(message) from error
+    commands = ([tool, action, f"./{sources.root.name}"] for action in actions)
+    return [stack.enter_context(ToolRun(each, folder=folder)) for each in commands]
+
+
+def output_of(run: ToolRun, tool: str, sources: Sources) -> bytes:
+    printed = run.stdout.read()
+    _check(run, tool, sources)
+    return printed
 
 
 def _check(run: ToolRun, tool: str, sources: Sources) -> None:

@@ -7,6 +7,7 @@ def. Equal values of all files are one record, which is numbered and placed wher
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
+from itertools import count
 
 from msgspec import Struct
 
@@ -23,6 +24,7 @@ from schedpred.frontend.td.database import (
     is_branching,
     make_group,
 )
+from schedpred.frontend.td.declarations import CONDITION_CLASSES
 from schedpred.frontend.td.incremental import NeedsFullParse
 from schedpred.frontend.td.incremental.contents import ANONYMOUS_NAME, NUMBERED, Contents, number_of
 from schedpred.frontend.td.incremental.dependents import Version
@@ -32,6 +34,8 @@ from schedpred.frontend.td.modelling import is_kept
 from schedpred.frontend.td.records import Record, in_order, is_anonymous
 from schedpred.support.errors import Location
 
+# Their numbers order nothing.
+_PREDICATES = frozenset((*CONDITION_CLASSES, "MCOpcodeSwitchCase"))
 _PREFIX = len("anonymous_")
 
 
@@ -77,6 +81,7 @@ class Splice:
         )
         self.numbers: dict[object, int] = {}
         self._contents = Contents(self.base.by_name, self.numbers)
+        self._spare_numbers = count(1 << 40)
         self._claimed: set[str] = set()
         self._removed: set[str] = set()
         self._added: list[Record] = []
@@ -104,7 +109,7 @@ class Splice:
         in_base = self._by_content(each for _, each in (*old_defs, *old_values, *new_values))
         counts = Counter(content for content, _ in old_defs)
         # This also shows that the excerpt gave the old file the meaning that the full parse did.
-        if any(len(in_base.get(content, ())) != count for content, count in counts.items()):
+        if any(len(in_base.get(content, ())) != n for content, n in counts.items()):
             raise NeedsFullParse(f"{edit.unit} alone gives other records than in the whole target")
         own = {name for content in counts for name in in_base[content]}
         for version, defs in ((edit.old, old_defs), (edit.new, new_defs)):
@@ -160,13 +165,17 @@ class Splice:
     ) -> None:
         """Anonymous records sort by their numbers, so the new ones go where the old ones were."""
         earlier: dict[bytes, bytes] = {}
+        if start is None and any(
+            is_anonymous(record.name) and not _PREDICATES.intersection(record.classes)
+            for _, record in (*defs, *values)
+        ):
+            raise NeedsFullParse(f"{edit.unit} had no anonymous def that new ones could follow")
+        number = next(self._spare_numbers) if start is None else start
 
         def renumbered(found: re.Match[bytes]) -> bytes:
             if found[0] in earlier:
                 return earlier[found[0]]
-            if start is None:
-                raise NeedsFullParse(f"{edit.unit} had no anonymous def before")
-            return b"anonymous_%d__%b" % (start, found[0][_PREFIX:])
+            return b"anonymous_%d__%b" % (number, found[0][_PREFIX:])
 
         fresh = [record for _, record in defs]
         for content, record in values:

@@ -4,7 +4,6 @@ import hashlib
 from collections.abc import Iterable
 from contextlib import ExitStack
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import msgspec
 from msgspec import structs
@@ -23,6 +22,7 @@ from schedpred.frontend.td.incremental.index import FileIndex, IndexedSources, P
 from schedpred.frontend.td.incremental.outline import Mentions, Outline
 from schedpred.frontend.td.incremental.splice import Edit, Splice
 from schedpred.frontend.td.records import is_anonymous, read_records
+from schedpred.frontend.td.runner import output_of, start_tblgen
 from schedpred.frontend.td.sources import Sources
 from schedpred.support.errors import SchedpredError
 from schedpred.support.llvm_tools import ToolRun
@@ -89,8 +89,8 @@ class _Parser(msgspec.Struct):
             before, after = map(excerpt.sources, versions)
             printed, tags = self._start(stack, after, "-print-records", "-gen-ctags")
             old_version = self._version(self._print_once(stack, before), excerpt)
-            new_version = self._version(_output(printed), excerpt)
-            locate = Tags(tag_lines(_output(tags)), after).locate
+            new_version = self._version(self._output(printed), excerpt)
+            locate = Tags(tag_lines(self._output(tags)), after).locate
         check_dependents(old_version, new_version, later, old)
         for name in new_version.records.keys() - old_version.records.keys():
             if not is_anonymous(name):
@@ -100,10 +100,11 @@ class _Parser(msgspec.Struct):
     def _start(self, stack: ExitStack, contents: dict[str, bytes], *actions: str) -> list[ToolRun]:
         if any(Path(name).is_absolute() for name in contents):
             raise NeedsFullParse("an include has an absolute path")
-        scratch = Path(stack.enter_context(TemporaryDirectory(prefix="schedpred-")))
-        folder = structs.replace(self.sources, contents=contents).stage(scratch)
-        commands = ([self.tool, action, f"./{self.old.root}"] for action in actions)
-        return [stack.enter_context(ToolRun(each, folder=folder)) for each in commands]
+        excerpt = structs.replace(self.sources, contents=contents)
+        return start_tblgen(stack, self.tool, excerpt, *actions)
+
+    def _output(self, run: ToolRun) -> bytes:
+        return output_of(run, self.tool, self.sources)
 
     def _print_once(self, stack: ExitStack, contents: dict[str, bytes]) -> bytes:
         """The old file's records are the same for one edit after another."""
@@ -112,7 +113,7 @@ class _Parser(msgspec.Struct):
         ).hexdigest()
         if stored := cache.load("excerpts", key):
             return bytes(stored)
-        printed = _output(*self._start(stack, contents, "-print-records"))
+        printed = self._output(*self._start(stack, contents, "-print-records"))
         cache.store("excerpts", key, printed)
         return printed
 
@@ -127,10 +128,3 @@ class _Parser(msgspec.Struct):
             if found := TARGET_CLASSES.intersection(classes):
                 raise NeedsFullParse(f"an edited file defines a {min(found)}")
         return Version(records, Contents(records, self.splice.numbers), first_number)
-
-
-def _output(run: ToolRun) -> bytes:
-    printed = run.stdout.read()
-    if run.failed:
-        raise run.failure()
-    return printed
