@@ -80,7 +80,7 @@ def is_branching(classes: Collection[str]) -> bool:
     return "SchedVariant" in classes or "WriteSequence" in classes
 
 
-def names_in_field(bodies: bytes, field: str) -> set[str]:
+def names_in_field(bodies: bytes | memoryview, field: str) -> set[str]:
     """The defs that some records name in this field, found without reading each record."""
     values = re.findall(rb" %b = \[?([^]\n;]*)" % field.encode(), bodies)
     return set(b", ".join(values).decode(errors="replace").split(", ")) - {""}
