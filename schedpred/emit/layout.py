@@ -15,6 +15,10 @@ class Group(Struct, frozen=True):
     closing: str
 
 
+class Generator(Group, frozen=True):
+    """Python's `*(element for ...)`, whose items have no comma between them."""
+
+
 Text = Group | str
 
 
@@ -35,10 +39,14 @@ def lay_out(text: Text, style: Style, column: int = 0) -> str:
     """On one line if it fits. Else words fill their lines, and anything larger gets its own."""
     if isinstance(text, str):
         return text
+    if isinstance(text, Generator):
+        inner = column + style.indent
+        parts = (" " * inner + lay_out(each, style, inner) for each in text.items)
+        return "\n".join([text.opening, *parts, " " * column + text.closing])
     if (line := _flat(text, style.width - column - 1)) is not None:
         return line
     *leading, last = text.items or [""]
-    if isinstance(last, Group) and all(isinstance(each, str) for each in leading):
+    if type(last) is Group and all(isinstance(each, str) for each in leading):
         # A call whose last argument is a list needs no level of its own.
         opening = "".join([text.opening, *(f"{each}, " for each in leading), last.opening])
         if not last.opening[:1].isalpha() and column + len(opening) < style.width:
@@ -54,6 +62,8 @@ def lay_out(text: Text, style: Style, column: int = 0) -> str:
 def _flat(text: Text, room: int) -> str | None:
     if isinstance(text, str):
         return text if len(text) <= room and "\n" not in text else None
+    if isinstance(text, Generator):
+        return None
     parts = []
     room -= len(text.opening) + len(text.closing) - 2
     for item in text.items:

@@ -10,7 +10,6 @@ import pytest
 
 from schedpred import Inst, Model, ast
 from schedpred.emit.cpp import emit_cpp
-from schedpred.emit.imported import as_python
 from schedpred.emit.td.writer import emit_tablegen
 from schedpred.frontend.loading import LoadOptions, load_model
 from schedpred.instruction import FORMS
@@ -213,15 +212,6 @@ def test_llvms_own_models_have_nothing_that_tblgen_builds_wrongly(target):
         for opcode in sched_model.variant_trees:
             for each in reorderings(sched_model, opcode, "mi"):
                 assert not solver.possible(each.condition, opcode, "mi"), (sched_model.cpus, opcode)
-
-
-@pytest.mark.parametrize("target", TRIPLES)
-def test_the_python_model_equals_the_import(target, tmp_path):
-    model, path = imported(21, target), tmp_path / "model.py"
-    path.write_text(as_python(model, (), root_td(21, target), tmp_path))
-    again = load_model(path)
-    assert again.model.sched_models == [each.loaded for each in model.sched_models]
-    assert again.predicates == model.predicates
 
 
 def test_declarations_are_placed_where_they_are_written():

@@ -13,6 +13,7 @@ from schedpred.frontend.loading import load_model
 from schedpred.query.answers import Evaluator
 from schedpred.support.errors import SchedpredError
 from support.generated import TOY, imported
+from support.round_trips import declared
 
 # Written once and never again: every later release must open it.
 FORMAT_1 = TOY.parents[1] / "toy-format-1.json"
@@ -61,7 +62,7 @@ def test_the_python_model_is_the_import_and_reads_well(llvm, cli, tmp_path):
     assert max(len(line) for line in text.splitlines() if str(TOY) not in line) <= 100
     (tmp_path / "toy.py").write_bytes(codecs.BOM_UTF8 + f"{text}# é".replace("\n", "\r\n").encode())
     model, again = imported(llvm), load_model(tmp_path / "toy.py")
-    assert again.model.sched_models == [each.loaded for each in model.sched_models]
+    assert declared(again) == declared(model)
     assert (again.predicates, again.hooks) == (model.predicates, model.hooks)
 
 

@@ -16,7 +16,7 @@ from schedpred.sema.binding import BoundModel, SchedModel
 from schedpred.sema.miscompiles import frees_explicit_inputs, miscompiles
 from schedpred.sema.model import Model
 from schedpred.sema.tblgen_order import reorderings
-from schedpred.smt.solver import Solver, UndecidedError
+from schedpred.smt.solver import DEFAULT_TIMEOUT, Solver, UndecidedError
 from schedpred.support.errors import Problem, SchedpredError
 from schedpred.support.grouping import group_by
 
@@ -25,7 +25,7 @@ _DEFINED_ONCE = ast.WriteRes | ast.ReadAdvance | ast.SchedAlias
 
 def exportable(model: BoundModel, plan: Plan) -> tuple[BoundModel, list[Part]]:
     """It means what `model` means on the plan's processors, and llvm-tblgen builds it so."""
-    if problems := list(plan.problems()):
+    if problems := [*plan.problems(), *_build_errors(model, plan)]:
         raise SchedpredError(*problems)
     exporter = _Exporter(model, plan)
     parts = [structs.replace(each, declared=exporter.declared(each)) for each in plan.parts]
@@ -170,6 +170,18 @@ def _stock_or(hook: ast.STIPredicateDecl) -> ast.STIPredicateDecl:
                 hook.refuse(f"LLVM declares {hook.name} itself, as {stock.record}; use that one")
             return stock
     return hook
+
+
+def _build_errors(model: BoundModel, plan: Plan) -> Iterator[Problem]:
+    """Only the tree shows whether a fragment builds."""
+    if cpus := {cpu for each in plan.parts if each.defines for cpu in each.sched_model.cpus}:
+        from schedpred.check.rules import build_error
+        from schedpred.check.survey import Survey
+
+        for fault in build_error.find(Survey(model, DEFAULT_TIMEOUT, cpus)):
+            if fault.affected:
+                message = f"cannot export what llvm-tblgen rejects: {fault.message}"
+                yield Problem(message, fault.place, tuple(fault.notes))
 
 
 def _miscompiled(model: BoundModel) -> Iterator[Problem]:

@@ -14,6 +14,7 @@ from schedpred.emit.td.tree import Tree
 from schedpred.language.node import Node, walk
 from schedpred.language.vocabulary import KEYWORDS, STOCK
 from schedpred.sema.binding import BoundModel
+from schedpred.sema.validate_machine import resources_named
 from schedpred.support.errors import Problem
 from schedpred.support.grouping import group_by
 
@@ -173,9 +174,8 @@ class Writer:
         """A Super or a member may be given by its name, and be declared later."""
         if (name := self._name(node, part)) not in self._written:
             self._written.add(name)
-            above = [node.super] if isinstance(node, ast.ProcResource) and node.super else []
-            for each in (*above, *getattr(node, "resources", ())):
-                yield from self._resource(by_name[ast.resource_name(each)], by_name, part)
+            for each in filter(by_name.__contains__, resources_named(node)):
+                yield from self._resource(by_name[each], by_name, part)
             yield Statement(part.name, self.speller(part).definition(node, name))
 
     def _define(self, node: Node, part: Part | None) -> Iterator[Statement]:
