@@ -9,6 +9,8 @@ from pathlib import Path
 
 from benchmarks.measure import RUNS, SCHEDPRED, MissingError, Row, Timing, measure, tool
 
+# These make clang emit far more of the same file.
+EVERYTHING = ["-femit-all-decls", "-fno-eliminate-unused-debug-types"]
 USUAL = 500_000
 SOURCE = Path(__file__).parents[1] / "tests" / "support" / "oracle.cpp"
 
@@ -81,21 +83,22 @@ def assembly_rows(scratch):
     yield Row("--summary, 500,000 lines of libz3", timing, "llvm-mca", mca(other), distinct(other))
     with_macro = scratch / "macro.s"
     with_macro.write_text(".macro unused\n.endm\n" + usual.read_text())
-    timing, note = evaluate(with_macro, "--summary"), "llvm-mc sees every repeat"
-    yield Row("--summary, 500,000 lines after a macro", timing, "llvm-mca", peer, note)
+    timing = evaluate(with_macro, "--summary")
+    yield Row("--summary, 500,000 lines after a macro", timing, "llvm-mca", peer)
     debug = compiled(scratch, "debug.s", "-g")
-    note = f"{len(debug.read_text().splitlines()):,} lines"
-    yield Row(
-        "--summary, clang -O2 -g -S", evaluate(debug, "--summary"), "llvm-mca", mca(debug), note
-    )
+    for path in (debug, compiled(scratch, "all.s", "-g", *EVERYTHING, "-fstandalone-debug")):
+        job = f"--summary, {len(path.read_text().splitlines()):,} lines of clang -O2 -g -S"
+        yield Row(job, evaluate(path, "--summary"), "llvm-mca", mca(path))
 
 
 def binary_and_mir_rows(scratch):
     z3 = library("lib/x86_64-linux-gnu/libz3.so*")
     objdump = measure([tool("llvm-objdump-22"), "-d", z3], runs=1)
-    note = f"{z3.stat().st_size / 1e6:.0f} MB; `llvm-objdump -d` alone: {objdump.seconds:.1f} s"
     for option in ("--summary", "--json"):
-        yield Row(f"{option}, libz3", evaluate(z3, option, runs=1), note=note)
+        note = f"{z3.stat().st_size / 1e6:.0f} MB"
+        yield Row(
+            f"{option}, libz3", evaluate(z3, option, runs=1), "llvm-objdump -d", objdump, note
+        )
     ir = compiled(scratch, "code.ll", "-emit-llvm")
     command = [tool("llc-22"), "-stop-after=finalize-isel", ir, "-o", "-"]
     module, _, functions = subprocess.check_output(command).partition(b"\n...\n")
@@ -130,8 +133,9 @@ def api_rows(scratch):
             for n in range(200)
         )
     )
-    timing = measure([sys.executable, "-m", "pytest", "-q", test], cwd=scratch)
-    yield Row("pytest, 200 different assembly assertions", timing)
+    for job in ("first run", "second run"):
+        timing = measure([sys.executable, "-m", "pytest", "-q", test], runs=1, cwd=scratch)
+        yield Row(f"pytest, 200 different assembly assertions, {job}", timing)
 
 
 def aarch64_rows(scratch):

@@ -41,6 +41,8 @@ _INTEL = re.compile(
     rf'^[ \t]*+(?:[\w.]++:[ \t]*+)?[a-z{{][^#"\n]*?(?:\[|[ \t,](?:{_REGISTER})\b)',
     re.MULTILINE | re.IGNORECASE,
 )
+# Half of the distinct lines of x86 code. The assembler gives them one opcode for any target.
+_X86_JUMP = r"\s*+((?:jmp|jn?(?:[abgl]e?|[ceopsz]))[ \t]++(?:\.L|0x))(?:(?<=L)\w++|[0-9a-f]{1,16})"
 _WORD_DIRECTIVE = re.compile(r"\t\.inst(\.[nw])?\t(0x[0-9a-fA-F]+)")
 _PENDING = Decoded(Inst(""))
 _DIAGNOSTIC = re.compile(
@@ -93,6 +95,15 @@ def _blocks(source: Source) -> Iterator[str]:
         yield block
 
 
+def _jumps_are_alike(mc: LlvmMc) -> bool:
+    needs_operands = mc.options.needs_operands
+    if not needs_operands or mc.target.name != "X86":
+        return False
+    return all(
+        each in mc.target.opcodes and not needs_operands(each) for each in ("JCC_1", "JMP_1")
+    )
+
+
 class _Word(Struct, frozen=True):
     """An instruction that `.inst` gives as a number. `suffix` is ".n" or ".w" in Thumb code."""
 
@@ -117,7 +128,7 @@ class _Assembly:
         self._is_macho = bool(re.search("apple|darwin|macos|ios", mc.triple))
         if mc.target.name == "AArch64" and self._is_macho:
             architecture = structs.replace(architecture, comment=";")
-        self._script = Script(architecture, share)
+        self._script = Script(architecture, share, _X86_JUMP if _jumps_are_alike(mc) else "(?!)")
         # What llvm-mc made of the script, and the entry that each came from.
         self._items: list[Decoded] = []
         self._owners = array("I")

@@ -43,6 +43,7 @@ _BLOCK = re.compile(
     r"\s*\.(?:(?P<endm>macro\s+(?P<name>[\w.$@]++)(?!\\))|(?P<endr>rept?|irpc?)\b|(?P<endif>if\w*)"
     r"|(?P<closer>endm|endr|endif)(?:acro)?\b)(?P<rest>[^;]*)"
 )
+_ASSIGNS_LABEL = re.compile(r"(?i:\.(?:set|equ|equiv))\s+(?:\.L|\\)|(?:\.L|\\)\S*\s*=")
 _WORD = re.compile(r"[\w.$@]+")
 # What a macro's argument would need in order to become a directive or a second statement.
 _POWERFUL_ARGUMENT = re.compile(r'[";]|/\*|(?<![\w)])\.(?!l)')
@@ -108,7 +109,9 @@ class Script(dict[str, int]):
     Entry 0 is empty. Entry n takes lines 2n + 1 and 2n + 2 of the script.
     """
 
-    def __init__(self, architecture: Architecture, share: bool = True) -> None:
+    def __init__(self, architecture: Architecture, share: bool = True, alike: str = "(?!)") -> None:
+        """Lines that match `alike` share an entry if its first group is the same."""
+        self._alike = re.compile(alike).fullmatch
         self.entries = ["\n\n"]
         # The entry of each line so far.
         self.entry_of_line = array("I")
@@ -120,7 +123,7 @@ class Script(dict[str, int]):
         # What closes each open block. Nothing closes "".
         self._open: list[str] = []
         self._macros: set[str] = set()
-        self._foreign = self._has_debug_info = False
+        self._foreign = self._has_debug_info = self._labels_assigned = False
         # The words of the entries up to `_indexed`, for assignments to look themselves up in.
         self._words: set[str] = set()
         self._indexed = 0
@@ -151,6 +154,11 @@ class Script(dict[str, int]):
         number = len(self.entries)
         calls_macro = self._macros and not self._macros.isdisjoint(_WORD.findall(line.lower()))
         if not (self._open or calls_macro):
+            # A label that has been assigned may stand for a register.
+            if not self._labels_assigned and (alike := self._alike(line)):
+                if (entry := self.setdefault(f"\n{alike[1]}", number)) == number:
+                    self.entries.append(f"{MARKER}{number}\n{line}\n")
+                return entry
             if self._dialect.instruction.fullmatch(line):
                 self.entries.append(f"{MARKER}{number}\n{line}\n")
                 self[line] = number
@@ -164,6 +172,7 @@ class Script(dict[str, int]):
             self[line] = 0
             return 0
         text = self._in_lower_case(self._respelled(line))
+        self._labels_assigned |= bool(calls_macro or _ASSIGNS_LABEL.search(text))
         if self._open[-1:] != [""] and not self._follow_block(text):
             effect = self._effect(text.lower())
             if calls_macro and effect < _Effect.ENDS_SHARING:

@@ -59,11 +59,11 @@ class Row(Struct):
 
 
 def recognises(source: Source, target: Target) -> bool:
-    from schedpred.decode.hex_dumps import looks_like_hex
-
     text = source.opening[:20_000]
     if not _SIGNS.search(f"\n{text}\n"):
         return False
+    from schedpred.decode.hex_dumps import looks_like_hex
+
     # The characters beside a row of xxd may spell a word.
     return not looks_like_hex(text) or not re.match(r"\s*[0-9a-f]{8}: (?:\w+ )+ ", text)
 

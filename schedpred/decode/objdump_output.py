@@ -17,11 +17,9 @@ MAX_CHUNK = 1 << 20
 _FILE = re.compile(r"(.*):\tfile format (.*)")
 _SYMBOL = re.compile(r"([0-9a-f]+) <(.*)>:$", re.MULTILINE)
 _CODE = re.compile(r" *([0-9a-f]+):[ \t]([0-9a-f ]*[0-9a-f] *)\t([<.#]?)")
-_PLAIN_CODE = re.compile(r": ([^\t\n]++)\t[^<.#].*+")
+_PLAIN_CODE = re.compile(r": ([^\t]++)\t[^<.#].*")
 # Two in three distinct encodings of x86 code are calls and jumps that differ in their distance.
-_WITHOUT_DISTANCE = re.compile(
-    r": (e[89](?= .. .. .. .. {2})|0f 8.(?= .. .. .. .. {2})|[^\t\n]++)[^\t\n]*+\t[^<.#].*+"
-)
+_WITHOUT_DISTANCE = re.compile(r": (e[89]|0f 8.|[^\t]++)[^\t]*+\t[^<.#].*")
 SHORTENED = ("e8", "e9", *(f"0f 8{condition:x}" for condition in range(16)))
 _LEADING_ADDRESS = re.compile(r"^ *([0-9a-f]+):", re.MULTILINE)
 # A symbol of data in a code section is shown as up to eight bytes and their characters.

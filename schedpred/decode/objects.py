@@ -5,9 +5,11 @@ import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import chain, filterfalse
+from itertools import compress, count, filterfalse
+from operator import not_
 from pathlib import Path
 from tempfile import NamedTemporaryFile, TemporaryDirectory
+from typing import cast
 
 from msgspec import structs
 
@@ -35,8 +37,6 @@ def read(source: Source, target: Target, options: DecodeOptions) -> Iterator[Bat
         binary = Binary(source, path, objdump)
         mc, needs_triple = llvm_mc_for(binary, target, options)
         disassembler = _Disassembler(mc)
-        waiting: list[Chunk] = []
-        count = 0
         constants = binary.read_only_csects()
         shorten = disassembler.learn_branches()
         output = _objdump_output(binary, mc, needs_triple)
@@ -44,12 +44,10 @@ def read(source: Source, target: Target, options: DecodeOptions) -> Iterator[Bat
             if (chunk.symbol_address, chunk.symbol) in constants:
                 size = chunk.data_bytes + 4 * len(chunk.encodings)
                 chunk = structs.replace(chunk, addresses=(), encodings=[], data_bytes=size)
-            waiting.append(chunk)
             # Starting llvm-mc takes as long as some thousands of instructions.
-            if (count := count + len(chunk.encodings) + 1) > 8 * BATCH_SIZE:
-                yield from disassembler.batches(waiting)
-                waiting, count = [], 0
-        yield from disassembler.batches(waiting)
+            if disassembler.add(chunk) > 8 * BATCH_SIZE:
+                yield from disassembler.batches()
+        yield from disassembler.batches()
 
 
 def _objdump_output(binary: Binary, mc: LlvmMc, needs_triple: bool) -> Iterator[str]:
@@ -98,6 +96,9 @@ class _Disassembler:
         self._mc = mc
         self._known: dict[str, Decoded] = {}
         self._branches: dict[str, Decoded] = {}
+        # Each chunk with its instructions, and the indices of those that are not known yet.
+        self._waiting: list[tuple[Chunk, list[Decoded | None], list[int]]] = []
+        self._waiting_count = 0
         # The encodings that cannot be read alone: errors, and on x86 some prefixes.
         self._special: dict[str, Decoded | BadInputError | None] = {}
 
@@ -114,25 +115,30 @@ class _Disassembler:
         self._known.update(self._branches)
         return True
 
-    def batches(self, chunks: list[Chunk]) -> Iterator[Batch]:
+    def add(self, chunk: Chunk) -> int:
+        """Gives the number of instructions that wait for `batches`."""
+        items = list(map(self._known.get, chunk.encodings))
+        self._waiting.append((chunk, items, list(compress(count(), map(not_, items)))))
+        self._waiting_count += len(items) + 1
+        return self._waiting_count
+
+    def batches(self) -> Iterator[Batch]:
+        waiting, self._waiting, self._waiting_count = self._waiting, [], 0
         if len(self._known) > 2 * CACHE_SIZE:
             self._known = dict(self._branches)
-        encodings = chain.from_iterable(chunk.encodings for chunk in chunks)
+        fresh = [chunk.encodings[at] for chunk, _, gaps in waiting for at in gaps]
         in_order: Iterator[Decoded | BadInputError | None] = iter(())
         mc = self._mc
         if mc.target.name == "ARM":
             # Thumb code goes through in order, since an IT block changes what follows it.
-            every = list(encodings)
-            in_order = iter(mc.in_mode(thumb=True).disassemble_each([*filter(_is_thumb, every)]))
-            mc, encodings = mc.in_mode(thumb=False), chain(filterfalse(_is_thumb, every))
-        self._learn(mc, list(dict.fromkeys(filterfalse(self._known.__contains__, encodings))))
-        for chunk in chunks:
-            try:
-                items = list(map(self._known.__getitem__, chunk.encodings))
-            except KeyError:
-                items = [self._item(chunk, at, in_order) for at in range(len(chunk.encodings))]
-            where = chunk.symbol, chunk.symbol_address
-            yield Batch(chunk.file, chunk.addresses, items, *where, chunk.data_bytes)
+            in_order = iter(mc.in_mode(thumb=True).disassemble_each([*filter(_is_thumb, fresh)]))
+            mc, fresh = mc.in_mode(thumb=False), list(filterfalse(_is_thumb, fresh))
+        self._learn(mc, list(dict.fromkeys(fresh)))
+        for chunk, items, gaps in waiting:
+            for at in gaps:
+                items[at] = self._known.get(chunk.encodings[at]) or self._item(chunk, at, in_order)
+            where = chunk.symbol, chunk.symbol_address, chunk.data_bytes
+            yield Batch(chunk.file, chunk.addresses, cast(list[Decoded], items), *where)
 
     def _learn(self, mc: LlvmMc, encodings: list[str]) -> None:
         is_x86 = mc.target.name == "X86"
@@ -146,8 +152,6 @@ class _Disassembler:
         self, chunk: Chunk, index: int, in_order: Iterator[Decoded | BadInputError | None]
     ) -> Decoded:
         encoding = chunk.encodings[index]
-        if known := self._known.get(encoding):
-            return known
         is_thumb = self._mc.target.name == "ARM" and _is_thumb(encoding)
         item = next(in_order) if is_thumb else self._special[encoding]
         if self._mc.target.name == "X86" and encoding.rstrip() in _X86_PREFIXES:

@@ -131,6 +131,15 @@ def test_gcc_output_with_debug_info(syntax, tmp_path):
     assert "XOR32rr EAX, EAX, EAX" in [str(inst) for _, inst in found]
 
 
+@pytest.mark.parametrize("assignment", ["", ".set .Lr, %rax", ".irp x,.Lr\n\\x = %rax\n.endr"])
+def test_a_count_shares_jumps_unless_a_label_is_a_register(assignment):
+    text = f".intel_syntax noprefix\n{assignment}\njmp .La\njne .Lb\njmp .Lr\njne .La"
+    text = text.replace("%", "")
+    whole, brief = (insts(text, needs_operands=needs) for needs in (None, lambda opcode: False))
+    assert [inst.opcode for inst in brief] == [inst.opcode for inst in whole]
+    assert (whole[2].opcode == "JMP64r") == bool(assignment)
+
+
 def test_repeats_reach_llvm_mc_once():
     script = asm_script.Script(ARCHITECTURES["X86"])
     body = [

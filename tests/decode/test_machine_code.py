@@ -268,7 +268,7 @@ def test_data_is_reported_and_the_run_goes_on(cli, tmp_path):
     assemble(tmp_path / "a.o", "f: ldr x0, =0x123456789; ret; .ltorg; g: nop", TRIPLES["AArch64"])
     run = cli("eval", "--model", "exynos_m3", "a.o")
     assert (run.returncode, run.stdout.count("a.o:0x")) == (0, 3)
-    assert "a.o:0x10 <g+0x0>: nop" in run.stdout
+    assert re.search(r"(?m)^a.o:0x10 <g\+0x0>: .*nop", run.stdout)
     assert run.stderr == "a.o: note: 8 bytes amid the code are data, not instructions\n"
 
 
