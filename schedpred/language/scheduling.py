@@ -196,10 +196,19 @@ class Deferred(Node, frozen=True):
     """Stands for declarations that are loaded on first use. No predicate is among them."""
 
     @classmethod
-    def loading(cls, load: Callable[[], Sequence[Node]], version: object = None) -> "Deferred":
-        """Two of the same `version` are known to mean the same, and are equal without loading."""
+    def loading(
+        cls,
+        load: Callable[[], Sequence[Node]],
+        version: object = None,
+        kinds: tuple[type[Node], ...] = (),
+    ) -> "Deferred":
+        """Two of the same `version` are known to mean the same, and are equal without loading.
+
+        If it holds only some `kinds` of node, it stays unloaded until one of those is wanted.
+        """
         node = cls().mark("", None)
-        vars(node).update(load=cache(load), version=object() if version is None else version)
+        version = object() if version is None else version
+        vars(node).update(load=cache(load), version=version, kinds=kinds)
         return node
 
     @classmethod
@@ -209,6 +218,11 @@ class Deferred(Node, frozen=True):
     @property
     def version(self) -> object:
         return vars(self)["version"]
+
+    @property
+    def kinds(self) -> tuple[type[Node], ...]:
+        kinds: tuple[type[Node], ...] = vars(self)["kinds"]
+        return kinds
 
     @property
     def content(self) -> Sequence[Node]:

@@ -28,6 +28,7 @@ class Definitions:
         self.whole = whole
         self.imported = imported
         self._by_type = group_by((type(each), each) for each in declarations)
+        self._deferred: Any = self._by_type.pop(ast.Deferred, [])
         self.aliases = group_by((each.match.name, each) for each in self.of(ast.SchedAlias))
         defining: list[ast.WriteRes | ast.ReadAdvance] = [
             *self.of(ast.WriteRes),
@@ -39,7 +40,9 @@ class Definitions:
 
     def of(self, kind: type[ast.NodeT]) -> list[ast.NodeT]:
         groups: Any = (nodes for own, nodes in self._by_type.items() if issubclass(own, kind))
-        return [node for nodes in groups for node in nodes]
+        deferred = (each for each in self._deferred if kind in each.kinds)
+        late = (node for each in deferred for node in each.content if isinstance(node, kind))
+        return [*(node for nodes in groups for node in nodes), *late]
 
     def alias(self, item: ast.SchedReadWrite, search: str = "alias") -> ast.SchedAlias | None:
         """LLVM searches by the SchedModel of the "alias", and later by that of its "target"."""

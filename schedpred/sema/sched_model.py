@@ -87,8 +87,11 @@ class SchedModel:
         if self.packaged is not None:
             own = [*self.packaged.machine_parts(), *walk(own)]
         elif self.whole:
-            shared = ast.loaded(self.target.declarations)
-            own = [*shared, *(own if self.imported else walk(own))]
+            seldom = [
+                d for d in self.target.declarations if isinstance(d, ast.Deferred) and d.kinds
+            ]
+            shared = ast.loaded(d for d in self.target.declarations if not getattr(d, "kinds", ()))
+            own = [*shared, *seldom, *(own if self.imported else walk(own))]
         return Definitions(self.declared.name, list(own), self.whole, self.imported)
 
     @cached_property

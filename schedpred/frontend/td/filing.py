@@ -78,8 +78,6 @@ class Filing:
             yield unchecked(ast.Sched, fields, listed).mark("", place)
         yield from self._aliases(ANY_MODEL)
         yield from self._built([*records.of("PredicateProlog"), *records.of("ComboFuncData")])
-        yield from self._order_of_inst_rws()
-        yield from self._named_defs()
         # LLVM joins a result's writes into the first sequence that has them, which shows only if
         # one of those has an alias or repeats.
         aliased = {each.text("MatchRW") for each in records.unordered("SchedAlias")}
@@ -88,7 +86,7 @@ class Filing:
             if writes[1:] and any(r.name in aliased or r.value("Repeat") != 1 for r in same):
                 yield nodes.node(same[0].name)
 
-    def _named_defs(self) -> Iterator[Node]:
+    def named_defs(self) -> Iterator[Node]:
         """An export names these where their files stay, and else defines them."""
         records = self._records
         for kind in ("SchedReadWrite", "FuncUnit", "Bypass", "InstrItinClass"):
@@ -110,7 +108,7 @@ class Filing:
             through = "alias" if model_of(record) == model else "target"
             yield alias if record in both else ast.replace(alias, through=through)
 
-    def _order_of_inst_rws(self) -> Iterator[Node]:
+    def order_of_inst_rws(self) -> Iterator[Node]:
         """It decides which overlaps llvm-tblgen accepts where a model allows some."""
         models = self._records.unordered("SchedMachineModel")
         if any(each.value("FullInstRWOverlapCheck") == 0 for each in models):

@@ -137,14 +137,16 @@ class _Builder:
             placed = (Problem(e.message, e.location or root, e.notes) for e in error.problems)
             raise SchedpredError(*placed) from error
 
-    def _deferred(self, build: Callable[[], list[Node]], model: str) -> ast.Deferred:
+    def _deferred(
+        self, build: Callable[[], Iterable[Node]], model: str, *kinds: type[Node]
+    ) -> ast.Deferred:
         def load() -> list[Node]:
             with self.placing_errors():
-                return build()
+                return list(build())
 
         is_touched = self._patch.touched is None or model in self._patch.touched
         return ast.Deferred.loading(
-            load, version=(self._key if is_touched else self._patch.base, model)
+            load, version=(self._key if is_touched else self._patch.base, model, kinds), kinds=kinds
         )
 
     def _as_written(self, found: Iterable[Record]) -> list[Any]:
@@ -184,7 +186,7 @@ class _Builder:
             self._database.unpacked_target,
             llvm_version=self._sources.llvm_version(),
             inferred_flags=flags,
-            declarations=(self._deferred(partial(self._shared, cpus), ANY_MODEL),),
+            declarations=self._shared(cpus),
             locations=_OpcodeLocations(self._database.target.opcodes, records),
         )
         model = Model(
@@ -198,9 +200,15 @@ class _Builder:
         target.imported_with(model)
         return model
 
-    def _shared(self, models: Iterable[str]) -> list[Node]:
-        errors = rejections(self._records, self._database, {NO_MODEL, *models})
-        return [*self._filing.shared, *errors]
+    def _shared(self, models: Iterable[str]) -> tuple[ast.Deferred, ...]:
+        """Most commands need only the first, and each of the others reads every model."""
+        errors = partial(rejections, self._records, self._database, {NO_MODEL, *models})
+        return (
+            self._deferred(lambda: self._filing.shared, ANY_MODEL),
+            self._deferred(self._filing.order_of_inst_rws, ANY_MODEL, ast.InstRWOrder),
+            self._deferred(self._filing.named_defs, ANY_MODEL, ast.NamedDefs),
+            self._deferred(errors, ANY_MODEL, ast.Rejection, ast.UnsetSchedRW),
+        )
 
     def _sched_model(
         self, key: str, cpus: Mapping[str, Record], at_hand: list[Any]
