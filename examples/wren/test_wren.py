@@ -43,6 +43,14 @@ def test_loads_from_the_stack_are_quick(text, latency):
     assert wren2.verdict(text).resolution.latency == latency
 
 
+def test_every_instruction_has_its_figures():
+    slow, quick = (cpu.verdict("mac p1, r1, r2").resolution for cpu in (wren1, wren2))
+    assert (slow.latency, slow.rthroughput) == (4, 4)
+    assert (quick.latency, quick.rthroughput) == (3, 1)
+    assert wren2.verdict("add r1, r2, r3").resolution.pressure == {"W2P0": 0.5, "W2P1": 0.5}
+    assert wren2.verdict("clear r1").resolution.latency == 0
+
+
 def test_a_word_shift_takes_any_count():
     is_word_shift = wren2.predicate("isWordShift")
     assert is_word_shift("%2:_(s32) = SHL %0, %1(s8)")

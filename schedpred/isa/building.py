@@ -5,13 +5,14 @@ from graphlib import CycleError, TopologicalSorter
 
 from msgspec import structs
 
+from schedpred import ast
 from schedpred.ast import NodeT, names_in
 from schedpred.isa import declarations
 from schedpred.isa.assembly import AsmMatcherBuilder
 from schedpred.isa.declarations import Declaration, Problems
 from schedpred.isa.flattening import Flattener
 from schedpred.isa.shapes import SignatureBuilder
-from schedpred.language.node import Node
+from schedpred.language.node import Node, walk
 from schedpred.support.errors import Location, SchedpredError
 from schedpred.target.described import DescribedTarget, Origin
 from schedpred.target.description import Feature, Processor, Register, Shape
@@ -56,6 +57,7 @@ def build(isa: declarations.Isa, declared: Sequence[Node]) -> DescribedTarget:
     for alias in every(declarations.Alias):
         for opcode in problems.known("instruction", [str(alias.opcode)], signatures, alias):
             matcher.add_alias(alias, signatures[opcode])
+    scheduling = _scheduling(instructions, problems)
     if problems.found:
         raise SchedpredError(*sorted(problems.found, key=lambda p: p.location or Location("")))
 
@@ -69,6 +71,7 @@ def build(isa: declarations.Isa, declared: Sequence[Node]) -> DescribedTarget:
         processors=processors,
         assembly=matcher.assembly,
         aliases=tuple(matcher.aliases),
+        declarations=scheduling,
         meanings=Meanings(operands=flattener.rules()),
         spellings=tuple(matcher.spellings),
         comment=isa.comment,
@@ -79,6 +82,31 @@ def build(isa: declarations.Isa, declared: Sequence[Node]) -> DescribedTarget:
         immediate_names=flattener.immediate_names,
         origins={name: Origin(each.location, each.doc) for name, each in instructions.items()},
     )
+
+
+def _scheduling(
+    instructions: Mapping[str, declarations.Instruction],
+    problems: Problems,
+) -> list[Node]:
+    """Each instruction's own SchedRW. With none at all, the target's models may be partial."""
+    scheds = [each.sched for each in instructions.values() if each.sched is not None]
+    first: dict[str, Node] = {}
+    for node in walk(scheds):
+        if type(node) in (ast.SchedWrite, ast.SchedRead, ast.WriteSequence):
+            if first.setdefault(node.record, node) != node:
+                problems.add(
+                    f"duplicate write or read name {node.record!r}", node, first[node.record]
+                )
+            if not node.record or getattr(node, "repeat", 1) < 1:
+                problems.add(f"{node!r} needs a name, and at least one round", node)
+        elif isinstance(node, ast.SchedReadWrite) and node is not ast.NoReadAdvance:
+            message = (
+                f"{node.name} belongs to a model, and not in sched_rw; list a SchedWrite or a "
+                "SchedRead, and give the model a SchedAlias for it"
+            )
+            problems.add(message, node)
+    unset = [name for name, each in instructions.items() if each.sched is None]
+    return [*scheds, ast.UnsetSchedRW(unset)] if scheds else []
 
 
 def _standard_opcodes() -> dict[str, Shape]:

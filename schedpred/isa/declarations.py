@@ -5,6 +5,7 @@ from typing import TypeVar
 
 from schedpred.isa import operands
 from schedpred.language.node import Node
+from schedpred.language.scheduling import Sched
 from schedpred.support.errors import Problem, unknown_name
 from schedpred.target.description import Named
 
@@ -73,6 +74,8 @@ class Instruction(Declaration, frozen=True):
     variadic: bool | operands.OperandType | str | Named
     controlling: operands.TypeVar | None
     attributes: Sequence[InstructionFlag]
+    # Its SchedRW and itinerary class, if it or its group gives one of them.
+    sched: Sched | None
 
 
 class AliasOperand(Node, frozen=True):

@@ -12,6 +12,8 @@ from schedpred.support.errors import Problem, SchedpredError
 from schedpred.target.described import DescribedTarget
 from schedpred.target.description import Named
 
+ReadWrites = Iterable[ast.SchedReadWrite] | ast.SchedReadWrite
+
 
 class Handle(Named):
     """A declared register, class, feature or processor. It stands for its name."""
@@ -74,10 +76,18 @@ class Isa:
         """CPUs that name one scheduling `model` share a processor number."""
         return self._handle(declarations.ProcessorDeclaration(name, features, model))
 
-    def group(self, name: str, **attributes: bool) -> "Group":
-        """A group of instructions, each of which has these attributes unless it clears them."""
+    def group(
+        self,
+        name: str,
+        *,
+        sched_rw: ReadWrites | None = None,
+        itinerary: str | None = None,
+        **attributes: bool,
+    ) -> "Group":
+        """A group of instructions, each of which has what is given here unless it has its own."""
         group = Group(group=name)
-        vars(group).update(isa=self, attributes=attributes)
+        own = _sched(sched_rw, itinerary, None, ())
+        vars(group).update(isa=self, attributes=attributes, sched=own)
         self._declare(declarations.Group(name))
         return group
 
@@ -111,6 +121,8 @@ class Group(ast.OpcodeSet, frozen=True):
         variadic: bool | operands.OperandType | Name = False,
         controlling: operands.TypeVar | None = None,
         doc: str = "",
+        sched_rw: ReadWrites | None = None,
+        itinerary: str | None = None,
         **attributes: bool,
     ) -> ast.Opcode:
         """`attributes` go by TableGen's names: isBranch, isCall, mayLoad, isPseudo and so on."""
@@ -129,9 +141,21 @@ class Group(ast.OpcodeSet, frozen=True):
             variadic,
             controlling,
             [declarations.InstructionFlag(*item) for item in flags.items()],
+            _sched(sched_rw, itinerary, vars(self)["sched"], [name]),
         )
         vars(self)["isa"]._declare(declaration)
         return ast.Opcode(name)
+
+
+def _sched(
+    sched_rw: ReadWrites | None, itinerary: str | None, of_group: ast.Sched | None, names: Names
+) -> ast.Sched | None:
+    if of_group is not None:
+        sched_rw = of_group.read_writes if sched_rw is None else sched_rw
+        itinerary = of_group.itinerary if itinerary is None else itinerary
+    if sched_rw is None and itinerary is None:
+        return None
+    return ast.Sched(() if sched_rw is None else sched_rw, names, itinerary or "")
 
 
 def _items(argument: str, given: Mapping[str, object] | None) -> list[tuple[str, Any]]:

@@ -210,7 +210,7 @@ def _list_converter(item_annotation: Any, lone_item: bool) -> Callable[[Any], An
 
     def convert(value: Any) -> Any:
         if lone_item and isinstance(value, str):
-            return tuple(value.replace(",", " ").split())
+            return tuple(map(convert_item, value.replace(",", " ").split()))
         if isinstance(value, str) or not isinstance(value, Iterable):
             if lone_item:
                 return (convert_item(value),)

@@ -7,11 +7,12 @@ import shutil
 from pathlib import Path
 
 import pytest
+from msgspec import structs
 
 from schedpred import Inst, Operand
 from schedpred.emit.cpp import emit_cpp
 from schedpred.emit.enums import emit_enums
-from schedpred.frontend.loading import load_model
+from schedpred.frontend.loading import LoadOptions, load_model
 from schedpred.query.answers import Evaluator
 from schedpred.target.packing import shipped_target
 from support.libllvm import root_td
@@ -77,7 +78,8 @@ def test_a_named_predicate_equals_its_indexed_twin(cli, tmp_path, case):
 
 
 def test_exported_tablegen_has_indices(cli, tmp_path):
-    named, _ = twins(tmp_path, *WREN_TWINS)
+    # llvm-tblgen miscompiles this mask, so the export refuses it.
+    named, _ = twins(tmp_path, *(each.replace(', ["src2"]', "") for each in WREN_TWINS))
     text = cli("emit", "--model", named, "--format", "td").stdout
     assert {"1, 2", "0, 1", "2, 3"} == set(re.findall(r"CheckSameRegOperand<(.*?)>", text))
 
@@ -87,12 +89,15 @@ def test_the_compiled_hooks_of_a_python_target_agree_with_eval(llvm, form):
     """libLLVM lacks Wren, so X86's opcodes, registers and CPUs of the same numbers stand in."""
     model = load_model(WREN / "wren_model.py")
     wren, x86 = model.target, shipped_target("X86")
-    plugin = build_plugin(llvm, model, enums=emit_enums(wren).replace("#pragma once", ""))
     numbered = re.findall(r"(\w+) = \d+,", llvm.enums("X86"))
     own = [name for name in numbered[: len(x86.opcodes)] if not x86.opcodes[name].namespace]
     opcodes = dict(zip(wren.opcodes, own, strict=False))
     registers = dict(zip(wren.registers, x86.register_numbering, strict=False))
     cpus = {cpu: x86.cpus_by_id[each.id][0] for cpu, each in wren.processors.items()}
+    # The hooks check that the CPUs with their processor numbers are theirs.
+    both = {**wren.processors, **{cpus[cpu]: each for cpu, each in wren.processors.items()}}
+    on_x86 = load_model(model.model, LoadOptions(target=structs.replace(wren, processors=both)))
+    plugin = build_plugin(llvm, on_x86, enums=emit_enums(wren).replace("#pragma once", ""))
 
     rng = random.Random(7)
     insts = [random_inst(rng, model, opcode, form) for opcode in list(wren.opcodes) * 40]

@@ -50,6 +50,7 @@ def test_a_predicate_as_written_simplified_and_used(cli):
         "    hook isZeroIdiom on Wren1Model (wren1), 1 opcode",
         "    hook isZeroIdiom on Wren2Model (wren2), 2 opcodes",
         "    hook isDependencyBreaking on Wren2Model (wren2), 1 opcode",
+        "    variant W2Zeroing on Wren2Model (wren2), 2 opcodes",
     ]
 
 
@@ -70,9 +71,10 @@ def test_an_opcode_has_its_operands_and_each_cpus_say():
     text = page(load_model(ROOT / WREN), "LW")
     assert "0 out dst register GPR 1 in addr.base register GPR, memory 2 in addr.offset" in text
     assert "addr.offset immediate -2048 to 2047, memory" in text
-    assert "WriteStackLoad (latency 1, 1 micro-op): when operand 1 is SP" in text
-    assert "WriteOtherLoad (latency 4, 1 micro-op): otherwise" in text
-    assert text.endswith("nothing recorded on: Wren1Model (wren1)")
+    assert "W2StackLoad (latency 1, 1 micro-op): when operand 1 is SP" in text
+    assert "W2OtherLoad (latency 4, 1 micro-op): otherwise" in text
+    assert "Wren1Model (wren1) latency 3, 1 micro-op, reciprocal throughput 1.00" in text
+    assert page(bound(), "ADD32rr").endswith("nothing recorded on: TestModel (znver3)")
 
 
 def test_a_cpu_has_its_idioms(znver):

@@ -137,15 +137,12 @@ def _resources(sched_model: SchedModel) -> Iterator[Fault]:
 def _incomplete(survey: Survey) -> Iterator[Fault]:
     """An opcode with `SchedRW = []` and no itinerary is exempt until any InstRW lists it."""
     target = survey.model.target
-    if target.source is None:
+    if not target.declarations:
         return
     # A model in Python takes the place of the tree's, and stands beside the tree's others.
     own = {each.id: each for each in survey.model.sched_models if each.whole and not each.packaged}
-    tree = (
-        ()
-        if target.source is survey.model.model
-        else BoundModel(target.source, target).sched_models
-    )
+    is_tree = target.source is None or target.source is survey.model.model
+    tree = () if is_tree else BoundModel(target.source, target).sched_models
     imported = [*own.values(), *(each for each in tree if each.id not in own)]
     judged = (each for each in survey.selected if each.id in own)
     if not (complete := [each for each in judged if each.declared.complete_model]):
