@@ -18,6 +18,7 @@ from schedpred.sema.binding import BoundModel
 from schedpred.smt.solver import Solver, UndecidedError
 from schedpred.support.errors import SchedpredError
 from schedpred.support.grouping import group_by
+from schedpred.target.vtype import with_class_of
 
 # Beyond this a condition is too long to read, simplified or not.
 MAX_ATOMS_TO_SIMPLIFY = 40
@@ -98,6 +99,7 @@ class TransitionFinder:
     """Instructions are those that are valid in the new model."""
 
     def __init__(self, old: BoundModel, new: BoundModel, timeout: float) -> None:
+        self._target = new.target
         self._old = old.target.opcodes
         self._new = new.target.opcodes
         self.solver = Solver(new.target, new.meanings, timeout)
@@ -152,15 +154,21 @@ class TransitionFinder:
                 raise
             return  # The predicate names an operand that this opcode lacks.
         for delta, region in question.regions(old, new).items():
+            met = self._met(question, opcodes[0], form)
             try:
                 # The likeliest case goes first, since it settles all three questions.
                 for definite, usual in product((True, False), repeat=2):
                     wanted = _surely(region) if definite else region
-                    if self.solver.possible(wanted, opcodes[0], form, sure=usual):
+                    if self.solver.possible(wanted, met, form, sure=usual):
                         yield Occurrence(opcodes, form, Transition(delta, region, definite, usual))
                         break
             except UndecidedError:
                 yield Occurrence(opcodes, form, None)
+
+    def _met(self, question: Question[AnswerT], opcode: str, form: Form) -> str:
+        """Whose operands are read: llvm-mca gives RISC-V's real instructions a pseudo's class."""
+        is_class = question.kind not in ("hook", "predicate")
+        return with_class_of(self._target, opcode, form) if is_class else opcode
 
     def _simplified(self, transition: Transition | None) -> Transition | None:
         if transition is None or len(list(logic.atoms(transition.region))) > MAX_ATOMS_TO_SIMPLIFY:
@@ -187,6 +195,7 @@ class TransitionFinder:
                 yield undecided("the solver ran out of time")
                 continue
             opcode = min(sorted(opcodes), key=partial(self._oddness, question.used_on))
+            cases = [(self._met(question, *case), case[1]) for case in product(opcodes, forms)]
             change = Change(
                 kind=question.kind,
                 subject=name,
@@ -194,7 +203,7 @@ class TransitionFinder:
                 roots=transition.delta.roots,
                 forms=forms,
                 opcodes=sorted(opcodes),
-                condition=self._without_foregone(transition.region, opcodes, forms),
+                condition=self._without_foregone(transition.region, cases),
                 differences=transition.delta.differences,
                 rests_on=[] if transition.definite else logic.opaque_parts(transition.region),
                 usual=transition.usual,
@@ -227,26 +236,24 @@ class TransitionFinder:
         assert found.transition is not None
         region = found.transition.region
         wanted = _surely(region) if found.transition.definite else region
+        met = self._met(question, opcode, found.form)
         try:
-            example = self.solver.example(wanted, opcode, found.form)
+            example = self.solver.example(wanted, met, found.form)
         except UndecidedError:
             return Witness(None, None)  # The change is proved; only its example took too long.
         assert example is not None
-        old, new = (side.replay(example.inst) for side in (question.old, question.new))
-        return Witness(old, new, example.inst)
+        inst = example.inst if met == opcode else structs.replace(example.inst, pseudo=opcode)
+        old, new = (side.replay(inst) for side in (question.old, question.new))
+        return Witness(old, new, inst)
 
-    def _without_foregone(
-        self, region: Expr, opcodes: Sequence[str], forms: Sequence[Form]
-    ) -> Expr:
+    def _without_foregone(self, region: Expr, cases: Sequence[tuple[str, Form]]) -> Expr:
         """Drop the checks that have one answer on every valid instruction of these opcodes."""
 
         def decide(atom: Expr, _: bool) -> Expr:
             if isinstance(atom, logic.IsKind | logic.AnyRegIn):
                 for value, other in ((True, logic.Not(atom)), (False, atom)):
                     with suppress(UndecidedError):
-                        if not any(
-                            self.solver.possible(other, *c) for c in product(opcodes, forms)
-                        ):
+                        if not any(self.solver.possible(other, *c) for c in cases):
                             return logic.const(value)
             return atom
 

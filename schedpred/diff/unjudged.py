@@ -109,6 +109,12 @@ def instructions(old: Target, new: Target, shared: Sequence[str]) -> Iterator[No
     for what, opcodes in changed.items():
         reason = f"the dependencies of {count(len(opcodes), 'opcode')} differ, in {what}"
         yield NotCompared(what, [], reason, sorted(opcodes))
+    pseudos = old.vector_pseudos, new.vector_pseudos
+    if recorded and (moved := [op for op in shared if pseudos[0].get(op) != pseudos[1].get(op)]):
+        reason = (
+            f"the pseudos whose classes llvm-mca takes for {count(len(moved), 'opcode')} differ"
+        )
+        yield NotCompared("vector pseudos", [], reason, sorted(moved))
 
 
 def target_records(old: BoundModel, new: BoundModel) -> Iterator[NotCompared]:

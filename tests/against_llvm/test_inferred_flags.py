@@ -79,6 +79,17 @@ def test_an_edited_pattern_changes_the_flags(llvm, tmp_path):
     assert load_model(root, options).target.flags_of("LOAD") == set()
 
 
+def test_flags_survive_an_edit_of_a_scheduling_file(llvm, tmp_path, runs):
+    root = shutil.copytree(DATA / "trio", tmp_path / "trio") / "Trio.td"
+    before = flags_in(load_model(root, LoadOptions(llvm_bin=llvm.bin)).target)
+    schedule = root.with_name("TrioSchedWide.td")
+    text, edits = re.subn(r"Latency = \d+", "Latency = 77", schedule.read_text(), count=1)
+    schedule.write_text(text)
+    target = load_model(root, LoadOptions(llvm_bin=llvm.bin)).target
+    runs.clear()
+    assert edits and flags_in(target) == before and not runs
+
+
 def test_a_snapshot_keeps_the_flags_and_format_1_has_none(llvm):
     model = load_model(PATTERNS, LoadOptions(llvm_bin=llvm.bin))
     again = snapshot.decode(snapshot.encode(model.model), "a.json")

@@ -92,6 +92,27 @@ def test_check_reads_a_pseudos_variant_on_the_real_operands(llvm, cli):
     assert "Strided" in found["records"] and "Splat" not in found["records"]
 
 
+def diff_with(cli, folder, old, new):
+    (folder / "New.td").write_text(VECTOR.read_text().replace(old, new))
+    run = cli("diff", VECTOR, "New.td", "--format", "json")
+    assert run.returncode == 1
+    return json.loads(run.stdout)
+
+
+def test_diff_reads_a_pseudos_variant_on_the_real_operands(llvm, cli, tmp_path):
+    (change,) = diff_with(cli, tmp_path, "[Takes3]", "[Takes2]")["changes"]
+    assert change["forms"] == ["mi"]
+    (change,) = diff_with(cli, tmp_path, "[Takes11]", "[Takes10]")["changes"]
+    (inst,) = load(VECTOR, llvm_bin=llvm.bin).decode(change["example"]["text"])
+    assert (inst.opcode, inst.pseudo) == ("VLSE8_V", "PseudoVLSE8_V_M1")
+    assert (change["old"]["latency"], change["new"]["latency"]) == (11, 10)
+
+
+def test_diff_notices_a_pseudo_for_another_lmul(llvm, cli, tmp_path):
+    (entry,) = diff_with(cli, tmp_path, "Pseudo<VADD_VV, 2>", "Pseudo<VADD_VV, 1>")["not_compared"]
+    assert entry["opcodes"] == ["VADD_VV"]
+
+
 def test_an_instruction_without_operands_or_a_class_is_skipped(llvm, tmp_path):
     path = write(tmp_path, ["fence.tso", ADD])
     outcome = report_on(llvm, path, "-skip-unsupported-instructions=lack-sched")
