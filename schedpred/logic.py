@@ -6,7 +6,9 @@ opaque C++ may rely on the checks before it.
 """
 
 import operator
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cache
 from typing import Final, Literal, NoReturn
 
 from msgspec import Struct, structs
@@ -268,6 +270,24 @@ def opaque_code(atom: Expr) -> str | None:
     if isinstance(atom, Compare) and atom.value is None:
         return atom.spelling
     return None
+
+
+# A number of at most nine digits means the same in every integer type that `==` converts to.
+_EQUATION = re.compile(r"(.+?)\s*==\s*(0|[1-9]\d{0,8})", re.S | re.A)
+_ARITHMETIC = re.compile(r"(?:->|::|[\w\s.+*/%-])+")
+
+
+@cache
+def equation(atom: Expr) -> tuple[tuple[int, str], int] | None:
+    """For C++ that is all one `expression == number`: what it reads, and the number."""
+    if not (isinstance(atom, Opaque) and (found := _EQUATION.fullmatch(atom.code))):
+        return None
+    outermost, nested = found[1], 1
+    if re.search(r"[\"']|//|/\*|\b(and|or|xor|bitand|bitor)\b", outermost):
+        return None
+    while nested:
+        outermost, nested = re.subn(r"\([^()]*\)", "_", outermost)
+    return ((atom.base, found[1]), int(found[2])) if _ARITHMETIC.fullmatch(outermost) else None
 
 
 def opaque_parts(expr: Expr) -> list[str]:

@@ -29,7 +29,14 @@ def consistent(answers: Mapping[Expr, bool]) -> bool:
         and all(holds for atom, holds in binding.items() if isinstance(atom, IsKind))
         and _immediates_fit(binding)
         and _registers_fit(binding)
+        and _equations_fit(answers)
     )
+
+
+def _equations_fit(answers: Mapping[Expr, bool]) -> bool:
+    """One C++ expression does not equal two numbers."""
+    true = {each for atom, holds in answers.items() if holds and (each := logic.equation(atom))}
+    return len(dict(true)) == len(true)
 
 
 def _immediates_fit(answers: Mapping[OperandAtom, bool]) -> bool:

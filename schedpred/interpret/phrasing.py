@@ -22,7 +22,10 @@ def phrase(expr: Expr) -> str:
 
 
 def costs(write_latencies: Sequence[int], uops: int) -> str:
-    return f"latency {' and '.join(map(str, write_latencies))}, {count(uops, 'micro-op')}"
+    latency = " and ".join(map(str, write_latencies))
+    if len(write_latencies) > 2:
+        latency = f"by result [{', '.join(map(str, write_latencies))}]"
+    return f"latency {latency}, {count(uops, 'micro-op')}"
 
 
 def count(number: int, noun: str) -> str:

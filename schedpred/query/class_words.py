@@ -81,14 +81,16 @@ def origin_lines(figures: Figures) -> Iterator[str]:
     """Each record that decides the class, with what it says and where."""
     for node in figures.records:
         origin = origin_of(node, figures.sched_model, figures.opcode)
-        if isinstance(node, ast.Sched):
-            text = f"no InstRW, so the instruction's own SchedRW: {_listed(node)}"
-        elif isinstance(node, ast.InstRW):
-            how = f'by the pattern "{origin.pattern}"' if origin.pattern else "by name"
-            text = f"{' '.join(['InstRW', *filter(None, [node.record])])}, {how}: {_listed(node)}"
-        else:
-            text = record_words(node)
-        yield f"{text}  {place(origin.location)}".rstrip()
+        yield f"{origin_words(node, origin.pattern)}  {place(origin.location)}".rstrip()
+
+
+def origin_words(node: Node, pattern: str) -> str:
+    if isinstance(node, ast.Sched):
+        return f"no InstRW, so the instruction's own SchedRW: {_listed(node)}"
+    if isinstance(node, ast.InstRW):
+        how = f'by the pattern "{pattern}"' if pattern else "by name"
+        return f"{' '.join(['InstRW', *filter(None, [node.record])])}, {how}: {_listed(node)}"
+    return record_words(node)
 
 
 def _listed(rule: ast.Rule) -> str:

@@ -207,6 +207,9 @@ class Encoding:
                 return self._variable(f"feature{self.features[expr.feature]}", "Bool")
             case logic.HasPrefix():
                 return self._variable(f"prefix{expr.base}_{expr.prefix}", "Bool")
+            case logic.Opaque() if sides := logic.equation(expr):
+                value = self._variable(f"opaque{self._opaque['value', sides[0]]}")
+                return f"(= {value} {sides[1]})"
             case logic.Opaque():
                 return self._variable(f"opaque{self._opaque[expr.base, expr.code]}", "Bool")
         raise AssertionError(expr)

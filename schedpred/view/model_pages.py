@@ -111,7 +111,7 @@ class ModelPages:
                     yield Entry(hook, _cases(statement))
             if statement := self._statements.variants(sched_model, name):
                 yield Entry(" + ".join(statement.variants), _cases(statement))
-            yield from class_entries(sched_model, name)
+            yield from class_entries(sched_model, name, statement)
 
         page = target_pages.opcode(self.model.target, self.model.meanings, name)
         groups = group_by((tuple(said(each)), each) for each in self.sched_models)

@@ -17,23 +17,25 @@ from schedpred.sema.sched_model import SchedModel
 from schedpred.support.errors import place
 from schedpred.support.grouping import group_by
 from schedpred.view.outline import Entry, listing, section
+from schedpred.view.statements import Statement
 
 MOST_CPUS = 3
 MOST_USERS = 60
 # Beyond this, an opcode's variants get one line for each class and no records.
-MOST_LEAVES = 8
+MOST_LEAVES = 10
 
 
 def short_title(sched_models: Sequence[SchedModel]) -> str:
     return ", ".join(f"{m.declared.name} ({some(m.cpus, MOST_CPUS)})" for m in sched_models)
 
 
-def class_entries(sched_model: SchedModel, opcode: str) -> list[Entry]:
+def class_entries(sched_model: SchedModel, opcode: str, variants: Statement | None) -> list[Entry]:
     """Which writes the opcode gets, and why."""
     tree = sched_model.resolve(opcode)
+    leaves = tree.leaves if variants is None else variants.leaves
     shown = {
         leaf: Figures(sched_model, opcode, [leaf])
-        for leaf in tree.leaves[:MOST_LEAVES]
+        for leaf in leaves[:MOST_LEAVES]
         if leaf.origin or leaf.sched_class.status is not Status.NOT_RECORDED
     }
     records = {leaf: list(class_words.origin_lines(figures)) for leaf, figures in shown.items()}
@@ -48,14 +50,14 @@ def class_entries(sched_model: SchedModel, opcode: str) -> list[Entry]:
         title = class_words.summary(figures).replace(f" on {sched_model.declared.name}", "")
         own = tuple(map(Entry, records[leaf][skipped:]))
         entries.append(Entry(f"with {arms}: {title}" if arms else title, own))
-    if left := len(tree.leaves[MOST_LEAVES:]):
+    if left := len(leaves[MOST_LEAVES:]):
         entries.append(Entry(f"and {left:,} more classes"))
     if (data := sched_model.itinerary(opcode)) is not None:
-        entries.append(_itinerary(data))
+        entries.append(itinerary_entry(data))
     return entries
 
 
-def _itinerary(data: ast.InstrItinData) -> Entry:
+def itinerary_entry(data: ast.InstrItinData) -> Entry:
     stages = (f"{count(s.cycles, 'cycle')} on {' or '.join(s.units)}" for s in data.stages)
     uops = "micro-ops by the target's C++" if data.uops < 0 else count(data.uops, "micro-op")
     details = [

@@ -1,5 +1,6 @@
 """What a scheduling model says of an opcode, in words. `show` and the report both print these."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from typing import Literal
@@ -8,6 +9,7 @@ from msgspec import Struct
 
 from schedpred import ast, logic
 from schedpred.instruction import FORMS, Form
+from schedpred.interpret.consistency import consistent
 from schedpred.interpret.phrasing import costs, phrase
 from schedpred.language.node import Node
 from schedpred.logic import FALSE, TRUE, Expr
@@ -39,6 +41,8 @@ class Statement(Struct, frozen=True, cache_hash=True):
     cases: tuple[Case, ...]
     # The SchedVariants that are resolved to reach the cases.
     variants: tuple[str, ...] = ()
+    # The leaf of each case, where variants lead to them.
+    leaves: tuple[Leaf, ...] = ()
 
 
 class Statements:
@@ -97,7 +101,8 @@ class Statements:
         guards = tuple(tuple(path.condition for path in each) for each in zip(*paths, strict=True))
         key = tree, guards
         if key not in self._known:
-            conditions = _reachable([dict(zip(FORMS, each, strict=True)) for each in guards])
+            by_form = [dict(zip(FORMS, each, strict=True)) for each in guards]
+            conditions = _unshadowed(_reachable(by_form))
             taken = [
                 pair for pair in zip(tree.leaves, conditions, strict=True) if _may_hold(pair[1])
             ]
@@ -106,7 +111,8 @@ class Statements:
                 for position, (leaf, condition) in enumerate(taken)
             )
             kind = _kind([condition for _, condition in taken], first_decides=True)
-            self._known[key] = Statement(kind, cases, self.variant_names(sched_model, opcode))
+            names = self.variant_names(sched_model, opcode)
+            self._known[key] = Statement(kind, cases, names, tuple(leaf for leaf, _ in taken))
         return self._known[key]
 
     def variant_names(self, sched_model: SchedModel, opcode: str) -> tuple[str, ...]:
@@ -121,6 +127,20 @@ def _reachable(conditions: Sequence[ByForm]) -> list[ByForm]:
         found.append({f: FALSE if f in decided else simplify(e) for f, e in condition.items()})
         decided.update(form for form, expr in found[-1].items() if expr == TRUE)
     return found
+
+
+def _unshadowed(conditions: Sequence[ByForm]) -> list[ByForm]:
+    """False where it cannot hold, or only together with one before it."""
+    taken: defaultdict[Form, list[set[Expr]]] = defaultdict(list)
+
+    def unless_shadowed(form: Form, expr: Expr) -> Expr:
+        terms = set(expr.terms if isinstance(expr, logic.All) else [expr])
+        if any(map(terms.issuperset, taken[form])) or not consistent(dict.fromkeys(terms, True)):
+            return FALSE
+        taken[form].append(terms)
+        return expr
+
+    return [{form: unless_shadowed(form, e) for form, e in each.items()} for each in conditions]
 
 
 def _may_hold(condition: ByForm) -> bool:
