@@ -1,4 +1,4 @@
-"""Finds the faults in a model that llvm-tblgen accepts."""
+"""Finds the faults in a model: those that stop the build, and those that it lets through."""
 
 from collections.abc import Iterable
 

@@ -10,6 +10,7 @@ from schedpred import ast
 from schedpred.check.faults import Affected, Fault, Severity
 from schedpred.check.naming import few, names_of
 from schedpred.check.traits import Traits, mnemonic, traits_of
+from schedpred.interpret.phrasing import count, some
 from schedpred.language.node import Node
 from schedpred.sema.availability import Availability
 from schedpred.sema.binding import BoundModel, SchedModel
@@ -37,7 +38,7 @@ class Row(Struct, frozen=True, eq=False, gc=False):
 
     @property
     def write_names(self) -> str:
-        return few(write.name for write in self.tree.rules[-1].writes())
+        return some([write.name for write in self.tree.rules[-1].writes()], 4)
 
     @property
     def inst_rw(self) -> ast.InstRW | None:
@@ -83,6 +84,11 @@ class Table:
     def row_of(self) -> Mapping[str, Row]:
         return {opcode: row for row in self.rows for opcode in row.opcodes}
 
+    def default_class(self, opcode: str) -> SchedClass:
+        """What the opcode would get without its InstRW."""
+        resolver = self.sched_model.resolver
+        return resolver.resolve_by(resolver.defaults.get(opcode), opcode).leaves[-1].sched_class
+
     def cpus(self, opcodes: Iterable[str]) -> list[str]:
         """Those that may run one of these opcodes."""
         needs = {self._tables.availability.requirements.get(each, ()) for each in opcodes}
@@ -109,6 +115,8 @@ class Hit(NamedTuple):
     fix: str = ""
     # Hits with this in common are one finding, even with different culprits.
     cause: Hashable = None
+    # The opcodes that an InstRW may have missed. Other rules see the same slip from their side.
+    left_out: Sequence[str] = ()
 
 
 class Tables:
@@ -150,25 +158,25 @@ class Tables:
     def faults(self, hits: Iterable[Hit]) -> Iterator[Fault]:
         """One for each culprit, whatever the number of models and opcodes."""
         by_culprit = group_by(pair for hit in hits for pair in self._by_culprit(hit))
-        for (kind, place, _), found in by_culprit.items():
-            first = found[0]
-            opcodes = sorted({opcode for hit in found for opcode in hit.opcodes})
+        for key, found in by_culprit.items():
+            (kind, place, _), first = key, found[0]
             rules = first.table.sched_model.resolve(first.opcodes[0]).rules
             writes = names_of(write for rule in rules[-1:] for write in rule.writes())
             others = len({hit.table for hit in found}) - 1
             elsewhere = f" (and on {others} more)" if others else ""
             own = names_of([] if first.culprit is None else [first.culprit])
+            named = [op for hit in found if hit.table is first.table for op in hit.opcodes]
+            left_out = [("left out", hit.table, op) for hit in found for op in hit.left_out]
             yield Fault(
-                message=f"on {first.table.name}{elsewhere}, {few(sorted(first.opcodes))}: "
-                f"{first.text}",
+                message=f"on {first.table.name}{elsewhere}, {few(sorted(named))}: {first.text}",
                 place=place,
                 subject=kind,
-                records=[*own, *writes, *(opcodes[:1] if first.culprit is None else ())]
+                records=[*own, *writes, *(first.opcodes[:1] if first.culprit is None else ())]
                 or [first.table.name],
                 affected=[
                     Affected(hit.table.sched_model, op) for hit in found for op in hit.opcodes
                 ],
-                causes=[(kind, place), *dict.fromkeys(map(self._cause, found))],
+                causes=[key, *dict.fromkeys(map(self._cause, found)), *left_out],
                 notes=[note for note in first.notes if note.location != place],
                 severity=first.severity,
                 fix=first.fix,
@@ -178,7 +186,9 @@ class Tables:
     def _by_culprit(self, hit: Hit) -> Iterator[tuple[tuple[str, Location | None, object], Hit]]:
         if hit.culprit is not None:
             # The records that one line makes, in a `foreach` or a multiclass, are one culprit.
-            yield (hit.kind, hit.culprit.location, hit.severity), hit
+            # But one multiclass can define the writes of many models.
+            own = None if isinstance(hit.culprit, ast.Rule) else hit.culprit.identity
+            yield (hit.kind, hit.culprit.location, (hit.severity, own)), hit
             return
         by_place = group_by((self.place_of(opcode), opcode) for opcode in hit.opcodes)
         for place, opcodes in by_place.items():
@@ -199,8 +209,8 @@ class Tables:
 
 
 def describe(row: Row, table: Table) -> str:
-    """Such as "latency 3, 2 micro-ops, throughput 0.5"."""
-    parts = [f"latency {row.latency}", f"{row.sched_class.uops} uops"]
+    """Such as "latency 3, 2 micro-ops, reciprocal throughput 0.5"."""
+    parts = [f"latency {row.latency}", count(row.sched_class.uops or 0, "micro-op")]
     machine = table.sched_model.machine
     if machine and (rate := machine.rthroughput(row.sched_class)) is not None:
         parts.append(f"reciprocal throughput {rate:.3g}")

@@ -25,9 +25,13 @@ class Traits(Struct, frozen=True, cache_hash=True):
     base: int | None
     address_uses: tuple[int, ...]
     tied_uses: tuple[int, ...]
+    # The last of three or more register inputs, where an untied accumulator stands.
+    addend: int | None
     irregular: bool
     # Names the register file of its first register operand that is no address; "" if it has none.
     bank: str
+    # Those of all such operands.
+    banks: frozenset[str]
 
     @property
     def accesses_memory(self) -> bool:
@@ -99,8 +103,10 @@ def _traits(shape: Shape, address_name: str, bank_of: Callable[[str], str]) -> T
         base,
         tuple(addresses),
         tuple(tied),
+        registers[-1] if len(registers) > 2 else None,
         not _IRREGULAR.isdisjoint(shape.attributes),
         bank_of(shape.operands[data[0]].reg_class) if data else "",
+        frozenset(bank_of(shape.operands[each].reg_class) for each in data),
     )
 
 

@@ -13,6 +13,7 @@ from schedpred.logic import Const, Expr
 from schedpred.query.figures import Figures, Origin, ReadAdvance
 from schedpred.query.fusion import PairScanner
 from schedpred.sema.binding import BoundModel, Clause, SchedModel
+from schedpred.sema.inert_hooks import why_inert
 from schedpred.sema.sched_model import Path
 from schedpred.support.errors import SchedpredError, unknown_name
 from schedpred.target.description import Target
@@ -78,7 +79,7 @@ class Verdict(Struct, frozen=True, eq=False):
     masks: dict[str, int | None]
     predicates: dict[str, bool | None]
     resolution: Resolution
-    # Why anything above is None: the hook, the predicate or `SCHEDULE`, and a sentence.
+    # Why anything above is None or has no effect: the hook, predicate or `SCHEDULE`, and why.
     reasons: tuple[tuple[str, str], ...] = ()
 
     @property
@@ -218,6 +219,11 @@ class Evaluator:
         ]
         reasons += [(SCHEDULE, f"{SCHEDULE}: {resolution.reason}")] if resolution.reason else []
         hooks = {hook: answer for hook, (answer, _) in said.items()}
+        reasons += [
+            (hook, f"{hook} has no effect in llvm-mca: {why}")
+            for hook, answer in hooks.items()
+            if answer and (why := why_inert(self.model, self.sched_model, hook, inst.opcode))
+        ]
         return Verdict(hooks, masks, predicates, resolution, tuple(dict.fromkeys(reasons)))
 
 

@@ -28,6 +28,12 @@ class Model(Struct, frozen=True, dict=True):
         vars(self)["_location"] = caller()
 
     @property
+    def sources_key(self) -> tuple[str, ...]:
+        """Of a model just read from TableGen, what stands for its files' contents and paths."""
+        key: tuple[str, ...] = vars(self).get("_sources_key", ())
+        return key
+
+    @property
     def location(self) -> Location | None:
         location: Location | None = vars(self).get("_location")
         return location

@@ -22,11 +22,12 @@ def slips_of(target):
 
 
 def named(model, rule):
-    """By scheduling model, the opcodes and records in the rule's errors and warnings."""
+    """By scheduling model, the opcodes and records in the rule's findings. Notes count only for
+    `missing-sibling`, which gives nothing else on a model that lists only exceptions."""
     return {
         (sched_model.declared.name, name)
         for fault in all_rules()[rule].find(Survey(model, 10, set(model.cpus)))
-        if fault.severity != "note"
+        if fault.severity != "note" or rule == "missing-sibling"
         for sched_model, opcode, _ in fault.affected
         for name in (opcode, *fault.records)
     }
@@ -47,7 +48,11 @@ def sow(target, kind):
         random.Random(f"{kind} {name}").shuffle(slips)
         for slip in slips:
             is_new = named_before(target, rule).isdisjoint((name, each) for each in slip.names)
-            if is_new and taken.isdisjoint(slip.edits) and len(taken) < EACH_MODEL:
+            if (
+                is_new
+                and taken.isdisjoint(slip.edits)
+                and len(chosen.get(source.sched_model, ())) < EACH_MODEL
+            ):
                 taken.update(slip.edits)
                 chosen.setdefault(source.sched_model, []).append(slip)
     after = named(with_slips(model, chosen), rule) if chosen else set()
@@ -63,6 +68,6 @@ def sow(target, kind):
 def test_nine_in_ten_are_found(kind):
     found = {key: hit for target in ("X86", "AArch64") for key, hit in sow(target, kind).items()}
     missed = [key for key, hit in found.items() if not hit]
-    print(f"{kind}: found {len(found) - len(missed)} of {len(found)}; missed {missed}")
+    print(f"{kind}: found {len(found) - len(missed)} of {len(found)}; missed {missed[:12]}")
     assert found
     assert len(missed) <= 0.1 * len(found)

@@ -175,8 +175,8 @@ class Slips:
             twin = re.sub(r"_REV$|_Int$|Z128(?=r[rm]$)", "", re.sub(r"Z256(?=r[rm]$)", "Y", opcode))
             if twin == opcode or twin not in opcodes or not runs(self.sched_model.cpus, twin):
                 continue
-            # An EVEX comparison writes a mask, and is another operation.
-            to_mask = opcodes[opcode].operands[0].reg_class.startswith("VK")
+            # An EVEX comparison or gather has a mask register, and is another operation.
+            to_mask = any(each.reg_class.startswith("VK") for each in opcodes[opcode].operands)
             if not to_mask and self._class(twin).latency != self._class(slowest).latency:
                 yield self._give(opcode, self.listed[slowest].writes())._replace(
                     names=[opcode, twin]
@@ -206,9 +206,16 @@ class Slips:
             if isinstance(write, ast.SchedWriteRes) and re.search(
                 f"_{write.latency}c(yc)?(_|$)", name, re.I
             ):
-                yield Slip(
-                    {write.identity: [ast.replace(write, latency=write.latency + 1)]}, [name]
-                )
+                slower = ast.replace(write, latency=write.latency + 1)
+                edits = {
+                    rule.identity: [
+                        ast.replace(rule, read_writes=[slower if w is write else w for w in listed])
+                    ]
+                    for rule in self.sched_model.definitions.of(ast.InstRW)
+                    for listed in [rule.listed()]
+                    if any(each is write for each in listed)
+                }
+                yield Slip({write.identity: [slower], **edits}, [name])
 
     def elimination_switched_off(self):
         moves = self.sched_model.classes.get("isOptimizableRegisterMove", {})

@@ -8,6 +8,7 @@ from schedpred.check.naming import few, names_of
 from schedpred.check.rule import Rule
 from schedpred.check.survey import Survey
 from schedpred.check.tables import Table
+from schedpred.interpret.phrasing import some
 from schedpred.sema.resolver import ClassTree
 from schedpred.support.errors import Problem
 from schedpred.support.grouping import group_by
@@ -29,7 +30,9 @@ def _intended(dead: Alternative) -> str | None:
     """A pattern for the opcodes that the alternative may have been written for."""
     if not dead.text.replace("_", "").isalnum():
         return None
-    if len(dead.text) < SHORTEST_TYPO and not dead.repeated:
+    if dead.repeated:
+        return dead.replaced(f".{{1,{len(dead.text) + 1}}}")
+    if len(dead.text) < SHORTEST_TYPO:
         return None
     return dead.replaced("|".join(near_misses(dead.text)))
 
@@ -47,7 +50,7 @@ def _fault(table: Table, rule: ast.InstRW, dead: Alternative, meant: Sequence[st
         subject=f"alternative {dead.text}",
         records=names_of(rule.writes()) or [table.name],
         affected=[Affected(table.sched_model, opcode) for opcode in meant or [""]],
-        causes=[("sibling", rule.location)] if meant else [("dead alternatives", table)],
+        causes=[("left out", table, opcode) for opcode in meant] or [("dead alternatives", table)],
         severity=None if meant else "note",
         only_cpus=table.cpus(meant),
     )
@@ -101,7 +104,7 @@ def _hidden(survey: Survey, table: Table) -> Iterator[Fault]:
             continue
         meant, kept = sched_model.resolver.resolve_by(loser, opcodes[0]), table.row_of[opcodes[0]]
         harmless = _figures(meant) == _figures(kept.tree)
-        gives = f"{kept.write_names} in place of {few(names_of(loser.writes()))}"
+        gives = f"{kept.write_names} in place of {some([w.name for w in loser.writes()], 4)}"
         gives = "the same figures" if harmless else gives
         yield Fault(
             message=f"this InstRW never applies: an earlier one gives {few(opcodes)} {gives}",
@@ -109,8 +112,7 @@ def _hidden(survey: Survey, table: Table) -> Iterator[Fault]:
             subject="hidden",
             records=names_of([*loser.writes(), *winner.writes()]) or [table.name],
             affected=[Affected(sched_model, opcode) for opcode in opcodes],
-            causes=[("hidden", table, gives)],
-            suspects=[("lost", loser.identity)],
+            causes=[("lost", loser.identity), ("hidden", table, gives)],
             severity="note" if harmless else None,
             notes=[Problem("this InstRW wins", winner.location)],
             fix="Take these opcodes out of the InstRW that wins.",
@@ -138,5 +140,4 @@ rule = Rule(
     """,
     mend=("4i132", "4i32"),
     find=find,
-    consequence=True,
 )

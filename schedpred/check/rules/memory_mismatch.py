@@ -1,5 +1,6 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from schedpred import ast
 from schedpred.check.faults import Fault
@@ -14,13 +15,17 @@ from schedpred.support.grouping import group_by
 
 # The share of a model's opcodes that must follow a habit before the rest count as slips.
 USUAL = 0.8
-# A longer sequence of micro-ops lists its ports loosely.
-MOST_UOPS = 8
+# How many times likelier a memory access is to use a resource, if it counts as theirs.
+TYPICAL_ODDS = 3
+# Fewer opcodes than this show no habit of their own.
+FEWEST = 5
+# A longer sequence, in micro-ops or cycles, lists its ports loosely.
+MOST_UOPS, LONGEST = 8, 30
 
 
 def _is_plain(row: Row) -> bool:
     uops = row.sched_class.uops or 0
-    return not row.traits.irregular and row.latency < MICROCODED and uops <= MOST_UOPS
+    return not row.traits.irregular and row.latency < LONGEST and uops <= MOST_UOPS
 
 
 def _resources(row: Row) -> list[str]:
@@ -98,51 +103,96 @@ class _Habits:
 
 def _memory_resources(table: Table) -> set[str]:
     """A model's load and store resources are those that little else uses."""
-    users, accessing = Counter[str](), Counter[str]()
     sizes = Counter[tuple[SchedClass, bool]]()
     for row in table.rows:
         if not row.traits.irregular:
             sizes[row.sched_class, row.traits.accesses_memory] += len(row.opcodes)
+    totals, users = Counter[bool](), {False: Counter[str](), True: Counter[str]()}
     for (sched_class, accesses), size in sizes.items():
+        totals[accesses] += size
         for name, _, _ in sched_class.resources or ():
-            users[name] += size
-            if accesses:
-                accessing[name] += size
-    return {name for name in accessing if accessing[name] >= USUAL * users[name]}
+            users[accesses][name] += size
+    return {
+        name
+        for name, size in users[True].items()
+        if size * totals[False] >= TYPICAL_ODDS * users[False][name] * totals[True]
+    }
+
+
+def _may_use(table: Table, row: Row, resource: str) -> bool:
+    """Whether it lists a wider group around the resource, as where ALUs compute addresses."""
+    machine = table.sched_model.machine
+    assert machine is not None
+    units = set(machine.resources[resource].members or [resource])
+    listed = (machine.resources[name] for name in machine.usage(row.sched_class))
+    return any(not units.isdisjoint(each.members or [each.name]) for each in listed)
+
+
+def _expected(rows: Sequence[Row], candidates: set[str]) -> list[str]:
+    """The resources that nearly all of these use."""
+    users = Counter[str]()
+    for row in rows:
+        for name in candidates.intersection(_resources(row)):
+            users[name] += len(row.opcodes)
+    least = USUAL * _size(rows)
+    return sorted(name for name in users if users[name] >= least)
+
+
+class _Access(NamedTuple):
+    row: Row
+    opcodes: Sequence[str]
+    kind: str
+    # The resources that such an access has on this model.
+    expected: Sequence[str]
+
+
+def _accesses(habits: _Habits, table: Table) -> Iterator[_Access]:
+    """Judged for each register file apart: scalar loads may share their port with arithmetic."""
+    own, plain = _memory_resources(table), list(filter(_is_plain, table.rows))
+    sure = {row: ops for row in plain if _access(row.traits) and (ops := habits.confirmed(row))}
+    for kind, rows in group_by((_access(row.traits), row) for row in sure).items():
+        by_bank = group_by((row.traits.bank, row) for row in rows)
+        large = {bank: _expected(r, own) for bank, r in by_bank.items() if _size(r) >= FEWEST}
+        # What the vector loads alone have, such as a port that takes the data, is not expected.
+        common = [name for name in _expected(rows, own) if all(name in r for r in large.values())]
+        for row in rows:
+            expected = large.get(row.traits.bank, common)
+            lacks_all = set(expected).isdisjoint(_resources(row))
+            yield _Access(row, sure[row], kind, expected if lacks_all else common)
+        # Without an address operand, a flag may be there only to keep instructions in order.
+        for row in plain:
+            flags = (row.traits.loads, row.traits.stores) == (kind == "load", kind == "store")
+            if flags and row.inst_rw is not None and not row.traits.address_uses:
+                default = table.default_class(row.opcodes[0]).resources or ()
+                yield _Access(row, row.opcodes, kind, [n for n, _, _ in default if n in common])
 
 
 def _without_resource(habits: _Habits, table: Table) -> Iterator[Hit]:
-    """Judged for each register file apart: scalar loads may share their port with arithmetic."""
-    own = _memory_resources(table)
-    alike = group_by(
-        ((access, row.traits.bank), row)
-        for row in table.rows
-        if (access := _access(row.traits)) and _is_plain(row)
-    )
-    for (access, _), rows in alike.items():
-        wrong = [row for row in rows if own.isdisjoint(_resources(row))]
-        if not wrong or _size(wrong) > (1 - USUAL) * _size(rows):
-            continue
-        usual = Counter(name for row in rows for name in _resources(row) if name in own)
-        for row in wrong:
-            if opcodes := habits.confirmed(row):
-                text = f"a {access} with {row.write_names}, which uses no {access} resource"
-                text += f" such as {usual.most_common(1)[0][0]}"
-                yield Hit(table, opcodes, "memory", text, _culprit(table, wrong, row))
+    wrong = [
+        (access, lacking[0])
+        for access in _accesses(habits, table)
+        if (absent := set(access.expected).difference(_resources(access.row)))
+        and (lacking := [name for name in sorted(absent) if not _may_use(table, access.row, name)])
+    ]
+    rows = [access.row for access, _ in wrong]
+    for (row, opcodes, kind, _), resource in wrong:
+        text = f"a {kind} with {row.write_names}, which lacks the other {kind}s' {resource}"
+        yield Hit(table, opcodes, "memory", text, _culprit(table, rows, row))
 
 
 def _with_store_write(habits: _Habits, table: Table) -> Iterator[Hit]:
-    """The stores' writes are those of the target's SchedRW lists, and of the model's InstRWs."""
-    by_write = group_by(
-        (_data_write(row.tree.rules[-1], row.traits), row)
-        for row in table.rows
-        if _access(row.traits)
-    )
-    for name, rows in by_write.items():
-        loads = [row for row in rows if _access(row.traits) == "load" and row.traits.data_results]
-        stores = [row for row in rows if row.traits.stores and not row.traits.data_results]
-        if loads and (name in habits.store_writes or _size(stores) >= USUAL * _size(rows)):
-            for row in loads:
+    """A write that otherwise only stores have, with less latency than the model's loads."""
+    rows = [row for row in table.rows if _access(row.traits)]
+    by_write = group_by((_data_write(row.tree.rules[-1], row.traits), row) for row in rows)
+    latencies = Counter(row.latency for row in rows if row.traits.loads and row.traits.data_results)
+    usual = min((latency for latency, _ in latencies.most_common(3)), default=0)
+    for name, users in by_write.items():
+        stores = [row for row in users if _access(row.traits) == "store"]
+        for row in users if name and (stores or name in habits.store_writes) else ():
+            if _access(row.traits) != "load" or not row.traits.data_results or row.latency >= usual:
+                continue
+            only_stores = row.traits.loads and _size(stores) >= _size(users) - _size(stores)
+            if only_stores or name in habits.store_writes:
                 text = f"a load with {name}, a write of stores, and so with latency {row.latency}"
                 yield Hit(table, row.opcodes, "memory", text, row.inst_rw)
 

@@ -1,4 +1,5 @@
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import cache
 
 from schedpred import ast
 from schedpred.check.faults import Fault, Severity
@@ -13,6 +14,15 @@ def _hits(survey: Survey, table: Table) -> Iterator[Hit]:
     sched_model, tables = table.sched_model, survey.tables
     requirements = tables.availability.requirements
     excused = set(sched_model.declared.unsupported_features)
+
+    @cache
+    def scheduled() -> set[str]:
+        return set(filter(None, map(tables.mnemonics.get, table.sched_model.resolver.inst_rws)))
+
+    def has_scheduled_siblings(opcodes: Sequence[str]) -> bool:
+        """Then the model does mean to cover the instruction."""
+        return scheduled().issuperset(map(tables.mnemonics.get, opcodes))
+
     for (tree, _), opcodes in table.trees.items():
         if any(each.sched_class.status is not Status.INVALID for each in tree.leaves):
             continue
@@ -40,7 +50,7 @@ def _hits(survey: Survey, table: Table) -> Iterator[Hit]:
                 text = f"{leaf.sched_class.reason}{feature}"
                 cause = "unsupported", table, needs
                 # Without Predicates, the model may know better than the instruction's record.
-                severity: Severity | None = None if needs else "note"
+                severity: Severity | None = None if needs or has_scheduled_siblings(own) else "note"
                 yield Hit(
                     table, own, "unsupported", text, unsupported[0], (), severity, cause=cause
                 )

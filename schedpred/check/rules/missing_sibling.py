@@ -1,64 +1,75 @@
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from difflib import SequenceMatcher
 from functools import cache
 
-from schedpred.check.faults import Fault, Severity
+from schedpred.check.faults import Fault
 from schedpred.check.rule import Rule
 from schedpred.check.survey import Survey
-from schedpred.check.tables import MICROCODED, Hit, Table, Tables
+from schedpred.check.tables import MICROCODED, Hit, Row, Table, Tables
 from schedpred.check.traits import prefixes
 from schedpred.support.grouping import group_by
 
-# The share of the opcodes of one mnemonic that must have an InstRW.
-USUAL = 0.7
+# The share of a group of siblings that must have an InstRW.
+USUAL = 2 / 3
+# The share of a model's families that may be listed only in part.
+MOST_MIXED = 0.25
+
+
+def _groups(tables: Tables, opcode: str, rows: Mapping[str, Row]) -> Iterator[list[str]]:
+    """The opcode's siblings: of its width, with its SchedRW, and all that have its mnemonic."""
+    shapes, defaults = tables.target.opcodes, tables.defaults
+    own = defaults[opcode].writes()
+    alike = [op for op in rows if op in defaults and defaults[op].writes() == own]
+    # A SchedRW that no listed sibling has may be there to tell this opcode from them.
+    if any(rows[op].inst_rw is not None for op in alike):
+        width = [each.type for each in shapes[opcode].operands[:1]]
+        yield [op for op in alike if [each.type for each in shapes[op].operands[:1]] == width]
+        if tables.traits[opcode].banks:
+            yield alike
+            yield list(rows)
 
 
 def _judge(tables: Tables, table: Table, family: Sequence[str]) -> Iterator[Hit]:
     rows = {opcode: table.row_of[opcode] for opcode in family if opcode in table.row_of}
-    listed = {opcode: row for opcode, row in rows.items() if row.inst_rw is not None}
-    if len(listed) < max(2, USUAL * len(rows)):
-        return
-    latencies = {row.latency for row in listed.values()}
-    left = group_by((row, opcode) for opcode, row in rows.items() if opcode not in listed)
-    for row, opcodes in left.items():
-        if row.latency in latencies or max(latencies) >= MICROCODED:
+    latencies = {row.latency for row in rows.values() if row.inst_rw is not None}
+    for opcode, row in rows.items():
+        if row.inst_rw is not None or latencies <= {row.latency} or opcode not in tables.defaults:
             continue
-        # A SchedRW that no listed sibling has may be there to tell this opcode from them.
-        writes = row.tree.rules[0].writes()
-        alike = [
-            op for op in listed if op in tables.defaults and tables.defaults[op].writes() == writes
-        ]
-        if not alike:
-            continue
-        nearest = max(alike, key=lambda each: _likeness(each, opcodes[0]))
-        text = (
-            f"left on {row.write_names}, latency {row.latency}, while {len(listed)} siblings have "
-            f"an InstRW; {nearest} has latency {listed[nearest].latency}"
-        )
-        severity: Severity | None = (
-            None if len({listed[op].latency for op in alike}) == 1 else "note"
-        )
-        yield Hit(table, opcodes, "sibling", text, listed[nearest].inst_rw, severity=severity)
-
-
-def _likeness(first: str, second: str) -> int:
-    return (Counter(first) & Counter(second)).total() * 2 - len(first)
+        for group in _groups(tables, opcode, rows):
+            listed = [op for op in group if rows[op].inst_rw is not None]
+            theirs = {rows[op].latency for op in listed}
+            if len(listed) < max(2, USUAL * len(group)):
+                continue
+            if row.latency not in theirs and max(theirs) < MICROCODED:
+                nearest = max(listed, key=lambda op: SequenceMatcher(None, op, opcode).ratio())
+                text = (
+                    f"left on {row.write_names}, latency {row.latency}, while its siblings have an "
+                    f"InstRW; {nearest} has latency {rows[nearest].latency}"
+                )
+                culprit = rows[nearest].inst_rw
+                yield Hit(table, [opcode], "sibling", text, culprit, left_out=[opcode])
+            break
 
 
 def _hits(tables: Tables) -> Iterator[Hit]:
-    """Siblings have one mnemonic and one register file, and all access memory or none does."""
+    """Siblings share a mnemonic and register files, and all access memory or none does."""
     traits, shapes, prefixed = tables.traits, tables.target.opcodes, cache(prefixes)
-    family_of = {
-        opcode: (mnemonic, own.bank, own.accesses_memory, own.stores, prefixed(shapes[opcode]))
+    family_of: dict[str, Hashable] = {
+        opcode: (mnemonic, own.banks, own.accesses_memory, own.stores, prefixed(shapes[opcode]))
         for opcode, mnemonic in tables.mnemonics.items()
-        if (own := traits.get(opcode)) and own.bank
+        if (own := traits.get(opcode)) and (own.banks or own.address_uses)
     }
     families = group_by((family, opcode) for opcode, family in family_of.items())
     for table in tables.all:
         listed = Counter(map(family_of.get, table.sched_model.resolver.inst_rws))
-        for family, size in listed.items():
-            if family is not None and 2 <= size < len(families[family]):
-                yield from _judge(tables, table, families[family])
+        known = [families[each] for each, size in listed.items() if each and size >= 2]
+        rows = table.row_of
+        mixed = [ops for ops in known if any(op in rows and rows[op].inst_rw is None for op in ops)]
+        hits = (hit for family in mixed for hit in _judge(tables, table, family))
+        # Such a model lists only the exceptions, so what it leaves out may have been measured.
+        by_exception = len(mixed) > max(2, MOST_MIXED * len(known))
+        yield from (hit._replace(severity="note") if by_exception else hit for hit in hits)
 
 
 def find(survey: Survey) -> Iterator[Fault]:
@@ -69,7 +80,7 @@ rule = Rule(
     name="missing-sibling",
     severity="warning",
     finds="An opcode that is left on its own SchedRW, with another latency, while its siblings of "
-    "the same mnemonic have an InstRW. It is a note unless those agree on their latency.",
+    "the same mnemonic have an InstRW. It is a note in a model that lists only exceptions.",
     why="The opcode gets a generic figure that the model's author replaced for all its siblings.",
     fix="Add the opcode to the siblings' InstRW.",
     example="""
@@ -80,4 +91,5 @@ rule = Rule(
     """,
     mend=('"FMULXv"', '"FMULX(16|32|64|v)"'),
     find=find,
+    consequence=True,
 )

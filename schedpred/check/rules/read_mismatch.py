@@ -1,11 +1,13 @@
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
+from operator import attrgetter
 
 from schedpred import ast
 from schedpred.check.faults import Fault
 from schedpred.check.rule import Rule
 from schedpred.check.survey import Survey
 from schedpred.check.tables import Hit, Row, Table, Tables
+from schedpred.check.traits import Traits
 from schedpred.interpret.phrasing import count
 
 # The share of a read's uses that must be of one kind before the rest count as slips.
@@ -28,37 +30,56 @@ def _operand(tables: Tables, opcode: str, use: int) -> str:
     return f"operand {index} (${names[0]})" if names else f"operand {index}"
 
 
-def _meant_use(tables: Tables, row: Row, opcode: str, last: int) -> int | None:
+def _role(traits: Traits, use: int) -> str:
+    if use in traits.address_uses:
+        return "the address"
+    accumulators = traits.tied_uses or (traits.addend,)
+    return "the accumulator" if use in accumulators else ""
+
+
+def _meant_use(tables: Tables, row: Row, roles: Counter[str]) -> tuple[int, str] | None:
     """The later input that the last read of a short list was written for, if that shows."""
-    traits = row.traits
-    if last in traits.tied_uses or len(_advanced(row)) > 1:
+    traits, last = row.traits, len(row.leaf.reads) - 1
+    if _role(traits, last):
         return None
-    if tied := [use for use in traits.tied_uses if use > last]:
-        return tied[0]
-    # The instruction's own list marks an accumulator by a read that its other inputs lack.
-    default = tables.defaults.get(opcode)
-    reads = [] if default is None else [each.name for each in default.reads()]
-    if len(reads) > max(last + 1, 2) and len(set(reads[:-1])) == 1 and reads[-1] != reads[0]:
-        return len(reads) - 1
+    later = [
+        use for use in (*traits.tied_uses, *traits.address_uses, traits.addend or 0) if use > last
+    ]
+    default = tables.defaults.get(row.opcodes[0])
+    own = [] if default is None else [each.name for each in default.reads()]
+    for use in later:
+        role = _role(traits, use)
+        # The instruction's own list marks an accumulator by a read that its other inputs lack.
+        marked = use < len(own) and own[use] not in own[:use]
+        is_usual = roles[role] > roles[""]
+        if role and (
+            is_usual or (role == "the accumulator" and (marked or use in traits.tied_uses))
+        ):
+            return use, role
     return None
 
 
 def _short_lists(
     tables: Tables, table: Table, rows: Mapping[Row, Mapping[int, int]]
 ) -> Iterator[Hit]:
-    for row, advanced in rows.items():
-        last = len(row.leaf.reads) - 1
-        bypass = any(each.write for each in row.sched_class.read_advances or ())
-        if not (bypass and last in advanced):
-            continue
-        meant = {op: use for op in row.opcodes if (use := _meant_use(tables, row, op, last))}
-        for opcode, use in list(meant.items())[:1]:
+    """Only a bypass, which has ValidWrites, is meant for one input in particular."""
+    bypassed = [
+        row for row in rows if any(each.write for each in row.sched_class.read_advances or ())
+    ]
+    roles: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for row in bypassed:
+        for use in rows[row]:
+            roles[row.leaf.reads[use].name][_role(row.traits, use)] += len(row.opcodes)
+    for row in bypassed:
+        last, read = len(row.leaf.reads) - 1, row.leaf.reads[-1].name
+        if list(rows[row]) == [last] and (meant := _meant_use(tables, row, roles[read])):
+            opcode, (use, role) = row.opcodes[0], meant
             text = (
-                f"the list has {count(last + 1, 'read')}, so the advance of "
-                f"{row.leaf.reads[last].name} lands on {_operand(tables, opcode, last)} and not on "
-                f"the accumulator, {_operand(tables, opcode, use)}"
+                f"the list has {count(last + 1, 'read')}, so the advance of {read} lands on "
+                f"{_operand(tables, opcode, last)} and not on {role}, "
+                f"{_operand(tables, opcode, use)}"
             )
-            yield Hit(table, list(meant), "short list", text, row.inst_rw)
+            yield Hit(table, row.opcodes, "short list", text, row.inst_rw)
 
 
 def _on_addresses(
@@ -92,8 +113,8 @@ def _too_long(table: Table, rows: Mapping[Row, Mapping[int, int]]) -> Iterator[H
         if longest and row.traits.data_results and 0 < row.latency < longest.cycles:
             name = row.leaf.reads[longest.use].name
             text = f"{name} advances by {longest.cycles} cycles, but the latency is {row.latency}"
-            definitions = (e for e in row.leaf.origin if isinstance(e, ast.WriteDefinition))
-            culprit = next(definitions) if row.inst_rw is None else row.inst_rw
+            reads = (each for each in row.leaf.origin if isinstance(each, ast.ReadDefinition))
+            culprit = max(reads, key=attrgetter("cycles")) if row.inst_rw is None else row.inst_rw
             fix = "Use the read that suits the load's width, or correct the latency."
             yield Hit(table, row.opcodes, "too long", text, culprit, fix=fix)
 

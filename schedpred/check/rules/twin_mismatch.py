@@ -12,6 +12,8 @@ from schedpred.support.grouping import group_by
 from schedpred.target.description import OperandInfo, Shape
 from schedpred.target.meanings import Meanings
 
+# How LLVM names the reversed encoding, and the intrinsic's form of a scalar operation.
+_SUFFIXES = ("_REV", "_Int")
 _OPERAND = re.compile(r"\$\{?(\w+)")
 
 
@@ -51,6 +53,12 @@ def _twins(tables: Tables, meanings: Meanings) -> list[tuple[str, str]]:
                 (spelling(op), op) for op in sorted(opcodes, key=len)
             ).values():
                 pairs += ((first, other) for other in others)
+    for opcode, mnemonic in tables.mnemonics.items():
+        if (
+            opcode.endswith(_SUFFIXES)
+            and tables.mnemonics.get(plain := opcode.rpartition("_")[0]) == mnemonic
+        ):
+            pairs.append((plain, opcode))
     for twin in meanings.twins:
         # A target that is described from libLLVM has mnemonics only, and so needs the whole table.
         if twin.automatic or not alike:
@@ -95,6 +103,7 @@ def _hits(tables: Tables, table: Table, twins: list[tuple[str, str]]) -> Iterato
             other.inst_rw,
             [Problem(f"{pairs[0][0]} gets {one.write_names} here", place)],
             cause=cause,
+            left_out=[first for first, _ in pairs] if one.inst_rw is None else (),
         )
 
 

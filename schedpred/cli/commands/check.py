@@ -1,6 +1,7 @@
 """schedpred check"""
 
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -65,12 +66,13 @@ def run(
     meanings: options.MeaningsOption = None,
     llvm_bin: options.LlvmBinOption = None,
 ) -> None:
-    """Find the faults in a model that llvm-tblgen accepts."""
+    """Find the faults in a model, and all that would stop its build."""
     import json
 
     import msgspec
 
     from schedpred.check import check_model
+    from schedpred.check.cache import cached
     from schedpred.check.render import render_text
     from schedpred.check.sarif import to_sarif
     from schedpred.check.selection import Selection
@@ -85,7 +87,11 @@ def run(
         from schedpred.frontend.revisions import load_at_revision
 
         earlier = load_at_revision(model, base, load_options)
-    result = check_model(bound, select or (), ignore or (), earlier, timeout, llvm_bin, cpu or ())
+    check = partial(
+        check_model, bound, select or (), ignore or (), earlier, timeout, llvm_bin, cpu or ()
+    )
+    models = [bound] if earlier is None else [bound, earlier]
+    result = cached(check, models, load_options, (select, ignore, cpu))
     if output_format == Format.text:
         text = render_text(result) if output else render_text(result, paint)
     else:

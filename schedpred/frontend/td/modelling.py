@@ -197,6 +197,8 @@ class _Builder:
             fusions=import_fusions(records, self._nodes, target),
         )
         vars(model)["_location"] = Location(str(self._sources.root))
+        paths = map(self._real_path, self._sources.contents)
+        vars(model)["_sources_key"] = self._key, *paths
         target.imported_with(model)
         return model
 

@@ -71,7 +71,7 @@ foreach size = ["8", "16", "32", "64"] in {
   let Predicates = [HasVector] in
   foreach name = ["MIN", "MAX"] in
   def V#name#size : Inst<(outs VR:$d), (ins VR:$a, VR:$b),
-                         "v" # !tolower(name) # "." # size # "\t$d, $a, $b", [WriteVec]>;
+                         "v" # !tolower(name) # "\t$d." # size # ", $a, $b", [WriteVec]>;
 }
 let Predicates = [HasCrypto] in
 def AES : Inst<(outs VR:$d), (ins VR:$a), "aes\t$d, $a", []>;
