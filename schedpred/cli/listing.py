@@ -90,7 +90,11 @@ class Listing:
             own = zip(names, cells, strict=True)
             said += ((title if c == "true" else f"{title}?", name) for name, c in own if c != "-")
         for note, cpus in group_by(said).items():
-            yield note if len(cpus) == len(names) else f"{note} on {some(cpus, MOST_CPUS)}"
+            where = f"on {some(cpus, MOST_CPUS)}"
+            if len(cpus) == len(names):
+                yield note
+            else:
+                yield f"? {where},{note[1:]}" if note.startswith("?") else f"{note} {where}"
         yield from (f"? {reason}" for reason in fusions.fusion_reasons(item))
 
     def _applying(self, item: Decoded, evaluator: Evaluator, verdict: Verdict) -> Iterator[str]:
@@ -146,7 +150,7 @@ def _block(cpus: str, machine: Machine | None, classes: Counter[SchedClass]) -> 
     block = machine.block(classes)
     if block.unknown == classes.total():
         return [f"{cpus}: {instructions}, none with figures"]
-    left_out = f" (without the {block.unknown:,} that lack figures)" if block.unknown else ""
+    left_out = f"; {block.unknown:,} without figures left out" if block.unknown else ""
     # A no-break space keeps each resource on one line with its figure.
     pressure = ", ".join(
         pressure_words({n: c}).replace(" ", "\xa0") for n, c in block.pressure.items()

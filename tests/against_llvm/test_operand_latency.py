@@ -12,14 +12,17 @@ from support.reading import compile_sample
 
 # Before and after register allocation.
 STAGES = ("finalize-isel", "virtregrewriter")
-# The CPU is llc's to choose, and LLVM 21 lacks the newest attributes.
-UNWANTED = re.compile(r'"(target-cpu|tune-cpu|target-features)"="[^"]*"|nocreateundeforpoison')
+# The CPU is llc's to choose, and LLVM 21 cannot read the newest attributes or lifetime markers.
+AS_IR = ("-S", "-emit-llvm", "-Xclang", "-disable-lifetime-markers")
+# LLVM cannot parse its own MIR for a thread-local on ARM.
+AS_IR += ("-D_Thread_local=",)
+ATTRIBUTES = re.compile(r"^(attributes #\d+ =) .*", re.M)
 
 
 def compare(llvm, model, name, cpu, folder):
     """Returns how many answers were known, and the latencies among them."""
-    source = compile_sample(name, folder / "sample.ll", "-S", "-emit-llvm")
-    source.write_text(UNWANTED.sub("", source.read_text()))
+    source = compile_sample(name, folder / "sample.ll", *AS_IR)
+    source.write_text(ATTRIBUTES.sub(r"\1 { nounwind }", source.read_text()))
     program = llvm.build((HERE / "operand_latencies.cpp").read_text(), "-DNDEBUG", "-w")
     ours, known, asked = model.cpu(cpu), [], 0
     for stage in STAGES:
@@ -54,13 +57,14 @@ def test_the_shipped_models(model, name, cpu, tmp_path):
         *(("X86", cpu) for cpu in ("znver4", "skylake", "btver2", "atom")),
         *(("AArch64", cpu) for cpu in ("neoverse-v2", "cortex-a55", "apple-m1")),
         *(("ARM", cpu) for cpu in ("cortex-a57", "cortex-r52")),
-        *(("RISCV", cpu) for cpu in ("sifive-p670", "sifive-u74", "xiangshan-nanhu")),
+        *(("RISCV", cpu) for cpu in ("sifive-p670", "sifive-x280", "spacemit-x60")),
         ("PPC", "pwr10"),
     ],
 )
 def test_llvms_models(name, cpu, tmp_path):
     model = schedpred.load(root_td(21, name))
-    assert compare(llvm21(), model, name, cpu, tmp_path) > 0.8
+    # Apple's model tests its loads and stores with C++.
+    assert compare(llvm21(), model, name, cpu, tmp_path) > (0.75 if cpu == "apple-m1" else 0.9)
 
 
 def test_the_operands_must_be_a_def_and_a_use_of_mir():
