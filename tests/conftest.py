@@ -1,12 +1,25 @@
 import os
 import subprocess
 import sys
+from collections import Counter
 
 import pytest
 
 pytest.register_assert_rewrite("support.tables")
 
 from support import libllvm  # noqa: E402
+
+
+def pytest_unconfigure(config):
+    """The last words of a run, since a skipped test is easily taken for one that passed."""
+    reporter = config.pluginmanager.get_plugin("terminalreporter")
+    if reporter and (skipped := reporter.stats.get("skipped")):
+        reasons = Counter(each.longrepr[2].removeprefix("Skipped: ") for each in skipped)
+        print("Skipped:")
+        for reason, times in reasons.most_common():
+            print(f"{times:6}  {reason}")
+        print("To run these, provide what they need and run scripts/test again.")
+        print("docs/architecture.md#tests names the packages and says what each variable holds.")
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -14,8 +14,8 @@ from support.reading import compile_sample
 STAGES = ("finalize-isel", "virtregrewriter")
 # The CPU is llc's to choose, and LLVM 21 cannot read the newest attributes or lifetime markers.
 AS_IR = ("-S", "-emit-llvm", "-Xclang", "-disable-lifetime-markers")
-# LLVM cannot parse its own MIR for a thread-local on ARM.
-AS_IR += ("-D_Thread_local=",)
+# On ARM, LLVM cannot parse its own MIR for a thread-local or for the address of a numbered block.
+AS_IR += ("-D_Thread_local=", "-fno-discard-value-names")
 ATTRIBUTES = re.compile(r"^(attributes #\d+ =) .*", re.M)
 
 

@@ -1,6 +1,5 @@
 """MCInst dumps, and the llvm-mc of other releases."""
 
-import shutil
 import subprocess
 from pathlib import Path
 
@@ -73,9 +72,7 @@ def older(request):
     """The folder of an llvm-mc that prints registers as numbers."""
     if request.param == 21:
         return llvm21().bin
-    if not (found := shutil.which("llvm-mc-14")):
-        pytest.skip("needs llvm-mc-14")
-    return Path(found).resolve().parent
+    return Path(tool("llvm-mc-14")).resolve().parent
 
 
 def test_numbered_registers_are_exact_but_for_their_names_in_a_dump(older):

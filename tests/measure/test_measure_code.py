@@ -1,7 +1,6 @@
 """The generated code, as llvm-mc reads it and by the results that it gives."""
 
 import re
-import shutil
 import signal
 
 import pytest
@@ -16,6 +15,7 @@ from schedpred.measure.registers import File
 from schedpred.measure.runner import RANDOM_BUFFERS, Fault, Runner
 from schedpred.measure.selection import register_only_opcodes
 from schedpred.support.errors import SchedpredWarning
+from support.libllvm import tool
 from support.timings import on_x86_linux
 
 EVERY_FLAG = frozenset({"avx", "xop", "avx512f", "apx", "abm", "bmi1"})
@@ -96,9 +96,7 @@ def test_bit_counts_need_their_feature_since_they_do_not_fault_without(znver):
 
 
 def test_an_llvm_mc_that_prints_registers_as_numbers(znver, tmp_path):
-    if not (old := shutil.which("llvm-mc-14")):
-        pytest.skip("needs llvm-mc-14")
-    (tmp_path / "llvm-mc").symlink_to(old)
+    (tmp_path / "llvm-mc").symlink_to(tool("llvm-mc-14"))
     opcodes = ["XOR32rr_REV", "MMX_PXORrr", "VPXORDZrrkz", "VP2INTERSECTDZrr"]
     flags = frozenset({"avx", "avx512f"})
     with pytest.warns(SchedpredWarning, match="llvm-mc is of LLVM 14 and the model of LLVM 22"):
