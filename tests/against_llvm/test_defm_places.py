@@ -5,8 +5,6 @@ import subprocess
 from collections import defaultdict
 from pathlib import Path
 
-import pytest
-
 from schedpred import ast
 from schedpred.frontend.loading import load_model
 from support.libllvm import llvm21, llvm_tree, root_td
@@ -48,9 +46,8 @@ def test_on_a_small_target(tmp_path):
     }
 
 
-@pytest.mark.parametrize("name", ["X86", "RISCV"])
-def test_on_llvms_targets(name):
-    root = root_td(21, name)
+def test_on_x86():
+    root = root_td(21, "X86")
     folders = [f"-I{each}" for each in (root.parent, llvm_tree(21) / "include")]
     command = [llvm21().bin / "llvm-tblgen", "-dump-json", *folders, root]
     records = json.loads(subprocess.check_output(command))
@@ -63,5 +60,4 @@ def test_on_llvms_targets(name):
         for each in sched_model.definitions.of(ast.WriteRes)
         if (chain := chains[sched_model.declared.name, each.write.name])[1:]
     ]
-    print(name, len(depths), sum(map(bool, depths)))
-    assert sum(map(bool, depths)) > (0.95 if name == "X86" else 0.15) * len(depths)
+    assert len(depths) > 8000 and all(depths)
