@@ -1,25 +1,27 @@
 """Fuzzes the reader of snapshots, and what reads the model after it.
 
-python fuzz/fuzz_snapshot.py -max_total_time=600 -timeout=10
+python fuzz/fuzz_snapshot.py -max_total_time=600 -timeout=20
 """
 
-import json
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import atheris
+import msgspec
 
-with atheris.instrument_imports(include=["schedpred"]):
-    from schedpred import Inst
+with atheris.instrument_imports(include=["schedpred.frontend.snapshot", "schedpred.sema"]):
+    from schedpred import Inst, ast
     from schedpred.emit.cpp import emit_cpp
     from schedpred.emit.python import emit_python
     from schedpred.emit.td.writer import emit_tablegen
     from schedpred.frontend import snapshot
+    from schedpred.frontend.loading import load_model
     from schedpred.query.answers import Evaluator
     from schedpred.sema.validate import bind
     from schedpred.support.errors import SchedpredError
 
-SAMPLE = (Path(__file__).parents[1] / "tests" / "data" / "toy-format-1.json").read_bytes()
+DATA = Path(__file__).parents[1] / "tests" / "data"
 
 
 def slots(value):
@@ -30,40 +32,73 @@ def slots(value):
             yield from slots(value[key])
 
 
-def mutated(source):
-    """Random bytes are rarely JSON, so most inputs choose edits to the sample's values."""
-    if source.ConsumeIntInRange(0, 9) == 0:
-        start = source.ConsumeIntInRange(0, len(SAMPLE))
-        return SAMPLE[:start] + source.ConsumeBytes(40) + SAMPLE[start + source.ConsumeUInt(1) :]
-    whole = json.loads(SAMPLE)
-    places = list(slots(whole))
-    for _ in range(source.ConsumeIntInRange(1, 3)):
-        holder, key = source.PickValueInList(places)
-        alike = [each[k] for each, k in places if type(each[k]) is type(holder[key])]
-        numbers = [source.ConsumeInt(1), source.ConsumeInt(9)]
-        others = [None, True, [], {}, "", source.ConsumeUnicodeNoSurrogates(6), *numbers]
-        value = source.PickValueInList(alike if source.ConsumeBool() else others)
-        holder[key] = json.loads(json.dumps(value))
-    return json.dumps(whole).encode()
+class Sample:
+    """Most of a snapshot describes LLVM's generic opcodes, so each part gets an equal share."""
+
+    def __init__(self, content):
+        self.content = content
+        self.whole = whole = msgspec.json.decode(content)
+        parts = [whole, whole["target"], *[whole["nodes"]] * 2, *whole.get("sections", ())]
+        self.areas = [list(slots(each)) for each in parts]
+
+    def mutated(self, source):
+        """Random bytes are rarely JSON, so most inputs choose edits to the sample's values."""
+        if source.ConsumeIntInRange(0, 19) == 19:
+            start = source.ConsumeIntInRange(0, len(self.content))
+            rest = self.content[start + source.ConsumeUInt(1) :]
+            return self.content[:start] + source.ConsumeBytes(40) + rest
+        undo = []
+        for _ in range(source.ConsumeIntInRange(1, 3)):
+            places = source.PickValueInList(self.areas)
+            holder, key = source.PickValueInList(places)
+            alike = [each[k] for each, k in places if type(each[k]) is type(holder[key])]
+            numbers = [source.ConsumeInt(1), source.ConsumeInt(9)]
+            others = [None, True, [], {}, "", source.ConsumeUnicodeNoSurrogates(6), *numbers]
+            value = source.PickValueInList(others if source.ConsumeIntInRange(0, 2) else alike)
+            undo.append((holder, key, holder[key]))
+            holder[key] = msgspec.json.decode(msgspec.json.encode(value))
+        content = msgspec.json.encode(self.whole)
+        for holder, key, value in reversed(undo):
+            holder[key] = value
+        return content
+
+
+SAMPLES = [
+    Sample((DATA / "toy-format-1.json").read_bytes()),
+    *(
+        Sample(snapshot.encode(load_model(DATA / name.lower() / f"{name}.td").model))
+        for name in ("Kite", "Kite", "Toy", "Duo")
+    ),
+]
+
+
+def evaluate(bound):
+    for sched_model in bound.sched_models:
+        evaluator = Evaluator(bound, sched_model.cpus[0])
+        for opcodes in sched_model.resolver.trees.values():
+            sched_model.itinerary(opcodes[0])
+            figures = evaluator.verdict(Inst.of(opcodes[0], "R0", "R0", 1)).resolution.figures
+            if figures is not None:
+                figures.as_json()
 
 
 def use(content):
     model = snapshot.decode(content, "f.json")
     bound = bind(model, model.target)
-    for cpu in bound.cpus[:3]:
-        evaluator = Evaluator(bound, cpu)
-        for opcode in bound.sched_model(cpu).variant_trees:
-            evaluator.verdict(Inst.of(opcode, "R0", "R0", 1))
+    # Sections are read on first use.
+    for each in (model.target, *model.sched_models):
+        ast.loaded(each.declarations)
     compile(emit_python(model, "f.json"), "f.py", "exec")
-    emit_cpp(bound)
-    emit_tablegen(bound)
+    snapshot.encode(model)
+    for action in (evaluate, emit_cpp, emit_tablegen):
+        with suppress(SchedpredError):
+            action(bound)
 
 
 def fuzz(data):
-    try:
-        use(mutated(atheris.FuzzedDataProvider(data)))
-    except SchedpredError:
-        return
+    source = atheris.FuzzedDataProvider(data)
+    with suppress(SchedpredError):
+        use(source.PickValueInList(SAMPLES).mutated(source))
 
 
 if __name__ == "__main__":
