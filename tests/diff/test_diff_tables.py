@@ -116,17 +116,11 @@ def test_a_write_that_moves_to_an_idle_unit_is_no_exchange_of_names():
 
 
 def test_forwarding_is_reported_at_the_end_that_was_edited(patched):
-    result = patched(
-        ("[WideWriteMAC, WideWriteHigh]", "[WideWriteMAC]"),
-        (
-            "InstRW<[SlimWriteLong], (instrs SHL, AND)>",
-            "InstRW<[Twin], (instrs SHL)>; def : InstRW<[SlimWriteLong], (instrs AND)>",
-        ),
-        (
-            "  def SlimWriteLoad",
-            "  def Twin : SchedWriteRes<[SlimLong]> { let Latency = 5; let ReleaseAtCycles = [2]; }\n  def SlimWriteLoad",
-        ),
-    )
+    twin = """(instrs AND)>;
+    let Latency = 5, ReleaseAtCycles = [2] in def Twin : SchedWriteRes<[SlimLong]>;
+    def : InstRW<[Twin], (instrs SHL)>"""
+    listed = "[WideWriteMAC, WideWriteHigh]", "[WideWriteMAC]"
+    result = patched(listed, ("(instrs SHL, AND)>", twin))
     text = text_of(result)
     assert "\n  MADD: use 2 ReadAdvance (from WideWriteHigh) 2 -> 0\n" in text
     assert "\n  SHL: result forwarded as SlimWriteLong -> (none)\n" in text
