@@ -42,7 +42,7 @@ def opening(comparison: Comparison, sections: Sequence[Section], whole: bool) ->
     if len(new_models) > MOST_SUMMARIES and not whole:
         new_models = [Entry(each.text) for each in new_models]
     return [
-        *(_move(each, rows.get(each, [])) for each in moves),
+        *_cut([_move(each, rows.get(each, [])) for each in moves], 2 * MOST_MODELS, "move", whole),
         *_cut(new_models, MOST_MODELS, "new model", whole),
         *_cut(lines, MOST_MODELS, "model", whole),
         *_largest_moves(sections, name_models=len(rows) > 1),

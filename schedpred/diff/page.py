@@ -1,5 +1,6 @@
 """A comparison as headings and lines, which the text and Markdown formats print."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
@@ -18,7 +19,7 @@ from schedpred.view.outline import Entry
 # Unless all is asked for, a section shows this many rows and a row this many cases.
 MOST_ROWS = 10
 MOST_CASES = 4
-MOST_SECTIONS = 150
+MOST_SECTIONS = 100
 T = TypeVar("T")
 
 
@@ -53,7 +54,10 @@ def page_of(review: Review, whole: bool) -> Page:
     comparison = review.comparison
     sections = sections_of(comparison)
     name_models = len({each for section in sections for each in section.pairings}) > 1
-    shown = [(each, _shown_rows(each, whole)) for each in _first(sections, MOST_SECTIONS, whole)]
+    # Where there are too many, those that reach the most opcodes are shown, in the same order.
+    by_reach = sorted(sections, key=lambda each: (each.move is None, -_reach(each)))
+    kept = set(_first(by_reach, MOST_SECTIONS, whole))
+    shown = [(each, _shown_rows(each, whole)) for each in sections if each in kept]
     cases = (_first(row.cases, MOST_CASES, whole) for _, rows in shown for row in rows)
     changes = [case[0] for each in cases for case in each]
     examples = dict(zip(changes, review.show_examples(changes), strict=True))
@@ -115,6 +119,12 @@ def _fusions(review: Review) -> list[tuple[str, list[Item]]]:
         )
         for cpus, own in by_cpus.items()
     ]
+
+
+def _reach(section: Section) -> float:
+    if any(row.cases[0][0].kind == "parameter" for row in section.rows):
+        return math.inf
+    return sum(len(row.opcodes) for row in section.rows)
 
 
 def _first(things: list[T], most: int, whole: bool) -> list[T]:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from schedpred import ast
 from schedpred.diff.results import NotCompared
 from schedpred.interpret.phrasing import count, some
+from schedpred.sema.availability import Availability
 from schedpred.sema.binding import BoundModel
 from schedpred.support.grouping import group_by
 from schedpred.target.description import Shape, Target
@@ -48,7 +49,7 @@ def tuning_features(
     """Features that enable no instruction and are no Fusion. C++ may schedule by them."""
     if old is new or any(not each.target.predicates and each.target.shipped for each in (old, new)):
         return
-    judged = {name for each in (old, new) for name in _of_instructions(each.target)}
+    judged = {name for each in (old, new) for name in Availability(each.target).enabling_features}
     judged.update(fusion.feature for each in (old, new) for fusion in each.fusions)
 
     def switches(before: str, after: str) -> tuple[str, ...]:
@@ -64,21 +65,13 @@ def tuning_features(
 
     for changed, names in group_by((switches(*pair), name) for name, pair in cpus.items()).items():
         if changed:
-            reason = f"tuning features differ, which C++ may schedule by: {some(changed, 6)}"
+            reason = f"features differ that LLVM's C++ may schedule by: {some(changed, 6)}"
             yield NotCompared("features", names, reason)
 
 
 def _effect(target: Target, name: str) -> object:
     feature = target.features[name]
     return (feature.field, feature.value) if feature.field else name
-
-
-def _of_instructions(target: Target) -> set[str]:
-    def features(condition: Iterable[object]) -> Iterator[str]:
-        for part in list(condition)[1:]:
-            yield from features(part) if isinstance(part, tuple | list) else [str(part)]
-
-    return {name for each in target.predicates.values() for name in features(each.assembler)}
 
 
 def instructions(old: Target, new: Target, shared: Sequence[str]) -> Iterator[NotCompared]:

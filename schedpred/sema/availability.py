@@ -55,6 +55,17 @@ class Availability:
             return None
         return _all(self._holds(cpu, name) for name in predicates)
 
+    @cached_property
+    def enabling_features(self) -> frozenset[str]:
+        """Those that the Predicates of some instruction test."""
+        found: set[str] = set()
+        for name in {each for own in self._target.requirements.values() for each in own}:
+            if predicate := self._target.predicates.get(name):
+                found.update(_features_in(predicate.assembler))
+                for getter in _GETTER.findall(predicate.code):
+                    found.update(self._setters.get(getter.casefold(), ()))
+        return frozenset(found)
+
     def _holds(self, cpu: str, name: str) -> Answer:
         if (cpu, name) not in self._answers:
             if cpu not in self._features:
@@ -95,6 +106,12 @@ class Availability:
             getter = feature.field if feature.value == "true" else f"has{feature.value}"
             setters.setdefault(getter.casefold(), []).append(name)
         return setters
+
+
+def _features_in(condition: Any) -> list[str]:
+    if isinstance(condition, str):
+        return [condition]
+    return [feature for part in condition[1:] for feature in _features_in(part)]
 
 
 def _can_be(wanted: bool, condition: Any, features: frozenset[str]) -> bool:
