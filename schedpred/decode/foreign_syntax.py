@@ -15,7 +15,10 @@ _PARENTHESES, _ANGLES = _nested(r"\(", r"\)"), _nested("<", ">")
 _OPERATOR = r"operator(?:\(\)|\[\]|[-+*/%^&|~!=<>]+| \w+(?:\[\])?)"
 _PART = rf"(?:{_OPERATOR}|~?[A-Za-z_][\w$]*+|\(anonymous namespace\)|\{{lambda.*?#\d+\}})"
 _SUFFIX = rf"(?:\[abi:\w+\]|{_ANGLES}|{_PARENTHESES}(?: const\b)?| [\[(]clone [.\w]+[\])])*+"
-_SPECIAL = r"(?:(?:[A-Za-z-]+ ){1,3}(?:for|to) )?"
+_SPECIAL = (
+    r"(?:(?:(?:construction )?vtable|VTT|typeinfo(?: name)?|guard variable|TLS \w+ function"
+    r"|reference temporary(?: #\d+)?) for |(?:non-virtual|virtual|covariant return) thunk to )?"
+)
 _DEMANGLED = rf"(?<![\w%.@]){_SPECIAL}{_PART}{_SUFFIX}(?:::{_PART}{_SUFFIX})*+"
 # `table(rax)` is a mistake, and `square(int)` a function.
 _SURELY_CXX = (
@@ -23,6 +26,8 @@ _SURELY_CXX = (
     r"|\((?:int|long|short|char|bool|float|double|unsigned|signed|void)\b"
 )
 _LABEL = r'([^\s#;/@."](?:[^"#;]|#\d+\})*?):\s*(?:(?:#|//|;|@).*)?'
+# Not an instruction with a stray colon.
+_SURELY_A_NAME = r"^\S+$|::| for |\boperator|^[\w\[\]:]+\(.*\)|\w<.*>(?:\(|$)"
 _TARGET = (
     r"(\s*(?:callq?|calll|j[a-z]{1,4}|bl?x?(?:\.\w+)?|tail)\s+)"
     r"(?![*\[]|\w+ (?:ptr|PTR) )([^%\n]*?(?:\(.*\)|>|::\w+)(?: const)?(?: \[clone .*\])?)"
@@ -48,13 +53,16 @@ _XCOFF_DIRECTIVES = (
 def label_in(line: str) -> str | None:
     """The name on a line such as `square(int):`."""
     found = re.fullmatch(_LABEL, line)
-    return found[1] if found else None
+    return found[1] if found and re.search(_SURELY_A_NAME, found[1]) else None
 
 
 def without_addresses(line: str) -> str:
     """A line of a disassembly, with a symbol in place of the address that it refers to."""
     code = re.split(r"\s(?:#|//|@|;)\s", line, maxsplit=1)[0]
     code = re.sub(_ADDRESS_AND_SYMBOL, lambda found: as_symbol(found[1]), code)
+    code = re.sub(
+        r"^(\s*(?!ret)[\w.]+\s+|[^<]*,\s*)<(.*)>\s*$", lambda m: m[1] + as_symbol(m[2]), code
+    )
     # On RISC-V, `jalr ra <f>` has only a remark.
     return re.sub(r"\s<.*>\s*$", "", code)
 
@@ -73,7 +81,7 @@ def repaired(line: str, labels: Container[str | None]) -> str:
         line = line[address.end() :]
     if re.search(_ADDRESS_AND_SYMBOL, line):
         return without_addresses(line)
-    if label_in(line) or re.match(r"[^\s=][^=]*(?:::|\(| for )[^=]* = ", line):
+    if label_in(line) or re.match(r"[^\s=][^=]*(?:::| for )[^=]* = ", line):
         return ""
     if '"' in line:
         return line

@@ -19,17 +19,23 @@ _PERCENTAGES = r"(?:\d++\.\d\d[ \t]++)++"
 _ADDRESS = rf"[ \t]*+(?:{_PERCENTAGES}:[ \t]++|[=-]>[ \t]*+)?(?:0x)?[0-9a-f]++(?: <.*?>)?:"
 _GROUP = r"(?:[0-9a-f]{2})++"
 _BYTES = rf"{_GROUP}(?: {_GROUP})*+"
+# What objdump's --visualize-jumps draws.
+_JUMP_LINES = r"(?:[-|/\\+>X,'][-|/\\+>X,' ]*+)?"
 _ROW = re.compile(
-    rf"{_ADDRESS}[ \t]++(?:(?P<bytes>{_BYTES})(?:[ \t]*+$| *+\t| {{2,}}+))?[ \t]*+(?P<text>.*)"
+    rf"{_ADDRESS}[ \t]++{_JUMP_LINES}"
+    rf"(?:(?P<bytes>{_BYTES})(?:[ \t]*+$| *+\t| {{2,}}+))?[ \t]*+(?P<text>.*)"
 )
 _AMDGPU_ROW = re.compile(r"\s++(?P<text>\S.*?)// [0-9A-F]{12}:(?P<bytes>(?: [0-9A-F]{8})+).*")
 # No assembler takes a line that is like one of these.
 _SIGNS = re.compile(
-    r"\n(?:[0-9a-f]{8,16} <.*>:[ \t]*\n|Dump of assembler code |[ \t]*+(?:Percent\b[ \t]*+[|│\n]"
+    r"\n(?:[0-9a-f]{8,16} <.*>:[ \t]*\n|Dump of assembler code |Disassembly of section "
+    r"|[ \t]*+(?:Percent\b[ \t]*+[|│\n]"
     rf"|{_PERCENTAGES}[:│]|(?:[=-]> *+)?0x[0-9a-f]++(?: <.*?>)?:[ \t]++(?!0x)[a-z(]"
     rf"|(?:[=-]> *+)?(?:0x)?[0-9a-f]++(?: <.*?>)?:[ \t]++(?=[a-f ]*\d|[a-f]{{2}} ){_BYTES}"
     r"(?: *+\t| {2,}+)[ \t]*+(?![0-9a-f]{2}\b)[a-z][a-z0-9.]++(?:[ \t]|\n)))"
 )
+_PREFIXED_ADDRESS = re.compile(r"^[0-9a-f]{8,16} <.*?> (?=[0-9a-z])")
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _FORMAT = re.compile(r"file format (\S.*)")
 _TRIPLE_OF_FORMAT = {
     r"(?:elf32|coff|pei?)-i386|mach-o 32-bit i386": "i686",
@@ -59,7 +65,7 @@ class Row(Struct):
 
 
 def recognises(source: Source, target: Target) -> bool:
-    text = source.opening[:20_000]
+    text = _COLOUR.sub("", source.opening[:20_000])
     if not _SIGNS.search(f"\n{text}\n"):
         return False
     from schedpred.decode.hex_dumps import looks_like_hex
@@ -71,7 +77,7 @@ def recognises(source: Source, target: Target) -> bool:
 def read(source: Source, target: Target, options: DecodeOptions) -> Iterator[Batch]:
     from schedpred.decode import asm
 
-    lines = list(source.lines())
+    lines = [_COLOUR.sub("", line) for line in source.lines()]
     rows = read_rows(source, lines, target)
     if not rows:
         source.refuse(0, "no line has an address and an instruction; for assembly use --input asm")
@@ -87,13 +93,19 @@ def read(source: Source, target: Target, options: DecodeOptions) -> Iterator[Bat
 
 
 def read_rows(source: Source, lines: Sequence[str], target: Target) -> list[Row]:
-    return list(_rows(source, lines)) or list(_perf_rows(lines, target))
+    if any(re.match(r"\s*Percent\s*$", line) or "│" in line for line in lines[:50]):
+        return list(_perf_rows(lines, target))
+    # objdump's --prefix-addresses prints no colon, and its --no-addresses only indents.
+    lines = [_PREFIXED_ADDRESS.sub("0: ", line) for line in lines]
+    if rows := list(_rows(source, lines)):
+        return rows
+    if any(line.startswith("Disassembly of section ") for line in lines):
+        return list(_rows(source, [re.sub(r"^\s+(?=[0-9a-z])", "0: ", line) for line in lines]))
+    return list(_perf_rows(lines, target))
 
 
 def _rows(source: Source, lines: Sequence[str]) -> Iterator[Row]:
     rows = [_ROW.match(line) or _AMDGPU_ROW.match(line) for line in lines]
-    if any(re.match(r"\s*Percent\s*(?:│|$)", line) or "│" in line for line in lines[:50]):
-        return
     # `fadd` and `dec` are hex digits too, so bytes count only if most rows have them.
     found = list(filter(None, rows))
     with_bytes = 2 * sum(bool(row["bytes"]) for row in found) >= len(found)

@@ -131,13 +131,17 @@ def test_gcc_output_with_debug_info(syntax, tmp_path):
     assert "XOR32rr EAX, EAX, EAX" in [str(inst) for _, inst in found]
 
 
-@pytest.mark.parametrize("assignment", ["", ".set .Lr, %rax", ".irp x,.Lr\n\\x = %rax\n.endr"])
-def test_a_count_shares_jumps_unless_a_label_is_a_register(assignment):
-    text = f".intel_syntax noprefix\n{assignment}\njmp .La\njne .Lb\njmp .Lr\njne .La"
-    text = text.replace("%", "")
-    whole, brief = (insts(text, needs_operands=needs) for needs in (None, lambda opcode: False))
-    assert [inst.opcode for inst in brief] == [inst.opcode for inst in whole]
-    assert (whole[2].opcode == "JMP64r") == bool(assignment)
+def test_a_count_shares_jumps_and_hides_no_error():
+    def counted(text):
+        return [inst.opcode for inst in insts(text, needs_operands=lambda opcode: False)]
+
+    text = "jmp .La\njne .Lb\njmp .Lr\njmp 0x10\njne .La\njmp *%rax\njrcxz .La"
+    assert counted(text) == [inst.opcode for inst in insts(text)]
+    for start in (".set .Lr, %rax", ".irp x,.Lr\n\\x = %rax\n.endr"):
+        with pytest.raises(SchedpredError, match=r"in `jmp \.Lr`"):
+            counted(f"{start}\n{text}")
+    with pytest.raises(SchedpredError, match="in `jmp 0x10`"):
+        counted(".intel_syntax noprefix\njmp .La\njmp 0x10")
 
 
 def test_repeats_reach_llvm_mc_once():

@@ -96,7 +96,8 @@ def test_pasted_text(text):
     add, xor, jump, _ = (inst for _, inst in found)
     assert (add.prefixes, add.operands[0].value) == ({"lock"}, "RIP")
     assert (str(xor), jump.operands[0].kind) == ("XOR64rr RCX, RCX, RSI", "expr")
-    for other in as_people_save(text).values():
+    coloured = text if text in (BARE, EXPLORER) else re.sub("xor|jne", "\x1b[33m\\g<0>\x1b[m", text)
+    for other in [coloured, *as_people_save(text).values()]:
         assert insts(other) == [inst for _, inst in found]
 
 
@@ -109,6 +110,8 @@ def printed(*command):
     [
         ("X86", [], ["objdump", "-drS"]),
         ("X86", ["-m32"], ["objdump", "-d", "-Mintel"]),
+        ("X86", [], ["objdump", "-d", "--visualize-jumps"]),
+        ("X86", [], ["objdump", "-d", "--no-addresses"]),
         *((name, [], ["llvm-objdump-22", "-drl"]) for name in ("X86", "AArch64", "ARM", "RISCV")),
         ("ARM", ["-mthumb"], ["llvm-objdump-22", "-d", "--mattr=+fp-armv8"]),
         ("PPC", ["--target=powerpc64-linux-gnu"], ["llvm-objdump-22", "-d"]),
@@ -126,6 +129,9 @@ def test_a_listing_with_bytes_reads_as_its_object(name, flags, command, tmp_path
     [
         ("X86", ["objdump", "-d"]),
         ("X86", ["objdump", "-d", "-Mintel"]),
+        ("X86", ["objdump", "-d", "--prefix-addresses"]),
+        ("X86", ["objdump", "-d", "--no-addresses"]),
+        ("X86", ["llvm-objdump-22", "-d", "--no-leading-addr"]),
         *((name, ["llvm-objdump-22", "-d"]) for name in ("X86", "AArch64", "ARM", "RISCV", "PPC")),
     ],
 )
@@ -170,5 +176,7 @@ def test_demangled_names(name, tmp_path):
 
 def test_a_mistake_is_not_taken_for_a_name():
     assert "error: " in refusal("movl table(rax), %eax", syntax="att")
+    for stray in ("xor %eax, %eax:", "jmp foo:", "mov (%rax), %eax:", "mov table(%rip), %eax:"):
+        assert f"in `{stray}`" in refusal(stray)
     assert "in `frob Foo::bar`" in refusal("f(int):\nfrob Foo::bar")
     assert shown("1: nop\n2: jmp 1b\nadd: ret")[2] == "3: RET64"
