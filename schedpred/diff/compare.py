@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, partial
 
+from schedpred import ast
 from schedpred.diff import unjudged
 from schedpred.diff.alignment import SharedOpcodes
 from schedpred.diff.classes import ClassComparison
@@ -105,14 +106,17 @@ class _Differ:
             Undecided(each.subject, each.cpus, ["mi"], each.opcodes, each.reason)
             for each in result.fusions.undecided
         )
+        targets = old.target, new.target
+        declared = old.target.declarations, new.target.declarations
+        same_opcodes = old.target.opcodes is new.target.opcodes
         result.not_compared += (
             *unjudged.not_recorded(old, new, self._cpus),
             *(
                 NotCompared(feature, [], f"{feature} is a Fusion on one side only")
                 for feature in result.fusions.not_compared
             ),
-            *unjudged.target_records(old, new),
-            *unjudged.instructions(old.target, new.target, self._shared.names),
+            *(() if ast.same_versions(*declared) else unjudged.target_records(old, new)),
+            *(() if same_opcodes else unjudged.instructions(*targets, self._shared.names)),
             *unjudged.tuning_features(old, new, self._cpus),
         )
         return result
@@ -147,6 +151,8 @@ class _Differ:
             self._add([move], pairing)
         elif not pairing.moved and names[0] != names[1]:
             pairing.renamed["model"] = {names[0]: names[1]}
+        if self._predicates.same_context and new.is_imported_as(old):
+            return
         groups = self._cpu_groups(cpus)
         self._add(
             _merged(each for group in groups for each in self._predicates.hooks(*group)), pairing

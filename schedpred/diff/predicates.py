@@ -32,13 +32,24 @@ class PredicateComparison:
         self._finder = finder
         self._uses = cache(_uses)
         self._same_meanings = old.meanings == new.meanings
+        # As after an edit of one file: what a condition calls or names is then the same too.
+        self.same_context = (
+            old.target.opcodes is new.target.opcodes
+            and old.target.processors is new.target.processors
+            and all(before == after for before, after in cpus.values())
+            and old.functions == new.functions
+            and old.declared_hooks == new.declared_hooks
+            and self._same_meanings
+        )
         self._surely_same: dict[tuple[int, int], bool] = {}
 
     def surely_same(self, old: Node, new: Node) -> bool:
         """Whether two conditions give one answer on any opcode and CPU. It may err toward no."""
         if (key := (old.identity, new.identity)) not in self._surely_same:
             nodes = self._models[1].lowering.reach(new)
-            direct = not any(_is_indirect(each) or _reads_by_name(each) for each in nodes)
+            direct = self.same_context or not any(
+                _is_indirect(each) or _reads_by_name(each) for each in nodes
+            )
             self._surely_same[key] = self._same_meanings and direct and old == new
         return self._surely_same[key]
 

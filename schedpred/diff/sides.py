@@ -40,8 +40,8 @@ def load_sides(
         old, new = (partial(_load, each, None, options) for each in models)
         return Sides(*_both(old, new, _may_overlap(models, options)), cpus)
     if not models and model is not None and base is not None:
-        old, new = (partial(_load, model, revision, options) for revision in (base, None))
-        return Sides(*_both(old, new, _may_overlap([model], options)), cpus)
+        # In turn, so that the new side parses only the files that differ from the old.
+        return Sides(_load(model, base, options, "old"), _load(model, None, options, "new"), cpus)
     if not models and model is not None and len(cpus) == 2 and "all" not in cpus:
         one = load_model(model, options)
         return Sides(one, one, cpus)

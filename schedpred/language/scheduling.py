@@ -238,6 +238,12 @@ class Deferred(Node, frozen=True):
         return 0
 
 
+def same_versions(*sides: Iterable[Node]) -> bool:
+    """Whether two lists of declarations have each `Deferred` in the same version, and have one."""
+    old, new = ([each.version for each in side if isinstance(each, Deferred)] for side in sides)
+    return bool(old) and old == new
+
+
 def loaded(declarations: Iterable[Node]) -> list[Node]:
     """With the content of each `Deferred` in its place."""
     parts = (each.content if isinstance(each, Deferred) else [each] for each in declarations)

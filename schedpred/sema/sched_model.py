@@ -56,6 +56,14 @@ class SchedModel:
         """Whether it comes from TableGen, which lists all that it uses among its declarations."""
         return any(isinstance(each, ast.Deferred) for each in self.declared.declarations)
 
+    def is_imported_as(self, other: "SchedModel") -> bool:
+        """Whether the importer knows their tables to be the same, without loading them."""
+        return (
+            ast.same_versions(self.target.declarations, other.target.declarations)
+            and ast.same_versions(self.declared.declarations, other.declared.declarations)
+            and self.declared == other.declared
+        )
+
     @cached_property
     def packaged(self) -> Packaged | None:
         own = [each for each in self.declared.declarations if isinstance(each, ast.PackagedClasses)]

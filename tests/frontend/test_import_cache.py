@@ -1,6 +1,5 @@
 """The cache of imports never gives a wrong answer, and a failed run leaves nothing behind."""
 
-import gc
 import os
 import signal
 import subprocess
@@ -115,8 +114,9 @@ def test_a_damaged_entry_is_replaced(llvm, tmp_path, entries, runs):
     sound = entry.read_bytes()
     for damaged in (b"", sound[:-9], sound.replace(b"ImmVal = 1", b"ImmVal = 7")):
         assert damaged != sound
+        cache._loaded.clear()  # As in a new process.
+        entry.unlink()
         entry.write_bytes(damaged)
-        gc.collect()  # Until then, this process has the database at hand.
         assert (predicate(root).value, entry.read_bytes()) == (1, sound)
 
 

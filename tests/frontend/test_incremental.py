@@ -2,6 +2,9 @@
 
 import pytest
 
+from schedpred.diff.compare import compare_models
+from schedpred.frontend.loading import load_model
+from schedpred.frontend.td.filing import Filing
 from schedpred.frontend.td.importer import import_model
 from schedpred.support.errors import SchedpredError
 from support.reimporting import Edited, by_the_full_parse, by_the_short_way, everything, untouched
@@ -226,3 +229,19 @@ def test_errors_keep_their_file_and_line(root, llvm):
         with pytest.raises(SchedpredError, match=message) as raised:
             import_model(root, (), llvm.bin, Edited(edited(root, "BDetails.td", "BWrite<4>", new)))
         assert raised.value.problems[0].location.file == str(root.with_name("BDetails.td"))
+
+
+def test_a_diff_reads_only_the_models_that_an_edit_touches(root, llvm, monkeypatch):
+    read, real = [], Filing.declarations
+    monkeypatch.setattr(
+        Filing, "declarations", lambda *given: read.append(given[1]) or real(*given)
+    )
+    old = load_model(import_model(root, (), llvm.bin))
+    texts = edited(root, "B.td", "def BFast : BWrite<1>", "def BFast : BWrite<2>")
+    quick = compare_models(old, load_model(by_the_short_way(root, texts, llvm.bin)))
+    assert set(read) == {"BModel"}
+    slow = compare_models(old, load_model(by_the_full_parse(root, texts, llvm.bin)))
+    found = [
+        [(each.cpus, each.opcodes, each.differences) for each in c.changes] for c in (quick, slow)
+    ]
+    assert found[0] == found[1] and (["b"], ["ADD"]) in [each[:2] for each in found[0]]

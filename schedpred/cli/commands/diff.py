@@ -61,7 +61,7 @@ def run(
     """Say which instructions change on which CPUs, or prove that none do."""
     from schedpred.diff import formats, sides
 
-    loading = options.load_options(target, include, meanings, llvm_bin)
+    loading = options.load_options(target, include, meanings, llvm_bin, infer_flags=True)
     pair = sides.load_sides(models or [], model, base, cpu or [], loading)
     review = sides.review(pair, timeout, on or [], cpp, llvm_bin)
     if format is Format.text:

@@ -4,6 +4,7 @@ import hashlib
 import mmap
 import os
 import zlib
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 from itertools import accumulate
@@ -61,14 +62,19 @@ def load_import(key: str) -> tuple[Database, Patch] | None:
     return (database, patch) if database and (database.tags or patch.base == key) else None
 
 
-def nearest_full_parse(keys: Keys) -> tuple[str, Database, memoryview] | None:
-    """Of those that differ in the fewest files, the latest: its key, records and sources."""
+def nearest_full_parses(keys: Keys) -> Iterator[tuple[str, Database, memoryview]]:
+    """The key, records and sources of each, by the number of files that differ, then the latest.
+
+    One that is in use comes first: a diff is quickest where both sides have the same.
+    """
     relatives = _relatives(keys)
-    latest_first = list(relatives)[::-1]
-    for key in sorted(latest_first, key=lambda each: len(relatives[each] ^ keys.files)):
+
+    def distance(key: str) -> tuple[bool, int]:
+        return _entry("imports", key) not in _loaded, len(relatives[key] ^ keys.files)
+
+    for key in sorted(list(relatives)[::-1], key=distance):
         if (sources := load("sources", key)) and (found := load_import(key)) and found[0].tags:
-            return key, found[0], sources
-    return None
+            yield key, found[0], sources
 
 
 def _relatives(keys: Keys) -> _Relatives:
@@ -78,7 +84,7 @@ def _relatives(keys: Keys) -> _Relatives:
 
 def store_full_parse(keys: Keys, database: Database, sources: bytes | None) -> None:
     store("imports", keys.own, msgspec.msgpack.encode(database, order="deterministic"))
-    _loaded.pop(_entry("imports", keys.own), None)
+    _loaded[_entry("imports", keys.own)] = database
     if sources:
         store("sources", keys.own, sources)
         relatives = [*_relatives(keys).items(), (keys.own, keys.files)][-MAX_RELATIVES:]

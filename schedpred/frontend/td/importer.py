@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Iterable
 from contextlib import ExitStack
+from itertools import islice
 from pathlib import Path
 from threading import Lock
 
@@ -30,6 +31,8 @@ from schedpred.support.llvm_tools import find_tool
 
 PathLike = str | os.PathLike[str]
 EXPLAIN_VARIABLE = "SCHEDPRED_EXPLAIN_IMPORT"
+# How many full parses an edit is tried against.
+MAX_ATTEMPTS = 2
 # Threads that want the same sources, as the sides of a diff may, share one run.
 _locks: dict[str, Lock] = {}
 
@@ -68,19 +71,19 @@ def import_model(
 
 def _updated(keys: cache.Keys) -> tuple[Database, Patch] | None:
     """The nearest full parse with the edits since then, if they can be parsed alone."""
-    if (nearest := cache.nearest_full_parse(keys)) is None:
-        return None
-    from schedpred.frontend.td.incremental import NeedsFullParse
-    from schedpred.frontend.td.incremental.update import update
+    for key, database, indexed in islice(cache.nearest_full_parses(keys), MAX_ATTEMPTS):
+        from schedpred.frontend.td.incremental import NeedsFullParse
+        from schedpred.frontend.td.incremental.update import update
 
-    try:
-        patch = update(*nearest, keys.sources, keys.tool)
-    except NeedsFullParse as reason:
-        if os.environ.get(EXPLAIN_VARIABLE):
-            print(f"note: parsing all of {keys.sources.root}: {reason}", file=sys.stderr)
-        return None
-    cache.store_patch(keys, patch)
-    return nearest[1], patch
+        try:
+            patch = update(key, database, indexed, keys.sources, keys.tool)
+        except NeedsFullParse as reason:
+            if os.environ.get(EXPLAIN_VARIABLE):
+                print(f"note: the edit cannot be parsed alone: {reason}", file=sys.stderr)
+        else:
+            cache.store_patch(keys, patch)
+            return database, patch
+    return None
 
 
 def _parsed(keys: cache.Keys, flags: InferredFlags | None, locate: bool) -> tuple[Database, Patch]:
