@@ -46,6 +46,8 @@ def rows(scratch):
         note = f"schedpred's own process: {own:.0f} MB"
         yield Row(f"emit, {target} {version}, cold", cold, *peer, note=note)
         yield Row(f"emit, {target} {version}, cached", cached, *peer)
+        if (version, target) == (21, "X86"):
+            yield Row("emit, X86 21, cold", cold, "llvm-tblgen -print-records", measure(yardstick))
 
     snapshot = scratch / "X86.json"
     subprocess.run([SCHEDPRED, "import", root_td(21, "X86"), "-o", snapshot], check=True)

@@ -29,6 +29,8 @@ MAX_DEPTH = 100
 MAX_CONDITION_SIZE = 100_000
 _OWN_MODULES = ("schedpred.language.", "schedpred.sema.model", "schedpred.target.", "schedpred.isa")
 _identities = count()
+# Few of an import's many rules are ever shown, so a function may find the location then.
+Place = Location | Callable[[], Location | None] | None
 
 
 class Node(Struct, frozen=True, dict=True, cache_hash=True):
@@ -41,6 +43,11 @@ class Node(Struct, frozen=True, dict=True, cache_hash=True):
         # Tells apart equal nodes, which may differ in name and place. No two nodes share one.
         identity: ClassVar[int]
         children: ClassVar[Sequence["Node"]]
+    else:
+
+        @cached_property
+        def location(self):
+            return vars(self)["find_location"]()
 
     def __post_init__(self) -> None:
         vars(self).update(record="", location=caller(), identity=next(_identities))
@@ -80,9 +87,14 @@ class Node(Struct, frozen=True, dict=True, cache_hash=True):
         vars(twin).update(vars(self), record=record, identity=next(_identities))
         return twin
 
-    def mark(self, record: str, location: Location | None) -> Self:
+    def mark(self, record: str, location: Place) -> Self:
         """Set the name and place of a node that a reader has just built."""
-        vars(self).update(record=record, location=location)
+        own = vars(self)
+        if callable(location):
+            own.update(record=record, find_location=location)
+            own.pop("location", None)
+        else:
+            own.update(record=record, location=location)
         return self
 
     def spell(self, child: Callable[["Node"], str] | None = None, most: int | None = None) -> str:

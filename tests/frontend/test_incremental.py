@@ -7,127 +7,30 @@ from schedpred.frontend.loading import load_model
 from schedpred.frontend.td.filing import Filing
 from schedpred.frontend.td.importer import import_model
 from schedpred.support.errors import SchedpredError
-from support.reimporting import Edited, by_the_full_parse, by_the_short_way, everything, untouched
+from support.reimporting import (
+    Edited,
+    by_the_full_parse,
+    by_the_short_way,
+    everything,
+    small_target,
+    untouched,
+)
 
-FILES = {
-    # LLVM's Target.td takes most of a second to parse, and these are all that matter of it.
-    "llvm/Target/Target.td": """
-class Register<string name> { string AsmName = name; }
-class Instruction;
-class SubtargetFeature;
-include "llvm/Target/TargetInstrPredicate.td"
-class RegisterClass;
-include "llvm/Target/TargetSchedule.td"
-class Predicate { string CondString = ""; }
-def ins;
-class Instruction {
-  string Namespace = "T";
-  dag OutOperandList = (ins);
-  dag InOperandList = (ins);
-  InstrItinClass Itinerary = NoItinerary;
-  list<SchedReadWrite> SchedRW = [];
-  int Size = 4;
-}
-class Target;
-class Processor<string name, SchedMachineModel model> {
-  string Name = name;
-  SchedMachineModel SchedModel = model;
-  ProcessorItineraries ProcItin = NoItineraries;
-}
-""",
-    "T.td": """include "llvm/Target/Target.td"
-include "Schedule.td"
-include "Instructions.td"
-include "A.td"
-include "B.td"
-include "C.td"
-def : Processor<"a", AModel>;
-def : Processor<"b", BModel>;
-def : Processor<"c", CModel>;
-def T : Target;
-""",
-    "Schedule.td": """def WriteALU : SchedWrite;
-def WriteLoad : SchedWrite;
-class Foldable<SchedWrite load> : SchedWrite { SchedWrite Folded = load; }
-def WriteMul : Foldable<WriteLoad>;
-defvar Slow = 9;
-def IsZero : CheckZeroOperand<1>;
-multiclass Pair<Foldable write, int latency> {
-  let Latency = latency in def : WriteRes<write, []>;
-  def : WriteRes<write.Folded, []>;
-}
-let FunctionMapper = "map" in {
-  class CheckMapped<int index> : CheckImmOperand<index, 0>;
-}
-multiclass Rule { def : InstRW<[WriteALU], (instregex "MUL")>; }
-multiclass Named { def Write : SchedWrite; }
-multiclass IfPresent<string name> {
-  if !exists<SchedWrite>(name) then def : WriteRes<!cast<SchedWrite>(name), []>;
-}
-""",
-    "Instructions.td": """def ADD : Instruction { let SchedRW = [WriteALU]; }
-def MUL : Instruction { let SchedRW = [WriteMul]; }
-def XOR : Instruction { let SchedRW = [WriteALU]; }
-""",
-    "A.td": """def AModel : SchedMachineModel { let IssueWidth = 2; }
-class AWrite<int latency> : SchedWriteRes<[]> { let Latency = latency; }
-defm A : Named;
-let SchedModel = AModel in {
-def AShared : AWrite<3>;
-def ARead : AWrite<5>;
-def : InstRW<[AShared], (instrs ADD)>;
-defm : Pair<WriteMul, 1>;
-def : IsZeroIdiomFunction<[DepBreakingClass<[XOR], CheckSameRegOperand<1, 2>>]>;
-}
-""",
-    "B.td": """def BModel : SchedMachineModel { let IssueWidth = 4; }
-class BWrite<int latency> : SchedWriteRes<[]> { let Latency = latency; }
-def BIsOne : CheckImmOperand<1, 1>;
-let SchedModel = BModel in {
-def BPort : ProcResource<1>;
-def : WriteRes<WriteALU, [BPort]> { let Latency = 2; }
-defm : Pair<WriteMul, 3>;
-def BFast : BWrite<1>;
-def BLent : BWrite<7>;
-def BRead : BWrite<8>;
-def BVariant : SchedWriteVariant<[
-  SchedVar<MCSchedPredicate<CheckNumOperands<3>>, [BFast]>,
-  SchedVar<NoSchedPred, [WriteALU]>]>;
-def : InstRW<[BVariant], (instrs XOR)>;
-def : InstRW<[BFast], (instrs ADD)>;
-include "BDetails.td"
-}
-""",
-    "BDetails.td": 'def : InstRW<[BWrite<4>], (instregex "MUL")>;\n',
-    "C.td": """def CModel : SchedMachineModel;
-defm C : Named;
-let SchedModel = CModel in {
-def CWriteRes : AWrite<BRead.Latency>;
-def CVariant : SchedWriteVariant<[SchedVar<MCSchedPredicate<CheckNumOperands<3>>, [BLent]>]>;
-def : InstRW<[CVariant], (instrs XOR)>;
-}
-def CLater : SchedWrite;
-""",
-}
 LAST = 'include "BDetails.td"'
 
 
 @pytest.fixture(scope="module")
 def root(tmp_path_factory, llvm):
-    folder = tmp_path_factory.mktemp("target")
-    (folder / "llvm/Target").mkdir(parents=True)
-    for name in ("TargetInstrPredicate", "TargetSchedule", "TargetItinerary"):
-        (folder / f"llvm/Target/{name}.td").symlink_to(llvm.include / f"llvm/Target/{name}.td")
-    for name, text in FILES.items():
-        (folder / name).write_text(text)
-    import_model(folder / "T.td", (), llvm.bin)
-    return folder / "T.td"
+    root = small_target(tmp_path_factory.mktemp("target"), llvm.include)
+    import_model(root, (), llvm.bin)
+    return root
 
 
 def edited(root, file, old, new):
-    assert old in FILES[file]
+    text = root.with_name(file).read_text()
+    assert old in text
     more = {root.with_name("More.td"): "def : InstRW<[BFast], (instrs MUL)>;"}
-    return more | {root.with_name(file): FILES[file].replace(old, new, 1)}
+    return more | {root.with_name(file): text.replace(old, new, 1)}
 
 
 @pytest.mark.parametrize(
@@ -219,6 +122,14 @@ def test_two_files_at_once_and_the_same_edit_again(root, llvm, monkeypatch):
 )
 def test_any_doubt_takes_the_full_parse(root, llvm, file, old, new):
     assert by_the_short_way(root, edited(root, file, old, new), llvm.bin) is None
+
+
+def test_a_file_that_is_gone_or_saved_on_windows(root, llvm):
+    path = root.with_name("BDetails.td")
+    assert by_the_short_way(root, {path: None}, llvm.bin) is None
+    text = "\ufeff// déjà vu\r\n\t" + path.read_text().replace("<4>", "<11>").rstrip()
+    short = everything(lambda: by_the_short_way(root, {path: text}, llvm.bin))
+    assert short == everything(lambda: by_the_full_parse(root, {path: text}, llvm.bin))
 
 
 def test_errors_keep_their_file_and_line(root, llvm):

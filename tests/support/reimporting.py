@@ -1,5 +1,7 @@
 """Imports a target with edits that exist only in memory, by the short way or by the full parse."""
 
+import shutil
+from pathlib import Path
 from unittest import mock
 
 from msgspec import structs
@@ -11,6 +13,14 @@ from schedpred.frontend.td.sources import Files
 from schedpred.support.errors import SchedpredError
 
 
+def small_target(folder, include):
+    """Three CPUs' files that use each other's records. `include` is an installed LLVM's."""
+    shutil.copytree(Path(__file__).parents[1] / "data" / "edited", folder, dirs_exist_ok=True)
+    for name in ("TargetInstrPredicate", "TargetSchedule", "TargetItinerary"):
+        (folder / f"llvm/Target/{name}.td").symlink_to(include / f"llvm/Target/{name}.td")
+    return folder / "T.td"
+
+
 class Edited(Files):
     def __init__(self, texts):
         """By path. None removes a file."""
@@ -19,7 +29,11 @@ class Edited(Files):
     def read(self, path):
         if path not in self.texts:
             return super().read(path)
-        return None if self.texts[path] is None else self.texts[path].encode()
+        return (
+            None
+            if self.texts[path] is None
+            else self.texts[path].encode("utf-8", "surrogateescape")
+        )
 
 
 class _FullParseError(Exception):

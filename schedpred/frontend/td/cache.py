@@ -72,7 +72,8 @@ def nearest_full_parses(keys: Keys) -> Iterator[tuple[str, Database, memoryview]
     def distance(key: str) -> tuple[bool, int]:
         return _entry("imports", key) not in _loaded, len(relatives[key] ^ keys.files)
 
-    for key in sorted(list(relatives)[::-1], key=distance):
+    latest_first = list(reversed(relatives))
+    for key in sorted(latest_first, key=distance):
         if (sources := load("sources", key)) and (found := load_import(key)) and found[0].tags:
             yield key, found[0], sources
 

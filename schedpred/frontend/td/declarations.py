@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Collection, Iterable, Iterator
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from itertools import chain, count
 from typing import Any, NamedTuple, get_args
 
@@ -19,7 +19,7 @@ from schedpred.frontend.td.records import (
 )
 from schedpred.frontend.td.sets import members
 from schedpred.frontend.td.values import Dag, Value
-from schedpred.language.node import MAX_DEPTH, Node, fields_of, unchecked
+from schedpred.language.node import MAX_DEPTH, Node, Place, fields_of, unchecked
 from schedpred.language.vocabulary import (
     BULK,
     FORMER_NAMES,
@@ -30,7 +30,7 @@ from schedpred.language.vocabulary import (
     named_by_record,
     shorthand,
 )
-from schedpred.support.errors import Location, Problem, SchedpredError
+from schedpred.support.errors import Problem, SchedpredError
 from schedpred.target.instregex import Matcher
 
 CONDITION_CLASSES = ("MCInstPredicate", "MCStatement", "SchedPredicateBase")
@@ -66,10 +66,14 @@ class Declarations:
         self._nodes.clear()
         self.read_writes.clear()
 
-    def node(self, name: Value, user: Location | None = None) -> Any:
+    def node(self, name: Value, user: Place = None) -> Any:
         if (known := self._nodes.get(name)) is not None:
             return known
         record = self._records[name]
+        if _is_simple(record) and not (user and is_anonymous(record.name)):
+            node = self._build(record, partial(self._records.locate, record.name))
+            return self._nodes.setdefault(record.name, node)
+        user = user() if callable(user) else user
         place = self._records.locate(record.name)
         anonymous = is_anonymous(record.name)
         # Equal `Class<...>` values share a record, which lies at its first use or at the class.
@@ -87,7 +91,7 @@ class Declarations:
             self._depth -= 1
         return self._nodes[key]
 
-    def _build(self, record: Record, place: Location | None) -> Node:
+    def _build(self, record: Record, place: Place) -> Node:
         kind = _kind(record.classes)
         if kind is None:
             if set(CONDITION_CLASSES).isdisjoint(record.classes):
@@ -115,7 +119,7 @@ class Declarations:
         return node.mark(name, place)
 
     def fields(
-        self, kind: type[Node], record: Record, place: Location | None
+        self, kind: type[Node], record: Record, place: Place
     ) -> tuple[dict[str, Any], list[Node]]:
         """Those of the record's fields that lack their default, and the nodes among them."""
         fields: dict[str, Any] = {}
@@ -141,7 +145,7 @@ class Declarations:
                 children.append(fields.setdefault(field.name, self.node(value, place)))
         return fields, children
 
-    def _construct(self, kind: type[Node], record: Record, place: Location | None) -> Node:
+    def _construct(self, kind: type[Node], record: Record, place: Place) -> Node:
         fields, children = self.fields(kind, record, place)
         if issubclass(kind, ast.ProcResourceKind):
             fields["name"] = self._resource_name(record.name)
@@ -152,7 +156,8 @@ class Declarations:
         try:
             return kind(**fields)
         except SchedpredError as error:
-            raise SchedpredError(Problem(error.problems[0].message, place)) from error
+            at = place() if callable(place) else place
+            raise SchedpredError(Problem(error.problems[0].message, at)) from error
 
     def _plain_field(self, field: str, is_bit: bool, value: Any) -> object:
         if field == "feature":
@@ -165,7 +170,7 @@ class Declarations:
             return tuple(map(bool, value))
         return bool(value) if is_bit else value
 
-    def _listed(self, rule: Record, dag: Dag, place: Location | None) -> Iterator[str | Node]:
+    def _listed(self, rule: Record, dag: Dag, place: Place) -> Iterator[str | Node]:
         """The opcodes of an InstRW. Patterns stay patterns, unless another set needs them."""
         if dag.operator == "instregex":
             patterns = tuple(map(str, dag.arguments))
@@ -250,6 +255,18 @@ class Declarations:
         self._made_up_names[record.name] = name
         self._taken.add(name)
         return name
+
+
+def _is_simple(record: Record) -> bool:
+    """Whether it is one of the many that nest no deeper and lend no value their place."""
+    return _is_flat(record.classes) and b"anonymous_" not in record.body
+
+
+@cache
+def _is_flat(classes: tuple[str, ...]) -> bool:
+    kind = _kind(classes)
+    nesting = ast.WriteSequence | ast.SchedVariant | ast.SchedReadAdvance
+    return kind is not None and issubclass(kind, BULK) and not issubclass(kind, nesting)
 
 
 @cache

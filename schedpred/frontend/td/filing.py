@@ -1,7 +1,7 @@
 """Files each scheduling record with the models that it bears on. `sema` decides what they mean."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import groupby
 
 from schedpred import ast
@@ -72,7 +72,7 @@ class Filing:
     def _shared(self) -> Iterator[Node]:
         records, nodes = self._records, self._nodes
         for each in self._defaults:
-            place = records.locate(each.opcodes[0])
+            place = partial(records.locate, each.opcodes[0])
             listed = tuple([nodes.node(name, place) for name in each.read_writes])
             fields = {"read_writes": listed, "opcodes": each.opcodes, "itinerary": each.itinerary}
             yield unchecked(ast.Sched, fields, listed).mark("", place)

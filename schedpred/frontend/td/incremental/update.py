@@ -47,6 +47,9 @@ def update(key: str, database: Database, indexed: memoryview, sources: Sources, 
     staying = (each for each in edited if each in old.positions and each in new.positions)
     units = {old.unit_of(each) for each in staying}
     units -= {each for unit in units for each in old.files_in(unit)[1:]}
+    within = {file for each in (old, new) for unit in units for file in each.files_in(unit)}
+    if (old.positions.keys() ^ new.positions.keys()) - within:
+        raise NeedsFullParse("a file has come or gone by itself")
     if len(units) > MAX_UNITS:
         raise NeedsFullParse("many files have changed")
     splice = Splice(database, old)

@@ -1,0 +1,1 @@
+def : InstRW<[BWrite<4>], (instregex "MUL")>;
