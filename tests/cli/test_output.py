@@ -40,6 +40,16 @@ def test_no_file_that_a_model_reads_is_replaced(cli, tmp_path, command):
     assert (tmp_path / "target.txt").read_text() == "X86"
 
 
+@pytest.mark.parametrize("arguments", ["-o in.s in.s", "-o=in.s < in.s", "-o in.s outer.s"])
+def test_mca_replaces_no_assembly(llvm, tmp_path, command_on_path, arguments):
+    (tmp_path / "in.s").write_text("nop\n")
+    (tmp_path / "outer.s").write_text('.include "in.s"\n')
+    line = f"schedpred mca --model znver -mcpu=znver3 -instruction-tables {arguments}"
+    run = subprocess.run(line, shell=True, cwd=tmp_path, capture_output=True, text=True)
+    assert run.returncode == 2 and "would replace" in run.stderr, run.stderr
+    assert (tmp_path / "in.s").read_text() == "nop\n"
+
+
 def test_an_import_replaces_no_include(cli, llvm, tmp_path):
     (tmp_path / "T.td").write_text('class Target;\ndef T : Target;\ninclude "more.json"')
     (tmp_path / "more.json").write_text("// Mine.")
