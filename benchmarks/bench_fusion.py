@@ -6,7 +6,7 @@ import subprocess
 from itertools import islice
 
 from benchmarks.bench_eval import USUAL, compiled, distinct
-from benchmarks.measure import RUNS, SCHEDPRED, Row, measure, root_td, tool
+from benchmarks.measure import RUNS, SCHEDPRED, Row, measure, root_td, tblgen, tool
 from schedpred.emit.imported import as_snapshot
 from schedpred.frontend.loading import load_model
 
@@ -36,13 +36,14 @@ def riscv_assembly(scratch):
 
 
 def rows(scratch):
-    model = load_model(root_td(21, "RISCV"))
+    root = root_td(21, "RISCV")
+    model, llvm_bin = load_model(root), tblgen(root, "")[0].parent
     both = {"with": model, "without": load_model(model.model.replaced(fusions=[]))}
     for name, each in both.items():
         (scratch / f"{name}.json").write_text(as_snapshot(each))
     path = riscv_assembly(scratch)
     for option in ("--summary", "--json"):
-        command = [SCHEDPRED, "eval", "--cpu", CPU, option, path, "--model"]
+        command = [SCHEDPRED, "eval", "--llvm-bin", llvm_bin, "--cpu", CPU, option, path, "--model"]
         # In turns, so that a change in the machine's load touches both.
         runs = [[measure([*command, scratch / f"{n}.json"], 1) for n in both] for _ in range(RUNS)]
         ours, plain = (

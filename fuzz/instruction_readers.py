@@ -10,7 +10,7 @@ from msgspec import structs
 with atheris.instrument_imports(include=["schedpred.decode"]):
     from schedpred.decode import decode, format_inst, hexadecimal, listing, mcinst, mir
 
-from schedpred.decode.source import open_source
+from schedpred.decode.source import DecodeOptions, open_source
 from schedpred.support.errors import SchedpredError
 from schedpred.target.packing import shipped_target
 
@@ -46,6 +46,8 @@ def fuzz(kind, seeds):
             insts = read(content)
         except SchedpredError:
             return
+        paired = decode(target, content, kind, DecodeOptions(for_fusions=True))
+        assert [str(item.inst) for batch in paired for item in batch.items] == list(map(str, insts))
         for inst in insts:
             (again,) = read(format_inst(inst))
             if len(content.splitlines()) > 1:

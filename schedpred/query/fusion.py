@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import compress, count
 from typing import Literal
 
 from msgspec import Struct, structs
@@ -126,12 +125,12 @@ class PairScanner:
         self, items: Sequence[Decoded], previous: Sequence[Decoded | None]
     ) -> list[int]:
         firsts, seconds = self._firsts, self._seconds
-        opcodes = [item.inst.opcode for item in items]
         return [
             position
-            for position in compress(count(), map(seconds.__contains__, opcodes))
-            if (first := previous[position]) is not None
-            and firsts.get(first.inst.opcode, 0) & seconds[opcodes[position]]
+            for position, first in enumerate(previous)
+            if first is not None
+            and first.inst.opcode in firsts
+            and firsts[first.inst.opcode] & seconds.get(items[position].inst.opcode, 0)
         ]
 
     def paired(self, batches: Iterable[Batch], everything: bool = False) -> Iterator[Batch]:
