@@ -150,6 +150,12 @@ class Opaque(InstructionAtom, frozen=True):
     function: Callable[[Inst], bool | None] | None = None
 
 
+class PairOpaque(Opaque, frozen=True):
+    """C++ statements on both instructions of a pair, true if they do not return false."""
+
+    pair_function: Callable[[Inst | None, Inst], bool | None] | None = None
+
+
 class MissingName(Expr, frozen=True):
     """A check on an operand name that the opcode lacks: an error unless it folds away."""
 
@@ -233,7 +239,7 @@ def base_of(index: int) -> int:
 def bases_read(atom: Expr) -> set[int]:
     """The instructions of a pair that the atom reads."""
     if isinstance(atom, InstructionAtom):
-        return {atom.base}
+        return {0, FIRST} if isinstance(atom, PairOpaque) else {atom.base}
     return set(map(base_of, operands_read(atom))) or {0}
 
 

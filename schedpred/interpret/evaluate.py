@@ -108,10 +108,10 @@ def mapped_value(mapper: logic.Mapper | None, value: int | str) -> object:
     """None if the mapper has no meaning, or its meaning cannot tell."""
     if mapper is None:
         return value
-    return None if mapper.meaning is None else _call(mapper.name, mapper.meaning, value)
+    return None if mapper.meaning is None else call_meaning(mapper.name, mapper.meaning, value)
 
 
-def _call(name: str, meaning: Callable[..., object], argument: object) -> object:
+def call_meaning(name: str, meaning: Callable[..., object], argument: object) -> object:
     try:
         return meaning(argument)
     except Exception as error:
@@ -127,7 +127,9 @@ def _instruction_test(atom: Expr) -> Test:
         case logic.AnyRegIn():
             return lambda inst: _any_register_in(atom, inst)
         case logic.Opaque(code, function) if function is not None:
-            return lambda inst: None if (got := _call(code, function, inst)) is None else bool(got)
+            return lambda inst: (
+                None if (got := call_meaning(code, function, inst)) is None else bool(got)
+            )
         case logic.Opaque() | logic.HasFeature():
             return lambda inst: None
     raise AssertionError(atom)

@@ -1,12 +1,12 @@
 """Conditions on a pair of instructions, as Python and in plain words."""
 
 from collections.abc import Callable, Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import groupby
 
 from schedpred import logic
 from schedpred.instruction import VIRTUAL_PREFIX, Inst
-from schedpred.interpret.evaluate import compile_test, junction, undecided
+from schedpred.interpret.evaluate import call_meaning, compile_test, junction, undecided
 from schedpred.interpret.phrasing import phrase
 from schedpred.logic import FIRST, All, Any, Const, Expr, Not
 
@@ -24,6 +24,9 @@ def compile_pair_test(expr: Expr) -> PairTest:
         return junction([compile_pair_test(term) for term in expr.terms], isinstance(expr, Any))
     if isinstance(expr, logic.HasOneUse):
         return _has_one_use
+    if isinstance(expr, logic.PairOpaque) and (meaning := expr.pair_function):
+        call = partial(call_meaning, expr.code, lambda pair: meaning(*pair))
+        return lambda pair: None if (passes := call(pair)) is None else bool(passes)
     atom, select = _on_one_instruction(expr)
     test = compile_test(atom)
     return lambda pair: test(select(pair))
@@ -77,6 +80,8 @@ def undecided_in_pair(expr: Expr, pair: Pair) -> Iterator[str]:
     elif isinstance(expr, All | Any):
         for term in expr.terms:
             yield from undecided_in_pair(term, pair)
+    elif isinstance(expr, logic.PairOpaque):
+        yield f"the C++ `{expr.code}`"
     elif isinstance(expr, logic.HasOneUse):
         yield f"the uses of {_first(pair).operands[0].value}, which the input does not show"
     else:
@@ -108,6 +113,8 @@ def phrase_pair(expr: Expr, positive: bool = True, nested: bool = False) -> str:
     if (base := _only_base(expr)) is not None:
         own = phrase(logic.shifted(expr if positive else logic.negate(expr), -base))
         return f"[{'first' if base else 'second'}: {own}]"
+    if isinstance(expr, logic.PairOpaque):
+        return f"`{expr.code}` {'passes' if positive else 'returns false'}"
     if isinstance(expr, logic.SameReg):
         first = f"operand {expr.other - FIRST} of the first"
         return f"{first} is{'' if positive else ' not'} operand {expr.index} of the second"

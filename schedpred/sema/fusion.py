@@ -117,7 +117,10 @@ class BoundFusion:
         if isinstance(node, ast.WildcardPred):
             return logic.const(first is not None or node.return_value)
         if isinstance(node, ast.FusionPredicateWithCode):
-            return logic.Opaque(" ".join(node.code.split()))
+            code = " ".join(node.code.split())
+            given = self.lowering.meanings.fusion_code.items()
+            meaning = next((each for key, each in given if key.split() == code.split()), None)
+            return logic.PairOpaque(code, pair_function=meaning)
         if not test.has_meaning:
             return logic.Opaque(repr(node))
         if first is None and test.reads_first:

@@ -107,6 +107,8 @@ class Meanings(Struct, frozen=True, kw_only=True, dict=True):
     # A `BitField`, or a function of the immediate or of the register's name.
     mappers: Mapping[str, Callable[..., object]] = {}
     enums: Mapping[str, int] = {}
+    # For a FusionPredicateWithCode: a function of the pair, false where the C++ returns false.
+    fusion_code: Mapping[str, Callable[[Inst | None, Inst], bool | None]] = {}
     # By compressed opcode. The compiler fuses instructions before it compresses them.
     uncompressed: Mapping[str, Uncompressed] = {}
     # In each list, the first entry that matches holds.
@@ -121,6 +123,7 @@ class Meanings(Struct, frozen=True, kw_only=True, dict=True):
             helpers={**self.helpers, **other.helpers},
             mappers={**self.mappers, **other.mappers},
             enums={**self.enums, **other.enums},
+            fusion_code={**self.fusion_code, **other.fusion_code},
             uncompressed={**self.uncompressed, **other.uncompressed},
             operands=(*other.operands, *self.operands),
             forms=(*other.forms, *self.forms),

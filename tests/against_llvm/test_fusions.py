@@ -45,7 +45,7 @@ def names_of(loaded):
 @pytest.fixture(scope="module")
 def everything(llvm, tmp_path_factory):
     root = fusions.edited_duo(tmp_path_factory.mktemp("all"), more=WRONG + BROKEN)
-    return fusions.duo(llvm, root)
+    return fusions.duo(llvm, root, meanings=fusions.DUO_MEANINGS | fusions.CODE_MEANINGS)
 
 
 @pytest.fixture(scope="module")
@@ -77,20 +77,14 @@ def python(everything, blocks):
 
 
 def disagreeing(python, cpp):
-    """Pasted statements are unknown in Python, which agrees with any answer."""
-    return {
-        name
-        for ours, theirs in zip(python, cpp, strict=True)
-        for name, digits in theirs.items()
-        if any(own not in ("?", other) for own, other in zip(ours[name], digits, strict=True))
-    }
+    rows = zip(python, cpp, strict=True)
+    return {name for ours, theirs in rows for name in theirs if ours[name] != theirs[name]}
 
 
 def test_the_seeded_pairs_give_every_fusion_both_answers(python):
     seen = Counter((name, digits[0]) for row in python for name, digits in row.items())
     for name in python[0]:
-        assert seen[name, "?" if name == "TuneCoded" else "1"] >= 10 and seen[name, "0"], name
-    assert {name for name, digit in seen if digit == "?"} == {"TuneCoded"}
+        assert seen[name, "1"] >= 10 and seen[name, "0"], name
 
 
 def test_our_cpp_agrees_with_python(compiled, blocks, python):
@@ -104,8 +98,6 @@ def test_tblgen_agrees_except_where_check_says_that_it_miscompiles(
     program, names = compiled
     theirs = program.answers("tblgen", names["tblgen"], blocks)
     assert disagreeing(python, theirs) == {"TuneInverted", "TuneUnpaired"}
-    ours = program.answers("ours", ["TuneCoded"], blocks)
-    assert [row["TuneCoded"] for row in theirs] == [row["TuneCoded"] for row in ours]
     found = check_model(everything.bound, ["tblgen-miscompile", "read-before-wildcard"]).findings
     assert sorted(each.records[0] for each in found) == [
         "TuneEarly",

@@ -19,6 +19,8 @@ def _is_odd(inst):
     return any(each.kind == "imm" and each.value & 1 for each in inst.operands[2:3])
 
 
+EVEN_OFFSET = "if (SecondMI.getOperand(2).getImm() & 1) return false;"
+CODE_MEANINGS = Meanings(fusion_code={EVEN_OFFSET: lambda first, second: not _is_odd(second)})
 DUO_MEANINGS = Meanings(helpers={"isOdd": _is_odd, "isLoad": lambda inst: inst.opcode == "LOAD"})
 
 
