@@ -72,7 +72,7 @@ def _conditions(test: FusionTest, position: Position) -> Iterator[tuple[ast.Cond
 
     node = test.node
     if isinstance(node, ast.TieReg):
-        index = node.first if position == "first" else node.second
+        (index,) = test.registers_read(position)
         # It tests the kind itself, so only an operand that is never a register is a fault.
         symbols = (logic.IsKind(index, kind) for kind in ("global", "constant-pool"))
         yield read(index, negate(logic.any_of(symbols)))

@@ -2,11 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import product
+from itertools import chain, product
 
 from msgspec import Struct
 
-from schedpred import logic
+from schedpred import ast, logic
 from schedpred.decode import Batch
 from schedpred.instruction import Inst
 from schedpred.interpret.pairs import Pair, compile_pair_test
@@ -17,6 +17,9 @@ from schedpred.sema.fusion import BoundFusion
 from schedpred.sema.fusion_pairs import opcode_groups, opcode_pairs
 from schedpred.smt.solver import Solver, UndecidedError
 from schedpred.support.grouping import group_by
+
+# Groups of opcodes that are alike. With no first instruction there is one empty group.
+_Groups = Sequence[Sequence[str]]
 
 
 class FusionChange(Struct, kw_only=True):
@@ -91,10 +94,22 @@ def compare_fusions(
         if not any(model.fusions.cpus(each) for model, each in sides_of_fusion if each):
             by_sides[before, after] = []  # Only -mattr enables it.
         for sides, names in by_sides.items():
-            if sides[0] is not sides[1]:
+            if not _are_plainly_equal(*sides):
                 solver = solvers[old if sides[1] is None else new]
                 _SideBySide(*sides, sorted(names), solver, result).compare()
     return result
+
+
+def _are_plainly_equal(before: BoundFusion | None, after: BoundFusion | None) -> bool:
+    """Written alike, with nothing that takes its meaning from the target."""
+    if before is None or after is None or before is after:
+        return before is after
+    old, new = (each.lowering.reach(each.node) for each in (before, after))
+    operands = (i for each in new if isinstance(each, ast.Condition) for i in each.operands())
+    by_name = any(isinstance(each, str) for each in operands)
+    by_target = any(isinstance(each, ast.OpcodeSet | ast.BoundInstruction) for each in new)
+    same = old == new and before.lowering.meanings == after.lowering.meanings
+    return same and not (by_name or by_target or before.is_commutable or after.is_commutable)
 
 
 def _is_unrecorded(fusion: BoundFusion, other: BoundModel) -> bool:
@@ -114,9 +129,10 @@ def _matched(
     yield from ((before, None) for before in by_feature.values())
 
 
-class _Region(Struct, frozen=True):
-    condition: Expr
-    difference: Expr
+class _Witness(Struct, frozen=True):
+    first: str | None
+    second: str
+    # Whether the change holds whatever opaque C++ answers.
     definite: bool
     usual: bool
 
@@ -156,58 +172,71 @@ class _SideBySide(Struct):
 
     def _report(self, holds_after: bool, pairs: Iterable[tuple[list[str], list[str]]]) -> set[str]:
         """Returns the second opcodes for which something changes."""
-        seconds_by_firsts: dict[tuple[_Region, tuple[str, ...]], list[str]] = {}
-        for firsts, seconds in pairs:
-            try:
-                if region := self._region(holds_after, next(iter(firsts), None), seconds[0]):
-                    seconds_by_firsts.setdefault((region, tuple(firsts)), []).extend(seconds)
-            except UndecidedError:
-                self._give_up([*firsts, *seconds], "the solver ran out of time")
-        blocks = group_by(
-            ((region, tuple(seconds)), firsts)
-            for (region, firsts), seconds in seconds_by_firsts.items()
+        rows = group_by(
+            ((*self._conditions(next(iter(firsts), None), seconds[0]), tuple(firsts)), seconds)
+            for firsts, seconds in pairs
         )
-        for (region, listed), groups in blocks.items():
-            firsts = [opcode for group in groups for opcode in group]
+        blocks = group_by(
+            ((before, after, tuple(map(tuple, seconds))), firsts)
+            for (before, after, firsts), seconds in rows.items()
+            if before != after
+        )
+        changed: set[str] = set()
+        for (before, after, seconds), firsts in blocks.items():
+            holds, fails = (after, before) if holds_after else (before, after)
             try:
-                self._add(holds_after, region, firsts, list(listed))
+                changed.update(self._block(holds_after, holds, fails, firsts, seconds))
             except UndecidedError:
-                self._give_up([*firsts, *listed], "the solver ran out of time")
-        return {opcode for seconds in seconds_by_firsts.values() for opcode in seconds}
+                self._give_up([*chain(*firsts, *seconds)], "the solver ran out of time")
+        return changed
 
-    def _region(self, holds_after: bool, first: str | None, second: str) -> _Region | None:
-        before, after = self._conditions(first, second)
-        holds, fails = (after, before) if holds_after else (before, after)
-        if holds == fails:
-            return None
-        condition = all_of([holds, negate(fails)])
-
-        def possible(expr: Expr, sure: bool) -> bool:
-            if first is None:
-                return self.solver.possible(expr, second, "mi", sure)
-            return self.solver.pair_possible(expr, first, second, sure)
-
-        if not possible(condition, sure=False):
-            return None
-        definite = possible(logic.surely(condition), sure=False)
-        usual = possible(logic.surely(condition) if definite else condition, sure=True)
+    def _block(
+        self, holds_after: bool, holds: Expr, fails: Expr, firsts: _Groups, seconds: _Groups
+    ) -> list[str]:
+        """Opcodes with the same two conditions. Each side is narrowed alone, to stay linear."""
+        condition, possible = all_of([holds, negate(fails)]), self.solver.pair_possible
+        if not possible(condition, None, None):
+            return []
+        firsts = [each for each in firsts if not each or possible(condition, each[0], None)]
+        seconds = [each for each in seconds if possible(condition, None, each[0])]
+        if (witness := self._witness(condition, firsts, seconds)) is None:
+            return []
         shared = set(_conjuncts(holds)) & set(_conjuncts(fails))
         own, other = (all_of(t for t in _conjuncts(e) if t not in shared) for e in (holds, fails))
         difference = TRUE if fails == FALSE else all_of([own, negate(other)])
-        return _Region(condition, difference, definite, usual)
+        self._add(
+            holds_after, condition, difference, witness, [*chain(*firsts)], [*chain(*seconds)]
+        )
+        return [*chain(*seconds)]
+
+    def _witness(self, condition: Expr, firsts: _Groups, seconds: _Groups) -> _Witness | None:
+        for definite, usual in product((True, False), repeat=2):
+            wanted = logic.surely(condition) if definite else condition
+            if self.solver.pair_possible(wanted, None, None):
+                for first_group, (second, *_) in product(firsts, seconds):
+                    first = next(iter(first_group), None)
+                    if self.solver.pair_possible(wanted, first, second, sure=usual):
+                        return _Witness(first, second, definite, usual)
+        return None
 
     def _add(
-        self, holds_after: bool, region: _Region, firsts: list[str], seconds: list[str]
+        self,
+        holds_after: bool,
+        condition: Expr,
+        difference: Expr,
+        witness: _Witness,
+        firsts: list[str],
+        seconds: list[str],
     ) -> None:
-        wanted = logic.surely(region.condition) if region.definite else region.condition
+        wanted = logic.surely(condition) if witness.definite else condition
         example: Pair | None
-        if firsts:
-            example = self.solver.pair_example(wanted, firsts[0], seconds[0])
+        if witness.first is not None:
+            example = self.solver.pair_example(wanted, witness.first, witness.second)
         else:
-            alone = self.solver.example(wanted, seconds[0], "mi")
+            alone = self.solver.example(wanted, witness.second, "mi")
             example = (None, alone.inst) if alone else None
         assert example is not None
-        conditions = self._conditions(next(iter(firsts), None), seconds[0])
+        conditions = self._conditions(witness.first, witness.second)
         old, new = (compile_pair_test(each)(example) for each in conditions)
         if old == new and old is not None:
             reason = "it rests on C++ whose meaning is Python, which the solver cannot read"
@@ -221,13 +250,13 @@ class _SideBySide(Struct):
             holds_after=holds_after,
             first_opcodes=sorted(firsts),
             second_opcodes=sorted(seconds),
-            condition=region.condition,
-            difference=region.difference,
+            condition=condition,
+            difference=difference,
             example=example,
             old=old,
             new=new,
-            rests_on=[] if region.definite else logic.opaque_parts(region.condition),
-            usual=region.usual,
+            rests_on=[] if witness.definite else logic.opaque_parts(condition),
+            usual=witness.usual,
         )
         self.result.changes.append(change)
 

@@ -48,6 +48,15 @@ class FusionTest(Struct, frozen=True):
         exempt = isinstance(self.node, ast.WildcardPred | ast.FusionPredicateWithCode)
         return self.position != "second" and not exempt
 
+    def registers_read(self, position: Position) -> list[int]:
+        """The operands of one instruction that a TieReg, a SameReg or OneUse reads."""
+        node = self.node
+        if isinstance(node, ast.TieReg):
+            return [node.first if position == "first" else node.second]
+        if self.position == position and isinstance(node, ast.RegisterTest):
+            return [node.first, node.second]
+        return [0] if self.position == position and isinstance(node, ast.OneUsePred) else []
+
     @property
     def has_meaning(self) -> bool:
         known = ast.WildcardPred | ast.OneUsePred | ast.FusionPredicateWithCode

@@ -1,12 +1,15 @@
 """Groups opcodes so that the solver is asked once for all pairs that fusions treat alike."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from itertools import product
 
-from schedpred import ast, logic
+from msgspec import structs
+
+from schedpred import logic
 from schedpred.sema.fusion import POSITIONS, BoundFusion, Position
 from schedpred.support.grouping import group_by
-from schedpred.target.slots import Layouts
+from schedpred.target.slots import Layouts, Slot
 
 # Opcodes of the first instruction, and of the second.
 OpcodePairs = tuple[list[str], list[str]]
@@ -47,10 +50,21 @@ def _key(fusion: BoundFusion, position: Position, opcode: str, layouts: Layouts)
     commutes = fusion.commutes(opcode)
     if commutes or any(isinstance(each, logic.NumOperands | logic.AnyRegIn) for each in atoms):
         return lowered, commutes, fusion.has_own_commuting(opcode), *both
-    read = {0, *(index for atom in atoms for index in logic.operands_read(atom))}
-    for test in fusion.tests:
-        if isinstance(test.node, ast.RegisterTest):
-            read.update((test.node.first, test.node.second))
-    slots = [(index < len(each.slots), each.slot(index)) for each in both for index in sorted(read)]
+    read = {index for atom in atoms for index in logic.operands_read(atom)}
+    # Of an operand that only the register tests read, the immediates do not matter.
+    registers = {index for test in fusion.tests for index in test.registers_read(position)} - read
+    slots = [
+        (index < len(layout.slots), _as_register(slot) if index in registers else slot)
+        for layout in both
+        for index in sorted(read | registers)
+        for slot in [layout.slot(index)]
+    ]
     tied = [both[0].slots[s.tied_to] for _, s in slots if s and s.tied_to is not None]
     return lowered, *slots, *tied
+
+
+@cache
+def _as_register(slot: Slot | None) -> Slot | None:
+    if slot is None or "reg" not in slot.kinds:
+        return slot and Slot(kinds=("imm",))
+    return structs.replace(slot, values=(), values_known=False, encoding="", reg_class="")

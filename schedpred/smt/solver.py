@@ -49,18 +49,21 @@ class Solver:
 
     def possible_at_all(self, expr: Expr, form: Form) -> bool:
         """Whether any operands at all meet `expr`."""
-        kinds = ("reg", "imm", *SYMBOL_KINDS[form], FRAME_INDEX)
-        anything = Slot(kinds=kinds, no_register=True, virtual=form == "mi")
-        return self._possible(expr, {0: Layout(form, (), anything)})
+        return self._possible(expr, {0: _any_operands(form)})
 
-    def pair_possible(self, expr: Expr, first: str, second: str, sure: bool = False) -> bool:
-        """Whether two valid MachineInstrs meet a condition on a pair."""
+    def pair_possible(
+        self, expr: Expr, first: str | None, second: str | None, sure: bool = False
+    ) -> bool:
+        """Whether two valid MachineInstrs meet a condition on a pair. None takes any operands."""
         if isinstance(expr, Const):
             return expr.value
         return self._possible(expr, self._pair_layouts(first, second, sure))
 
-    def _pair_layouts(self, first: str, second: str, sure: bool) -> dict[int, Layout]:
-        return {FIRST: self.layouts.of(first, "mi", sure), 0: self.layouts.of(second, "mi", sure)}
+    def _pair_layouts(self, first: str | None, second: str | None, sure: bool) -> dict[int, Layout]:
+        return {
+            base: _any_operands("mi") if opcode is None else self.layouts.of(opcode, "mi", sure)
+            for base, opcode in ((FIRST, first), (0, second))
+        }
 
     def _possible(self, expr: Expr, layouts: Mapping[int, Layout]) -> bool:
         # Opcodes that are alike in all that the condition reads are asked about once.
@@ -121,6 +124,12 @@ class Solver:
         encoding = Encoding(self._target, self._registers, layouts, slots, expr)
         self._z3.start(encoding.text)
         return ExampleBuilder(self._z3, encoding, self._registers, slots)
+
+
+def _any_operands(form: Form) -> Layout:
+    """They are results, so that none has to count as a use."""
+    kinds = ("reg", "imm", *SYMBOL_KINDS[form], FRAME_INDEX)
+    return Layout(form, (), Slot(kinds=kinds, no_register=True, virtual=form == "mi", is_def=True))
 
 
 class _Reads(Struct, frozen=True):
