@@ -33,7 +33,10 @@ def as_json(review: Review) -> str:
     document: dict[str, object] = {
         "changes": [
             *(_json_change(change, example, impact) for change, example in examples),
-            *map(fusion_json, comparison.fusions.changes, review.pairs),
+            *(
+                fusion_json(change, pair) | ({"on": impact.pairs(change)} if impact else {})
+                for change, pair in zip(comparison.fusions.changes, review.pairs, strict=True)
+            ),
         ],
         "undecided": comparison.undecided,
         "not_compared": comparison.not_compared,

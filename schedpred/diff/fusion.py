@@ -1,17 +1,13 @@
 """Compares the macro fusions of two models, and the CPUs that enable them."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, product
 
 from msgspec import Struct
 
 from schedpred import ast, logic
-from schedpred.decode import Batch
-from schedpred.instruction import Inst
 from schedpred.interpret.pairs import Pair, compile_pair_test
 from schedpred.logic import FALSE, TRUE, Expr, all_of, negate
-from schedpred.query.fusion import as_machine_instr, with_previous
 from schedpred.sema.binding import BoundModel
 from schedpred.sema.fusion import BoundFusion
 from schedpred.sema.fusion_pairs import opcode_groups, opcode_pairs
@@ -22,7 +18,7 @@ from schedpred.support.grouping import group_by
 _Groups = Sequence[Sequence[str]]
 
 
-class FusionChange(Struct, kw_only=True):
+class FusionChange(Struct, kw_only=True, eq=False):
     """For these opcodes, the fusion starts or stops holding wherever `condition` holds."""
 
     subject: str
@@ -166,19 +162,19 @@ class _SideBySide(Struct):
                 seconds = opcode_groups([holds, fails], "second", rest, layouts)
                 self._report(holds_after, product([[]], seconds))
 
-    def _conditions(self, first: str | None, second: str) -> list[Expr]:
-        sides = self.before, self.after
-        return [FALSE if each is None else each.condition(first, second) for each in sides]
+    def _conditions(self, first: str | None, second: str) -> tuple[Expr, Expr]:
+        before = FALSE if self.before is None else self.before.condition(first, second)
+        return before, FALSE if self.after is None else self.after.condition(first, second)
 
     def _report(self, holds_after: bool, pairs: Iterable[tuple[list[str], list[str]]]) -> set[str]:
         """Returns the second opcodes for which something changes."""
         rows = group_by(
-            ((*self._conditions(next(iter(firsts), None), seconds[0]), tuple(firsts)), seconds)
+            ((self._conditions(next(iter(firsts), None), seconds[0]), tuple(firsts)), seconds)
             for firsts, seconds in pairs
         )
         blocks = group_by(
             ((before, after, tuple(map(tuple, seconds))), firsts)
-            for (before, after, firsts), seconds in rows.items()
+            for ((before, after), firsts), seconds in rows.items()
             if before != after
         )
         changed: set[str] = set()
@@ -197,17 +193,20 @@ class _SideBySide(Struct):
         condition, possible = all_of([holds, negate(fails)]), self.solver.pair_possible
         if not possible(condition, None, None):
             return []
-        firsts = [each for each in firsts if not each or possible(condition, each[0], None)]
-        seconds = [each for each in seconds if possible(condition, None, each[0])]
-        if (witness := self._witness(condition, firsts, seconds)) is None:
-            return []
         shared = set(_conjuncts(holds)) & set(_conjuncts(fails))
         own, other = (all_of(t for t in _conjuncts(e) if t not in shared) for e in (holds, fails))
         difference = TRUE if fails == FALSE else all_of([own, negate(other)])
-        self._add(
-            holds_after, condition, difference, witness, [*chain(*firsts)], [*chain(*seconds)]
+        parts = product(
+            _usual_and_unusual(firsts, lambda op, sure: possible(condition, op, None, sure)),
+            _usual_and_unusual(seconds, lambda op, sure: possible(condition, None, op, sure)),
         )
-        return [*chain(*seconds)]
+        changed = []
+        for first_part, second_part in parts:
+            if witness := self._witness(condition, first_part, second_part):
+                opcodes = [*chain(*first_part)], [*chain(*second_part)]
+                self._add(holds_after, condition, difference, witness, *opcodes)
+                changed += opcodes[1]
+        return changed
 
     def _witness(self, condition: Expr, firsts: _Groups, seconds: _Groups) -> _Witness | None:
         for definite, usual in product((True, False), repeat=2):
@@ -265,39 +264,11 @@ class _SideBySide(Struct):
         self.result.undecided.append(entry)
 
 
+def _usual_and_unusual(groups: _Groups, possible: Callable[[str, bool], bool]) -> list[_Groups]:
+    """Those that change on operands that LLVM is known to produce, and those that need others."""
+    viable = (each for each in groups if not each or possible(each[0], False))
+    return [*group_by((not each or possible(each[0], True), each) for each in viable).values()]
+
+
 def _conjuncts(expr: Expr) -> tuple[Expr, ...]:
     return expr.terms if isinstance(expr, logic.All) else (expr,)
-
-
-class FusionImpact:
-    """For each change, how many neighbours in real code it reaches: by True, or None if unknown."""
-
-    def __init__(self, model: BoundModel, changes: Sequence[FusionChange]) -> None:
-        self._model = model
-        self._changes = [
-            (set(each.first_opcodes), set(each.second_opcodes), compile_pair_test(each.condition))
-            for each in changes
-        ]
-        self.by_change: list[Counter[bool | None]] = [Counter() for _ in changes]
-        self.total: Counter[bool | None] = Counter()
-
-    def counted(self, batches: Iterable[Batch]) -> Iterator[Batch]:
-        """The same batches, whose pairs are counted as they pass."""
-        if not self._changes:
-            yield from batches
-            return
-        for batch, previous in with_previous(batches):
-            for (first, second), times in Counter(zip(previous, batch.items, strict=True)).items():
-                if first is not None:
-                    self._count(first.inst, second.inst, times)
-            yield batch
-
-    def _count(self, first: Inst, second: Inst, times: int) -> None:
-        first, second = (as_machine_instr(self._model, each) for each in (first, second))
-        answers = set()
-        for counter, (firsts, seconds, test) in zip(self.by_change, self._changes, strict=True):
-            if first.opcode in firsts and second.opcode in seconds:
-                answers.add(answer := test((first, second)))
-                counter[answer] += times
-        if answers - {False}:
-            self.total[True if True in answers else None] += times

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec import Struct
 
+from schedpred.diff.fusion import FusionChange
+from schedpred.diff.fusion_impact import FusionImpact
 from schedpred.diff.results import Change, Comparison, Pairing
 from schedpred.diff.subjects import features_read
 from schedpred.instruction import Inst
@@ -41,6 +43,7 @@ class Impact:
         self._models = old, new
         self._by_opcode: dict[str, Counter[Inst]] = {}
         self.instructions = 0
+        self.fusions = FusionImpact(new, comparison.fusions.changes)
         self.blocks: list[BlockChange] = []
 
     def add(self, file: str, counts: Mapping[Inst, int]) -> None:
@@ -69,6 +72,11 @@ class Impact:
     @property
     def total(self) -> Tally:
         return self.of(self._comparison.changes)
+
+    def pairs(self, change: FusionChange | None = None) -> Tally:
+        """The neighbours that this change to a fusion reaches, or that any does."""
+        counts = self.fusions.total if change is None else self.fusions.by_change[change]
+        return Tally(counts[True], counts[None])
 
     def of(self, changes: Sequence[Change]) -> Tally:
         """An instruction counts once, however many of the changes reach it."""

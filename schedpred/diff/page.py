@@ -7,6 +7,7 @@ from typing import TypeVar
 from msgspec import Struct
 
 from schedpred.diff import overview, wording
+from schedpred.diff.fusion import FusionChange
 from schedpred.diff.fusion_formats import fusion_details, fusion_sentence
 from schedpred.diff.impact import BlockChange, Impact, Tally
 from schedpred.diff.results import Change, Comparison
@@ -107,15 +108,19 @@ def _fusions(review: Review) -> list[tuple[str, list[Item]]]:
     comparison = review.comparison
     changes = zip(comparison.fusions.changes, review.pairs, strict=True)
     by_cpus = group_by((tuple(change.cpus), (change, pair)) for change, pair in changes)
+
+    def item(change: FusionChange, pair: Shown) -> Item:
+        details = fusion_details(change, pair)
+        if review.impact and (tally := review.impact.pairs(change)) != Tally():
+            details.append(("in the given code", _tally(tally, "pair")))
+        return Item(fusion_sentence(change), (), [("", details)])
+
     return [
         (
             f"Macro fusions on {wording.cpus_phrase(cpus, comparison)}"
             if cpus
             else "Macro fusions",
-            [
-                Item(fusion_sentence(each), (), [("", fusion_details(each, pair))])
-                for each, pair in own
-            ],
+            [item(*each) for each in own],
         )
         for cpus, own in by_cpus.items()
     ]
@@ -141,8 +146,8 @@ def _shown_rows(section: Section, whole: bool) -> list[Row]:
     return [row for rows in kinds.values() for row in _first(rows, MOST_ROWS, whole)]
 
 
-def _tally(tally: Tally) -> str:
-    sure = count(tally.changed, "instruction")
+def _tally(tally: Tally, noun: str = "instruction") -> str:
+    sure = count(tally.changed, noun)
     return f"{sure}, and perhaps {tally.unknown:,} more" if tally.unknown else sure
 
 
@@ -150,6 +155,8 @@ def _impact(impact: Impact | None) -> list[Entry]:
     if impact is None:
         return []
     total = f"Answers change for {_tally(impact.total)} of the {impact.instructions:,} given."
+    if impact.fusions.by_change:
+        total += f" Fusions change for {_tally(impact.pairs(), 'pair')}."
     return [Entry(total), *map(_block, impact.blocks)]
 
 

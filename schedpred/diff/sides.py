@@ -101,7 +101,8 @@ def review(
     if on:
         result.impact = Impact(comparison, sides.old, sides.new)
         for path in on:
-            batches = decode(sides.new.target, path, options=DecodeOptions(llvm_bin=llvm_bin))
+            options = DecodeOptions(llvm_bin=llvm_bin, for_fusions=bool(pairs))
+            batches = result.impact.fusions.counted(decode(sides.new.target, path, options=options))
             result.impact.add(str(path), Counter(item.inst for b in batches for item in b.items))
     if cpp:
         result.cpp_diff = _cpp_diff(sides)

@@ -139,8 +139,9 @@ def test_fusions_of_any_opcode(duo):
         return load(duo.bound.model.replaced(fusions=[fusion])).bound
 
     old, new = with_second(ast.TruePred), with_second(ast.CheckIsRegOperand(2))
-    change, without_first = compare_fusions(old, new, {}, 10).changes
-    assert (change.old, change.new, without_first.first_opcodes) == (True, False, [])
+    changes = compare_fusions(old, new, {}, 10).changes
+    (change,) = (each for each in changes if each.usual and each.first_opcodes)
+    assert (change.old, change.new) == (True, False)
     assert {"LUI", "FNEG"} < set(change.first_opcodes) and "ADDI" in change.second_opcodes
     assert "SUB" not in change.second_opcodes
 
@@ -188,15 +189,16 @@ def test_text_says_what_differs_and_counts_real_pairs(diff, tmp_path):
     (tmp_path / "f.mir").write_text("$r1 = SLLI $r2, 16\n$r1 = SRLI $r1, 16\n" * 3)
     text = diff(("Range<2, 1, 16>", "Range<2, 1, 15>"), options=["--on", "f.mir"]).stdout
     assert text.startswith(
-        "large, small: TuneExtend no longer holds for SLLI then SRLI when [second: operand 2 is "
+        "Macro fusions on large, small\n  TuneExtend no longer holds for SLLI then SRLI when ["
     )
-    assert "  second: $r0 = SRLI $r0, 16\n  in the given code: 3 instructions\n" in text
+    assert "    second: $r0 = SRLI $r0, 16\n    in the given code: 3 pairs\n" in text
+    assert "Fusions change for 3 pairs." in text
 
 
 def test_renaming_and_respelling_are_no_change(diff):
     edits = [("TuneOrdered", "TuneInOrder")] * 2 + [('"mixed"', '"fusion-mixed"')]
     run = diff(*edits, ("CheckImmOperandLT<2, 4>", "CheckImmOperandLE<2, 3>"), options=[])
-    assert (run.returncode, run.stdout) == (0, "No change; 3 CPUs compared.\n")
+    assert (run.returncode, run.stdout.splitlines()[0]) == (0, "No change; 3 CPUs compared.")
 
 
 def test_a_change_in_pasted_cpp_rests_on_it(diff):
@@ -206,7 +208,7 @@ def test_a_change_in_pasted_cpp_rests_on_it(diff):
 
 def test_two_cpus_of_one_model(diff, cli):
     run = cli("diff", "-m", "old.json", "--cpu", "plain", "--cpu", "small")
-    assert "small: TuneConstant is enabled, for LUI then ADDI\n" in run.stdout
+    assert "on small\n  TuneConstant is enabled, for LUI then ADDI\n" in run.stdout
 
 
 def test_fusions_that_a_side_does_not_record_are_not_compared(duo, diff, cli, tmp_path):
