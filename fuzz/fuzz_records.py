@@ -55,7 +55,9 @@ def fuzz(data):
         sources = Sources(Path("f"), [], {}, {})
         model = model_of_database(assemble(dump, b"", {}), Patch(""), sources, "", {})
         model = snapshot.decode(snapshot.encode(model), "f")
-        bind(model, model.target)
+        for sched_model in bind(model, model.target).sched_models:
+            for tree in sched_model.resolver.trees:
+                list(tree.leaves)
     except SchedpredError:
         pass
 

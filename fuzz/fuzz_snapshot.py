@@ -51,10 +51,17 @@ class Sample:
         for _ in range(source.ConsumeIntInRange(1, 3)):
             places = source.PickValueInList(self.areas)
             holder, key = source.PickValueInList(places)
-            alike = [each[k] for each, k in places if type(each[k]) is type(holder[key])]
+            kind = key if isinstance(key, str) else None, type(holder[key])
+            alike = [
+                each[k]
+                for each, k in places
+                if (k if isinstance(k, str) else None, type(each[k])) == kind
+            ]
+            if type(holder[key]) is int:
+                alike += [-1, 0, 1 << 16, 1 << 62] * (len(alike) // 8 + 1)
             numbers = [source.ConsumeInt(1), source.ConsumeInt(9)]
             others = [None, True, [], {}, "", source.ConsumeUnicodeNoSurrogates(6), *numbers]
-            value = source.PickValueInList(others if source.ConsumeIntInRange(0, 2) else alike)
+            value = source.PickValueInList(alike if source.ConsumeIntInRange(0, 5) else others)
             undo.append((holder, key, holder[key]))
             holder[key] = msgspec.json.decode(msgspec.json.encode(value))
         content = msgspec.json.encode(self.whole)

@@ -6,7 +6,6 @@ just a part of it. An overlap passes only where the later InstRW splits nothing.
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import islice
 
 from schedpred import ast
 from schedpred.sema.lowering import Lowering
@@ -19,7 +18,9 @@ def _in_tblgens_order(sched_models: Sequence[SchedModel]) -> Iterator[tuple[str,
     for order in sched_models[0].definitions.of(ast.InstRWOrder):
         if own.keys() >= set(order.models):  # A snapshot of some CPUs cannot tell.
             for model, count in zip(order.models, order.counts, strict=False):
-                yield from ((model, rule) for rule in islice(own[model], max(count, 0)))
+                # A damaged snapshot may hold any count.
+                rules = zip(range(count), own[model], strict=False)
+                yield from ((model, rule) for _, rule in rules)
 
 
 def splitting_overlaps(

@@ -157,11 +157,11 @@ NEW_CPU = """
 
 def test_every_command_but_emit_of_cpp_works_on_an_added_cpu(llvm, cli, tmp_path):
     save(tmp_path / "m.py", NEW_CPU)
-    save(tmp_path / "other.py", NEW_CPU.replace("XOR32rr", "SUB32rr"))
+    save(tmp_path / "other.py", NEW_CPU.replace("latency=2", "latency=3"))
     run = cli("eval", "--model", "m.py", "--cpu", "zen9", "--json", "-e", "add %eax, %ecx")
     assert (json.loads(run.stdout)["latency"], json.loads(run.stdout)["rthroughput"]) == (2, 0.5)
     run = cli("diff", "m.py", "other.py")
-    assert (run.returncode, "zen9" in run.stdout, "SUB32rr" in run.stdout) == (1, True, True)
+    assert (run.returncode, "zen9" in run.stdout, "ADD32rr" in run.stdout) == (1, True, True)
     assert cli("check", "--model", "m.py").returncode == 0
     shown = cli("show", "--model", "m.py", "zen9").stdout
     assert "Zen9Model" in shown and "avx2" in shown and "processor number" not in shown
