@@ -1,7 +1,8 @@
 """Compares the scheduling class of every opcode between two scheduling models."""
 
 from collections.abc import Iterator, Mapping
-from functools import cache, cached_property
+from functools import cache, partial
+from itertools import zip_longest
 
 from schedpred import ast
 from schedpred.diff import figures
@@ -9,10 +10,10 @@ from schedpred.diff.alignment import SharedOpcodes, TreePairs, tree_pairs, valid
 from schedpred.diff.forwarding import Forwarding
 from schedpred.diff.machines import resource_roles
 from schedpred.diff.matching import match
-from schedpred.diff.results import Difference, Root, Trend
-from schedpred.diff.roots import Names, RootFinder, root_at
+from schedpred.diff.results import Difference, Trend
+from schedpred.diff.roots import Names, RootFinder, edited_resources
 from schedpred.diff.transitions import Delta
-from schedpred.sema.machine import Resource
+from schedpred.sema.definitions import NoClassError
 from schedpred.sema.resolver import ClassTree, Leaf
 from schedpred.sema.sched_class import SchedClass, Status
 from schedpred.sema.sched_model import SchedModel
@@ -20,6 +21,7 @@ from schedpred.sema.sched_model import SchedModel
 # Two models have corresponding resources if they declare them alike, and this share of their
 # classes hold the same ones.
 LEAST_AGREEMENT = 0.5
+_FLAGS = (*figures.FLAGS, "single_issue")
 
 
 class ClassComparison:
@@ -32,20 +34,14 @@ class ClassComparison:
         self._machines = old.machine, new.machine
         self.names = Names(old, new, self._equal_leaves)
         self._align(tree_pairs(old, new, shared, every=moved))
-        shared_names = {
-            a
-            for a, b in self.resources.items()
-            if a != b and new.machine and a in new.machine.resources
-        }
-        if shared_names and not moved:
+        declared = old.machine.resources if old.machine else {}
+        if not moved and any(a != b and b in declared for a, b in self.resources.items()):
             # Names were exchanged, so classes that read the same may differ.
             self._align(tree_pairs(old, new, shared, every=True))
         self._forwarding = Forwarding(self._classes, valid_writes(old), valid_writes(new))
-        self._roots = RootFinder(self.names, self.resources)
+        self._roots = RootFinder(old, new, self.names, self.resources)
         self._of_classes = cache(self._compare_classes)
-        self._renamed_uses = cache(
-            lambda each: figures.renamed_uses(each.resources, self.resources)
-        )
+        self._renamed_uses = cache(partial(figures.renamed_uses, names=self.resources))
         self.judge = cache(self._judge)
 
     def _align(self, trees: TreePairs) -> None:
@@ -75,22 +71,15 @@ class ClassComparison:
                 == {each.resource for each in b.resources or ()}
                 for a, b in holding
             )
-            before = {
-                self.resources.get(name): _structure(each, self.resources)
-                for name, each in self.old.machine.resources.items()
-            }
-            after = {
-                name: _structure(each, {}) for name, each in self.new.machine.resources.items()
-            }
-            self.resources_correspond = before == after and agreeing >= LEAST_AGREEMENT * len(
-                holding
-            )
+            edited = edited_resources(self.old.machine, self.new.machine, self.resources)
+            are_used_alike = agreeing >= LEAST_AGREEMENT * len(holding)
+            self.resources_correspond = are_used_alike and not any(edited)
 
     def _differ_in_resources(self, old: Leaf, new: Leaf) -> bool:
         before, after = old.sched_class, new.sched_class
         if before.resources is None or after.resources is None:
             return False
-        return self._renamed_uses(before) != set(after.resources)
+        return self._renamed_uses(before.resources) != set(after.resources)
 
     def _compare_classes(self, old: SchedClass, new: SchedClass) -> tuple[Difference, ...]:
         """All but their resources."""
@@ -120,15 +109,10 @@ class ClassComparison:
             differences = self._of_selections(old, new)
         if not differences:
             return None
-        roots = () if self._moved else self._roots.of(old, new) or self._machine_roots(old, new)
-        variants = [arm.variant.name for arm in (*new.choices, *old.choices)]
-        own = (
-            [root.record for root in roots]
-            or _names(new)
-            or _names(old)
-            or [self.new.declared.name]
-        )
-        return Delta((variants or own)[0], differences, roots)
+        roots = () if self._moved else self._roots.of(old, new) or self._roots.of_machine(old, new)
+        variants = (arm.variant.name for arm in (*new.choices, *old.choices))
+        names = (*variants, *(each.record for each in roots), *_names(new), *_names(old))
+        return Delta(next(iter(names), self.new.declared.name), differences, roots)
 
     def _of_selections(self, old: Leaf, new: Leaf) -> tuple[Difference, ...]:
         """Where a side lacks figures, what the variants select is all that can be compared."""
@@ -143,67 +127,60 @@ class ClassComparison:
         )
         return (Difference("", old_text, new_text),)
 
-    def is_beyond_judging(self, old: Leaf, new: Leaf) -> bool:
-        """Whether two plain classes may differ, although a side lacks the figures to tell."""
-        statuses = old.sched_class.status, new.sched_class.status
-        if Status.NOT_RECORDED not in statuses:
+    def beyond_judging(self) -> list[str]:
+        """The opcodes whose records differ in a way that no figure of either side shows."""
+        return [
+            opcode
+            for (old, new), opcodes in self.trees.items()
+            if any(self._hides_an_edit(*pair) for pair in _aligned(old, new))
+            for opcode in opcodes
+        ]
+
+    def _hides_an_edit(self, old: Leaf, new: Leaf) -> bool:
+        statuses = {old.sched_class.status, new.sched_class.status}
+        if self.old.whole != self.new.whole or self.judge(old, new) is not None:
             return False
-        return statuses[0] != statuses[1] or not self._select_alike(old, new)
+        if statuses & {Status.NOT_RECORDED, Status.REJECTED}:
+            is_edited = not self._moved and bool(self._roots.of(old, new))
+            return len(statuses) > 1 or is_edited or not self._select_alike(old, new)
+        if self.new.whole or statuses != {Status.VALID}:
+            return False
+        return self._beside_latency(self.old, old) != self._beside_latency(self.new, new)
+
+    def _beside_latency(self, sched_model: SchedModel, leaf: Leaf) -> tuple[object, ...]:
+        """What a model without a machine declares of a class, and derives nothing from."""
+        writes = [each for each in leaf.origin if isinstance(each, ast.WriteDefinition)]
+        # Two CPUs have resources of their own, so only the cycles on them compare.
+        held = sorted(
+            ("" if self._moved else ast.resource_name(resource), acquire or 0, release or 1)
+            for each in writes
+            for resource, acquire, release in zip_longest(
+                each.resources, each.acquire_at_cycles, each.release_at_cycles
+            )
+            if resource is not None
+        )
+        flags = {name for each in writes for name in _FLAGS if getattr(each, name)}
+        reads = {use: _advance(sched_model, read) for use, read in enumerate(leaf.reads)}
+        return held, flags, {use: each for use, each in reads.items() if each is not None}
 
     def _select_alike(self, old: Leaf, new: Leaf) -> bool:
         before, after = _names(old), _names(new)
         return len(before) == len(after) and all(map(self.names.may_be_one, before, after))
 
-    def _machine_roots(self, old: Leaf, new: Leaf) -> tuple[Root, ...]:
-        """The same writes cost something else, so a resource or the issue width was edited."""
-        held = {each.resource for each in new.sched_class.resources or ()}
-        held.update(
-            self.resources.get(name, name) for name, _, _ in old.sched_class.resources or ()
-        )
-        if roots := [root for root, reached in self._edited_resources if reached & held]:
-            return tuple(roots)
-        machines = self._machines
-        if (
-            not held
-            and machines[0]
-            and machines[1]
-            and machines[0].issue_width != machines[1].issue_width
-        ):
-            return (Root(self.new.declared.name, self.new.declared.location),)
-        return tuple(map(root_at, new.origin[:1])) or (
-            Root(self.new.declared.name, self.new.declared.location),
-        )
-
-    @cached_property
-    def _edited_resources(self) -> list[tuple[Root, set[str]]]:
-        """Each with the resources whose use it bears on."""
-        old, new = self._machines
-        if old is None or new is None:
-            return []
-        before = {self.resources.get(name): each for name, each in old.resources.items()}
-        found = []
-        for node in self.new.definitions.of(ast.ProcResourceKind):
-            was, now = before.get(node.name), new.resources[node.name]
-            if was is None or _structure(was, self.resources) != _structure(now, {}):
-                groups = new.implied(node.name) if was and not now.members else []
-                found.append(
-                    (
-                        root_at(node),
-                        {node.name, *(groups if was and was.units != now.units else ())},
-                    )
-                )
-        gone = (
-            n for n in self.old.definitions.of(ast.ProcResourceKind) if n.name not in self.resources
-        )
-        return found + [(root_at(node, removed=True), {node.name}) for node in gone]
-
     def _equal_leaves(self) -> Iterator[tuple[Leaf, Leaf]]:
         return (pair for pair in self._leaves if not self._differences(*pair))
 
 
-def _structure(resource: Resource, names: Mapping[str, str]) -> object:
-    members = {names.get(each, each) for each in resource.members}
-    return members or resource.units, names.get(resource.super, resource.super)
+def _advance(sched_model: SchedModel, read: ast.SchedReadWrite) -> object:
+    """None for no advance, and the read's name where the model does not define it."""
+    try:
+        way = sched_model.definitions.definition(read)
+    except NoClassError:
+        return read.name
+    if not (way and isinstance(last := way[-1], ast.ReadDefinition)):
+        return None
+    fields = last.cycles, [each.name for each in last.writes], last.tunables, last.unsupported
+    return fields if any(fields) else None
 
 
 def _names(leaf: Leaf) -> list[str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, partial
+from itertools import chain
 
 from schedpred import ast
 from schedpred.diff import unjudged
@@ -9,7 +10,7 @@ from schedpred.diff.alignment import SharedOpcodes
 from schedpred.diff.classes import ClassComparison
 from schedpred.diff.fusion import compare_fusions
 from schedpred.diff.itineraries import ItineraryComparison
-from schedpred.diff.machines import machine_changes, parameter_change, root_of
+from schedpred.diff.machines import machine_changes, parameter_change
 from schedpred.diff.new_models import summary_of
 from schedpred.diff.predicates import CpuPairs, Found, PredicateComparison
 from schedpred.diff.results import (
@@ -23,6 +24,7 @@ from schedpred.diff.results import (
     Undecided,
     Witness,
 )
+from schedpred.diff.roots import root_at
 from schedpred.diff.subjects import Variants, features_read
 from schedpred.diff.transitions import Question, TransitionFinder
 from schedpred.instruction import Inst
@@ -129,7 +131,8 @@ class _Differ:
             return old.sched_model(before), new.sched_model(after), features
 
         alike = group_by((key(*self._cpus[name]), name) for name in cpus).values()
-        return [(names, *map(Evaluator, (old, new), self._cpus[names[0]])) for names in alike]  # type: ignore[misc]
+        pairs = ((names, *self._cpus[names[0]]) for names in alike)
+        return [(names, Evaluator(old, a), Evaluator(new, b)) for names, a, b in pairs]
 
     def _is_move(self, old: SchedModel, new: SchedModel) -> bool:
         """A model whose name is gone, and whose CPUs all have one new name, is just renamed."""
@@ -146,7 +149,7 @@ class _Differ:
         self._result.pairings.append(pairing)
         if pairing.moved and self._old is not self._new:
             move = parameter_change(
-                root_of(new.declared), cpus, Difference(SCHED_MODEL, *names), *names
+                root_at(new.declared), cpus, Difference(SCHED_MODEL, *names), *names
             )
             self._add([move], pairing)
         elif not pairing.moved and names[0] != names[1]:
@@ -170,7 +173,10 @@ class _Differ:
             return
         classes = ClassComparison(old, new, self._shared, pairing.moved)
         pairing.resources_correspond = classes.resources_correspond
-        self._add(self._timings(classes, pairing, groups[0]), pairing)
+        self._add(_timings(classes, cpus, groups[0]), pairing)
+        if opcodes := sorted(classes.beyond_judging()):
+            reason = f"the records of {count(len(opcodes), 'opcode')} differ to unknown effect"
+            self._result.not_compared.append(NotCompared(pairing.new, cpus, reason, opcodes))
         self._add(
             _merged(each for group in groups for each in self._variants(classes, group)), pairing
         )
@@ -186,46 +192,6 @@ class _Differ:
         for noun, pairs in renamed.items():
             if changed := {before: after for before, after in pairs.items() if before != after}:
                 pairing.renamed[noun] = changed
-
-    def _timings(
-        self, classes: ClassComparison, pairing: Pairing, group: CpuGroup
-    ) -> Iterator[Change]:
-        """Of the opcodes that have a variant on neither side."""
-        blocks: dict[object, tuple[Change, list[str]]] = {}
-        unknown = []
-        for (old, new), opcodes in classes.trees.items():
-            if old.branches or new.branches:
-                continue
-            (before,), (after,) = old.leaves, new.leaves
-            if (delta := classes.judge(before, after)) is not None:
-                key = delta, before.sched_class, after.sched_class
-                if key not in blocks:
-                    blocks[key] = (
-                        Change(
-                            kind="timing",
-                            subject=delta.subject,
-                            cpus=pairing.cpus,
-                            roots=delta.roots,
-                            differences=delta.differences,
-                            find_witness=partial(_figures, group, opcodes[0]),
-                        ),
-                        [],
-                    )
-                blocks[key][1].extend(opcodes)
-            elif classes.old.whole == classes.new.whole and classes.is_beyond_judging(
-                before, after
-            ):
-                unknown += opcodes
-        for change, opcodes in blocks.values():
-            change.opcodes = sorted(opcodes)
-            yield change
-        if unknown:
-            reason = (
-                f"{count(len(unknown), 'opcode')} with other writes, whose figures a side lacks"
-            )
-            self._result.not_compared.append(
-                NotCompared(pairing.new, pairing.cpus, reason, sorted(unknown))
-            )
 
     def _variants(self, classes: ClassComparison, group: CpuGroup) -> Found:
         cpus, old, new = group
@@ -286,13 +252,33 @@ class _Differ:
         )
         known = {each.declared.name for each in old.sched_models}
         known.update(each.new for each in result.pairings if not each.moved)
-        for sched_model, cpus in group_by(
-            (new.sched_model(c), c) for c in (*self._cpus, *new_cpus)
-        ).items():
+        users = group_by((new.sched_model(cpu), cpu) for cpu in (*self._cpus, *new_cpus))
+        for sched_model, cpus in users.items():
             if sched_model.declared.name not in known:
                 result.new_models.append(
                     summary_of(sched_model, cpus, partial(self._unavailable, cpus))
                 )
+
+
+def _timings(classes: ClassComparison, cpus: list[str], group: CpuGroup) -> Iterator[Change]:
+    """Of the opcodes that have a variant on neither side."""
+    blocks = group_by(
+        ((delta, old.leaves[0].sched_class, new.leaves[0].sched_class), opcodes)
+        for (old, new), opcodes in classes.trees.items()
+        if not (old.branches or new.branches)
+        if (delta := classes.judge(old.leaves[0], new.leaves[0])) is not None
+    )
+    for (delta, _, _), parts in blocks.items():
+        opcodes = sorted(chain(*parts))
+        yield Change(
+            kind="timing",
+            subject=delta.subject,
+            cpus=cpus,
+            roots=delta.roots,
+            opcodes=opcodes,
+            differences=delta.differences,
+            find_witness=partial(_figures, group, opcodes[0]),
+        )
 
 
 def _figures(group: CpuGroup, opcode: str) -> Witness:

@@ -8,7 +8,6 @@ from collections.abc import Iterable, Iterator, Set
 from functools import cache
 
 from schedpred.diff.results import Difference, Trend
-from schedpred.diff.roots import is_anonymous
 from schedpred.interpret.phrasing import some
 from schedpred.sema.sched_class import Advance, SchedClass
 from schedpred.support.grouping import group_by
@@ -99,5 +98,4 @@ class Forwarding:
 def _source(writes: list[str]) -> str:
     if OTHER_WRITES in writes:
         return ""
-    names = sorted({"an unnamed write" if is_anonymous(each) else each for each in writes})
-    return f" (from {some(names, 3)})"
+    return f" (from {some(sorted(set(writes)), 3)})"

@@ -8,7 +8,7 @@ from msgspec import Struct
 from schedpred import ast
 from schedpred.diff.matching import Role
 from schedpred.diff.results import Change, Difference, Root, Witness
-from schedpred.diff.roots import name_of
+from schedpred.diff.roots import root_at
 from schedpred.interpret.phrasing import count
 from schedpred.language.node import Node
 from schedpred.language.vocabulary import field_name
@@ -156,12 +156,7 @@ def _unrelated_resources(old: SchedModel, new: SchedModel, cpus: list[str]) -> I
         difference = Difference(
             "resources, compared by throughput alone:", next(texts), next(texts)
         )
-        yield parameter_change(root_of(new.declared), cpus, difference, before, after)
-
-
-def root_of(node: Node, removed: bool = False) -> Root:
-    name = node.name if isinstance(node, ast.SchedMachineModel) else name_of(node)
-    return Root(name, node.location, removed)
+        yield parameter_change(root_at(new.declared), cpus, difference, before, after)
 
 
 def parameter_change(
@@ -182,10 +177,10 @@ def _changes(old: Part | None, new: Part | None, cpus: list[str]) -> Iterator[Ch
         for name in {**old.fields, **new.fields}:
             if (was := old.fields.get(name)) != (now := new.fields.get(name)):
                 difference = Difference(name, *_side_by_side(was, now))
-                yield parameter_change(root_of(new.node), cpus, difference, was, now)
+                yield parameter_change(root_at(new.node), cpus, difference, was, now)
     elif (part := old or new) is not None:
         values = old and old.fields, new and new.fields
-        root = root_of(part.node, removed=new is None)
+        root = root_at(part.node, removed=new is None)
         yield parameter_change(
             root, cpus, Difference("", spelled(values[0]), spelled(values[1])), *values
         )

@@ -9,6 +9,7 @@ from schedpred.language.vocabulary import field_name
 from schedpred.sema.machine import DEFAULTS
 from schedpred.sema.sched_class import Status
 from schedpred.sema.sched_model import SchedModel
+from schedpred.support.grouping import group_by
 
 _RULES = {ast.InstRW: "an InstRW", ast.Sched: "their own SchedRW", ast.ItinRW: "an ItinRW"}
 
@@ -23,8 +24,11 @@ def summary_of(
     names = {field_name(ast.SchedMachineModel, name) for name in unset}
     covered: dict[str, int] = {}
     uncovered: list[str] = []
-    for tree, listed in sched_model.resolver.trees.items():
-        opcodes = set(listed).difference(unavailable(listed))
+    shapes = sched_model.target.opcodes
+    lacking = set(unavailable(list(shapes)))
+    trees = group_by((sched_model.resolve(each), each) for each in shapes if each not in lacking)
+    for tree, listed in trees.items():
+        opcodes = set(listed)
         if any(leaf.sched_class.status is Status.VALID for leaf in tree.leaves):
             rule = _RULES.get(type(tree.rule), "a table")  # type: ignore[arg-type]
             covered[rule] = covered.get(rule, 0) + len(opcodes)
@@ -36,7 +40,6 @@ def summary_of(
             )
             covered["an itinerary"] = covered.get("an itinerary", 0) + len(timed)
             uncovered += opcodes - timed
-    shapes = sched_model.target.opcodes
     return ModelSummary(
         name=declared.name,
         cpus=cpus,

@@ -63,10 +63,7 @@ class PredicateComparison:
         question = Question("hook", new.name, cpus, old, new, partial(truth_delta, new.name))
         listed = {*old.listed(), *new.listed()}
         occurrences = chain(
-            self._finder.on(question, listed),
-            self._finder.elsewhere(
-                question, listed, lambda f: (old.choice(None, f), new.choice(None, f))
-            ),
+            self._finder.on(question, listed), self._finder.elsewhere(question, listed)
         )
         for found in self._finder.changes(question, occurrences):
             if isinstance(found, Change):
@@ -110,11 +107,7 @@ class PredicateComparison:
             listed = {*old.listed(), *new.listed(), *used_on}
             occurrences = list(self._finder.on(question, listed))
             if not (is_private and (occurrences or any(map(_reads_by_name, nodes)))):
-                occurrences += self._finder.elsewhere(
-                    question,
-                    listed,
-                    lambda f, sides=(old, new): [each.choice(None, f) for each in sides],  # type: ignore[misc]
-                )
+                occurrences += self._finder.elsewhere(question, listed)
             for found in self._finder.changes(question, occurrences):
                 if isinstance(found, Change):
                     found.roots = (root,)

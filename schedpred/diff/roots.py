@@ -6,6 +6,7 @@ from functools import cache, cached_property
 from schedpred import ast
 from schedpred.diff.results import Root
 from schedpred.language.node import Node, fields_of, walk
+from schedpred.sema.machine import Machine, Resource
 from schedpred.sema.resolver import Leaf
 from schedpred.sema.sched_model import SchedModel
 
@@ -13,20 +14,17 @@ from schedpred.sema.sched_model import SchedModel
 _SCOPE_FIELDS = {"name", "write", "read", "match", "opcodes", "classes", "itinerary", "through"}
 
 
-def is_anonymous(name: str) -> bool:
-    """llvm-tblgen numbers such records in order, so any edit may rename them."""
-    return not name or "anonymous_" in name
-
-
 def name_of(record: Node) -> str:
     """A record that has no name of its own goes by the write or read that it is about."""
     if isinstance(record, ast.WriteRes | ast.ReadAdvance | ast.SchedAlias):
         return record.children[0].record
-    if not is_anonymous(record.record):
+    if isinstance(record, ast.SchedMachineModel):
+        return record.name
+    if record.record:
         return record.record
     kind = "SchedRW" if isinstance(record, ast.Sched) else type(record).__name__
     listed = record.writes() if isinstance(record, ast.Rule) else []
-    names = [each.name for each in listed if not is_anonymous(each.name)]
+    names = [each.name for each in listed]
     return f"{kind} of {names[-1]}" if len(names) == 1 else kind
 
 
@@ -44,7 +42,7 @@ def predicate_root(old: Node, new: Node) -> Root | None:
         inner = predicate_root(*pairs[0]) if len(pairs) == 1 else None
     if isinstance(new, ast.TIIPredicate):
         return inner or Root(new.name, new.location)
-    is_named = old.record == new.record and not is_anonymous(new.record) and new.location
+    is_named = old.record == new.record and new.record and new.location
     return inner or (root_at(new) if is_named else None)
 
 
@@ -81,7 +79,7 @@ class Names:
             if isinstance(before, ast.SchedReadWrite) and type(before) is type(after)
             if isinstance(after, ast.SchedReadWrite) and before.name != after.name
         }
-        return {a: b for a, b in sorted(pairs) if not is_anonymous(a) and self._are_one_sided(a, b)}
+        return {a: b for a, b in sorted(pairs) if self._are_one_sided(a, b)}
 
     @cached_property
     def _new_names(self) -> set[str]:
@@ -89,7 +87,7 @@ class Names:
 
     def may_be_one(self, old: str, new: str) -> bool:
         """Whether nothing but a renaming is needed to get from one to the other."""
-        if old == new or (is_anonymous(old) and is_anonymous(new)):
+        if old == new:
             return True
         if not self._are_one_sided(old, new):
             return False
@@ -97,7 +95,10 @@ class Names:
 
 
 class RootFinder:
-    def __init__(self, names: Names, resources: Mapping[str, str]) -> None:
+    def __init__(
+        self, old: SchedModel, new: SchedModel, names: Names, resources: Mapping[str, str]
+    ) -> None:
+        self._old, self._new = old, new
         self._names = names
         self._resources = resources
         self._edits: dict[tuple[int, int], list[Root]] = {}
@@ -111,6 +112,39 @@ class RootFinder:
             fell_back = isinstance(before, ast.InstRW) and not isinstance(after, ast.InstRW)
             return (root_at(before, removed=True) if fell_back else root_at(after),)
         return tuple(dict.fromkeys(self._beyond_the_rule(old.origin[1:], new.origin[1:])))
+
+    def of_machine(self, old: Leaf, new: Leaf) -> tuple[Root, ...]:
+        """The same writes cost something else, so a resource or the issue width was edited."""
+        held = {each.resource for each in new.sched_class.resources or ()}
+        held.update(self._resources.get(name, name) for name, *_ in old.sched_class.resources or ())
+        if roots := tuple(root for root, reached in self._edited_resources if reached & held):
+            return roots
+        widths = {each.machine and each.machine.issue_width for each in (self._old, self._new)}
+        if new.origin and (held or len(widths) == 1):
+            return (root_at(new.origin[0]),)
+        return (root_at(self._new.declared),)
+
+    @cached_property
+    def _edited_resources(self) -> list[tuple[Root, set[str]]]:
+        """Each with the resources whose use it bears on."""
+        old, new = self._old.machine, self._new.machine
+        if old is None or new is None:
+            return []
+        gone, edited = edited_resources(old, new, self._resources)
+        units = {self._resources.get(name): each.units for name, each in old.resources.items()}
+        before, after = (
+            each.definitions.of(ast.ProcResourceKind) for each in (self._old, self._new)
+        )
+        found = [(root_at(each, removed=True), {each.name}) for each in before if each.name in gone]
+        for node in (each for each in after if each.name in edited):
+            # The groups around a unit grow and shrink with it.
+            is_resized = isinstance(node, ast.ProcResource) and node.units != units.get(
+                node.name, node.units
+            )
+            found.append(
+                (root_at(node), {node.name, *(new.implied(node.name) if is_resized else ())})
+            )
+        return found
 
     def _beyond_the_rule(self, old: Sequence[Node], new: Sequence[Node]) -> list[Root]:
         left = {_key(each): each for each in old}
@@ -163,6 +197,22 @@ class RootFinder:
             before, after = ast.resource_name(old), ast.resource_name(new)
             return self._resources.get(before, before) == after
         return old == new
+
+
+def edited_resources(
+    old: Machine, new: Machine, names: Mapping[str, str]
+) -> tuple[set[str], set[str]]:
+    """The old resources that are gone, and the new ones whose units or relations differ."""
+
+    def structure(resource: Resource, names: Mapping[str, str]) -> object:
+        members = {names.get(each, each) for each in resource.members}
+        return members or resource.units, names.get(resource.super, resource.super)
+
+    before = {names.get(name): structure(each, names) for name, each in old.resources.items()}
+    edited = {
+        name for name, each in new.resources.items() if before.get(name) != structure(each, {})
+    }
+    return old.resources.keys() - names.keys(), edited
 
 
 def _key(record: Node) -> tuple[type, str]:

@@ -33,7 +33,6 @@ class Hook:
         return HookAnswer(value, mask if self._has_mask else None)
 
     def choice(self, opcode: str | None, form: Form) -> Choice[HookAnswer]:
-        """With no opcode, for any that it does not list. Helpers then stay opaque."""
         clauses = self._clauses(opcode, form)
         answers = (self._answer(True, each.mask or 0) for each in clauses)
         return Choice((*(each.condition for each in clauses), TRUE), (*answers, HookAnswer(False)))
@@ -78,8 +77,8 @@ class Variants:
     def __init__(self, evaluator: Evaluator) -> None:
         self._evaluator = evaluator
 
-    def choice(self, opcode: str, form: Form) -> Choice[Leaf]:
-        paths = self._evaluator.paths(opcode, form)
+    def choice(self, opcode: str | None, form: Form) -> Choice[Leaf]:
+        paths = [] if opcode is None else self._evaluator.paths(opcode, form)
         return Choice((*(p.condition for p in paths), TRUE), (*(p.leaf for p in paths), NO_ARM))
 
     def replay(self, inst: Inst) -> Resolution:

@@ -43,7 +43,8 @@ class Choice(Struct, Generic[AnswerT], frozen=True):
 class Subject(Protocol[AnswerT]):
     """One hook, predicate or set of variants, in one model and on one CPU."""
 
-    def choice(self, opcode: str, form: Form) -> Choice[AnswerT]: ...
+    def choice(self, opcode: str | None, form: Form) -> Choice[AnswerT]:
+        """With no opcode, for any that it does not list. Helpers then stay opaque."""
 
     def replay(self, inst: Inst) -> object:
         """What `eval` says."""
@@ -111,17 +112,14 @@ class TransitionFinder:
             for form in FORMS:
                 yield from self._at(question, [opcode], form)
 
-    def elsewhere(
-        self,
-        question: Question[AnswerT],
-        listed: set[str],
-        defaults: Callable[[Form], Iterable[Choice[AnswerT]]],
-    ) -> Iterator[Occurrence]:
-        """On the opcodes that are not listed, for which both sides have `defaults`."""
+    def elsewhere(self, question: Question[AnswerT], listed: set[str]) -> Iterator[Occurrence]:
+        """On the opcodes that neither subject lists."""
 
         def may_differ(form: Form) -> bool:
             try:
-                regions = question.regions(*defaults(form)).values()
+                regions = question.regions(
+                    question.old.choice(None, form), question.new.choice(None, form)
+                ).values()
                 return any(self.solver.possible_at_all(each, form) for each in regions)
             except (SchedpredError, UndecidedError):
                 return True  # An operand's name, or the solver, needs an opcode to go on.

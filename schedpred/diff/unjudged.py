@@ -1,12 +1,14 @@
 """What bears on scheduling through LLVM's C++, or is not recorded, so that no table shows it."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache
 
 from schedpred import ast
 from schedpred.diff.results import NotCompared
 from schedpred.interpret.phrasing import count, some
 from schedpred.sema.availability import Availability
 from schedpred.sema.binding import BoundModel
+from schedpred.sema.sched_model import SchedModel
 from schedpred.support.grouping import group_by
 from schedpred.target.description import Shape, Target
 
@@ -17,30 +19,39 @@ SCHEDULING_FLAGS = frozenset(
 )
 
 
+def _is_format_1(model: BoundModel) -> bool:
+    return model.target.inferred_flags is None and not model.target.shipped
+
+
 def not_recorded(
     old: BoundModel, new: BoundModel, cpus: Mapping[str, tuple[str, str]]
 ) -> Iterator[NotCompared]:
     """A model in Python is all there is of it, so two partial ones compare in full."""
+    has_snapshot = _is_format_1(old) or _is_format_1(new)
 
-    def lacking(pair: tuple[str, str]) -> tuple[str, ...]:
-        whole = [model.sched_model(cpu).whole for model, cpu in zip((old, new), pair, strict=True)]
-        is_snapshot = [
-            model.target.inferred_flags is None and not model.target.shipped for model in (old, new)
-        ]
-        if not any(whole) and not any(is_snapshot):
-            return ()
-        return tuple(side for side, own in zip(("old", "new"), whole, strict=True) if not own)
+    def reason(before: SchedModel, after: SchedModel) -> str:
+        if before.whole and after.whole:
+            return ""
+        if not (before.whole or after.whole or has_snapshot):
+            is_same = old is new or _machine_as_declared(before) == _machine_as_declared(after)
+            return "" if is_same else "the machine models differ, and neither is whole"
+        who = "neither side records"
+        if before.whole or after.whole:
+            who = f"the {'new' if before.whole else 'old'} side does not record"
+        advice = "; import a format 1 snapshot again to get them" if has_snapshot else ""
+        return f"{who} the machine model, resources, read advances and every opcode's class{advice}"
 
-    for sides, names in group_by((lacking(pair), name) for name, pair in cpus.items()).items():
-        if sides:
-            who = "neither side records" if sides[1:] else f"the {sides[0]} side does not record"
-            reason = f"{who} the machine model, resources, read advances and every opcode's class"
-            if any(
-                model.target.inferred_flags is None and not model.target.shipped
-                for model in (old, new)
-            ):
-                reason += "; import a format 1 snapshot again to get them"
-            yield NotCompared("scheduling classes", names, reason)
+    reasons = group_by(
+        (reason(old.sched_model(before), new.sched_model(after)), name)
+        for name, (before, after) in cpus.items()
+    )
+    return (NotCompared("scheduling classes", names, why) for why, names in reasons.items() if why)
+
+
+def _machine_as_declared(sched_model: SchedModel) -> object:
+    declared = sched_model.declared
+    parts = {each for each in declared.declarations if isinstance(each, ast.MachinePart)}
+    return ast.replace(declared, name="", cpus=(), declarations=(), full_overlap_check=True), parts
 
 
 def tuning_features(
@@ -79,26 +90,15 @@ def instructions(old: Target, new: Target, shared: Sequence[str]) -> Iterator[No
     if old is new or old.shipped != new.shipped:
         return
     recorded = old.inferred_flags is not None and new.inferred_flags is not None
+    # Inferring flags from patterns may take llvm-tblgen, so it is kept for where a patch could
+    # otherwise pass as no change.
+    infers = recorded and len(old.opcodes) == len(new.opcodes) == len(shared)
+    before, after = (dict(each.inferred_flags or {}) if infers else {} for each in (old, new))
 
-    def flags(target: Target, shape: Shape, opcode: str) -> frozenset[str]:
-        inferred = (target.inferred_flags or {}).get(opcode, ()) if recorded else ()
-        return SCHEDULING_FLAGS.intersection([*shape.attributes, *inferred])
+    def sides(name: str) -> tuple[Shape, tuple[str, ...], Shape, tuple[str, ...]]:
+        return old.opcodes[name], before.get(name, ()), new.opcodes[name], after.get(name, ())
 
-    def registers(shape: Shape) -> object:
-        operands = [each.kind == "reg" for each in shape.operands]
-        return shape.num_defs, operands, set(shape.implicit_defs), set(shape.implicit_uses)
-
-    changed: dict[str, list[str]] = {}
-    for opcode in shared:
-        was, now = old.opcodes[opcode], new.opcodes[opcode]
-        if was != now or (
-            recorded
-            and (old.inferred_flags or {}).get(opcode) != (new.inferred_flags or {}).get(opcode)
-        ):
-            for flag in sorted(flags(old, was, opcode) ^ flags(new, now, opcode)):
-                changed.setdefault(flag, []).append(opcode)
-            if registers(was) != registers(now):
-                changed.setdefault("operands or implicit registers", []).append(opcode)
+    changed = group_by((what, name) for name in shared for what in _dependencies(*sides(name)))
     for what, opcodes in changed.items():
         reason = f"the dependencies of {count(len(opcodes), 'opcode')} differ, in {what}"
         yield NotCompared(what, [], reason, sorted(opcodes))
@@ -108,6 +108,22 @@ def instructions(old: Target, new: Target, shared: Sequence[str]) -> Iterator[No
             f"the pseudos whose classes llvm-mca takes for {count(len(moved), 'opcode')} differ"
         )
         yield NotCompared("vector pseudos", [], reason, sorted(moved))
+
+
+@cache
+def _dependencies(
+    old: Shape, old_inferred: tuple[str, ...], new: Shape, new_inferred: tuple[str, ...]
+) -> list[str]:
+    """What differs of all that the scheduler's DAG is built from."""
+    flags = old.attributes.union(old_inferred) ^ new.attributes.union(new_inferred)
+    found = sorted(flags & SCHEDULING_FLAGS)
+    same_registers = _registers(old) == _registers(new)
+    return found if same_registers else [*found, "operands or implicit registers"]
+
+
+def _registers(shape: Shape) -> object:
+    operands = [each.kind == "reg" for each in shape.operands]
+    return shape.num_defs, operands, set(shape.implicit_defs), set(shape.implicit_uses)
 
 
 def target_records(old: BoundModel, new: BoundModel) -> Iterator[NotCompared]:

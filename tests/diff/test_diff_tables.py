@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from schedpred.diff import formats
+from schedpred.diff.compare import compare_models
 from schedpred.diff.matching import Role, match
 from schedpred.diff.sides import Sides, review
 from schedpred.frontend.loading import load_model
@@ -210,6 +211,27 @@ def test_a_format_1_snapshot_never_gives_no_change(cli, llvm, new):
     result = cli("diff", DATA / "toy-format-1.json", DATA / new, "--format", "json")
     assert result.returncode == 1
     assert any("format 1" in each["reason"] for each in json.loads(result.stdout)["not_compared"])
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ('resources=["P0"]', 'resources=["P1"]'),
+        ("release_at_cycles=[1]", "release_at_cycles=[2]"),
+        ('"Late", 1', '"Late", 2'),
+        ("load_latency=4", "load_latency=5"),
+    ],
+)
+def test_what_a_model_without_a_machine_cannot_judge_is_not_no_change(tmp_path, old, new):
+    body = """
+    write = SchedWriteRes("Add", resources=["P0"], release_at_cycles=[1])
+    rule = InstRW([write, SchedReadAdvance("Late", 1)], "ADD32rr")
+    model = Model("X86", [SchedMachineModel("Core", "btver2", [rule], load_latency=4)])
+    """
+    texts = {"a": body, "b": body.replace('"Add"', '"Sum"'), "c": body.replace(old, new)}
+    first, renamed, edited = (load_model(save(tmp_path / f"{n}.py", t)) for n, t in texts.items())
+    assert compare_models(first, renamed).found_nothing()
+    assert len(compare_models(first, edited).not_compared) == 1
 
 
 def test_two_cpus_compare_by_figures_across_unrelated_resources(trio):

@@ -1,4 +1,7 @@
-"""Applies seeded edits to a copy of a target, and asks llvm-tblgen what they change."""
+"""Applies seeded edits to a copy of a target, and asks llvm-tblgen what they change.
+
+Its answers are kept from run to run in the folder $SCHEDPRED_JUDGE_CACHE, if that is set.
+"""
 
 import hashlib
 import os
@@ -28,13 +31,16 @@ class Patcher:
         for name, text in (self.texts | patch).items():
             self.root.with_name(name).write_text(text)
         key = hashlib.sha256(repr((str(self.tblgen), self.texts | patch)).encode()).hexdigest()
-        folder = os.environ.get("SCHEDPRED_JUDGE_CACHE")
-        if folder and Path(folder, key).exists():
-            return Tables(Path(folder, key).read_text())
-        text = unrenamed(generate(self.tblgen, self.root, [self.include]))
-        if folder:
-            Path(folder, key).write_text(text)
-        return Tables(text)
+        kept = Path(os.environ.get("SCHEDPRED_JUDGE_CACHE", self.root.parent), key)
+        if (error := kept.with_suffix(".error")).exists():
+            raise TblgenError(error.read_text())
+        if not kept.exists():
+            try:
+                kept.write_text(unrenamed(generate(self.tblgen, self.root, [self.include])))
+            except TblgenError as rejection:
+                error.write_text(str(rejection))
+                raise
+        return Tables(kept.read_text())
 
     def _edit(self, name, kinds):
         """The rarest kind of edit that has a place in this file."""
