@@ -50,7 +50,7 @@ def _options(
 
 def main() -> None:
     # Large models and inputs make millions of objects, and hardly a cycle.
-    gc.set_threshold(200_000, 50)
+    gc.set_threshold(1_000_000, 50)
     warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"
     # As with Ctrl-C, unwind: that removes drafts and stops LLVM's programs.
     for number in signal.Signals:

@@ -133,7 +133,7 @@ class Declarations:
                 record.refuse(f"its field {field.spelled} is not set")
             if isinstance(value, Dag):
                 fields[field.name] = listed = tuple(self._listed(record, value, place))
-                children += [each for each in listed if isinstance(each, Node)]
+                children += [each for each in listed if not isinstance(each, str)]
             elif not field.holds_nodes:
                 fields[field.name] = self._plain(field.name, field.is_bit, value)
             elif isinstance(value, tuple):
@@ -178,6 +178,8 @@ class Declarations:
             if any(each.count("(") != each.count(")") for each in patterns):
                 self._members(rule, dag)
             yield unchecked(ast.Instregex, {"patterns": patterns}, ()).mark("", place)
+        elif dag.operator == "instrs" and all(map(self._opcodes.__contains__, dag.arguments)):
+            yield from map(str, dag.arguments)
         elif dag.operator in ("instrs", "add"):
             for each in dag.arguments:
                 if isinstance(each, Dag):

@@ -22,7 +22,7 @@ _FIELD = re.compile(
     );(?=\n\ \ (?:field\ )?[^\s=]+\ \S+\ =\ |\Z)""",
     re.VERBOSE | re.DOTALL,
 )
-_PLAIN_FIELD = re.compile(r" (\S+) = (.*);$", re.MULTILINE)
+_PLAIN_FIELD = re.compile(r"  (?:field )?(?!string |code )[^\s=]+ (\S+) = (.*);")
 # The second number orders the records of a file that was parsed alone.
 _ANONYMOUS = re.compile(r"anonymous_\d+(?:__\d+)?")
 
@@ -34,6 +34,13 @@ def is_anonymous(name: str) -> bool:
 
 def without_number(name: str) -> str:
     return _ANONYMOUS.sub("", name).strip("_")
+
+
+@lru_cache(maxsize=1 << 14)
+def _field_on(line: bytes) -> tuple[str, str] | None:
+    """Most lines recur in many records. Text is left out, since it may span lines."""
+    found = _PLAIN_FIELD.fullmatch(line.decode(errors="replace"))
+    return (found[1], found[2]) if found else None
 
 
 class Record:
@@ -55,11 +62,11 @@ class Record:
         return self._fields
 
     def _split(self) -> dict[str, str]:
-        fields: dict[str, str] = {}
-        text, position = self.body.decode(errors="replace"), 0
-        if '"' not in text and "[{" not in text:
-            # Without strings and code, each line is one field.
-            return dict(_PLAIN_FIELD.findall(text))
+        lines = self.body.split(b"\n")[1:]
+        fields = dict(filter(None, map(_field_on, lines)))
+        if len(fields) == len(lines):
+            return fields
+        fields, text, position = {}, self.body.decode(errors="replace"), 0
         while field := _FIELD.match(text, position):
             position = field.end()
             text_name, string, code, _, name, value = field.groups()

@@ -34,6 +34,9 @@ _TOKEN = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _NAMES = re.compile(r"\[[A-Za-z_][\w, ]*\]")
+# Most of the dags that are read.
+_OPCODES = re.compile(r"\((instrs) ([A-Za-z_]\w*+(?:, [A-Za-z_]\w*+)*+)\)")
+_PATTERNS = re.compile(r'\((instregex) "([^"]*+(?:", "[^"]*+)*+)"\)')
 _INTEGER = re.compile(r"-?[0-9]{1,20}")
 
 
@@ -44,6 +47,9 @@ def parse_value(text: str) -> Value:
         return text
     if _NAMES.fullmatch(text):
         return tuple(text[1:-1].split(", "))
+    if simple := _OPCODES.fullmatch(text) or _PATTERNS.fullmatch(text):
+        arguments = tuple(simple[2].split('", "' if simple[1] == "instregex" else ", "))
+        return Dag(simple[1], arguments, ("",) * len(arguments))
     stack: list[tuple[bool, list[Value], list[str]]] = []
     values: list[Value] = []
     names: list[str] = []
