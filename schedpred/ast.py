@@ -11,4 +11,5 @@ from schedpred.language.node import NodeT as NodeT
 from schedpred.language.node import names_in as names_in
 from schedpred.language.node import replace as replace
 from schedpred.language.predicates import *
+from schedpred.language.sched_predicates import *
 from schedpred.language.scheduling import *

@@ -146,16 +146,27 @@ def _any_register_in(atom: logic.AnyRegIn, inst: Inst) -> bool | None:
     return answer
 
 
-def undecided(expr: Expr, inst: Inst) -> Iterator[str]:
-    """What keeps `expr` unknown on this instruction."""
-    if compile_test(expr)(inst) is not None:
+def unknown_atoms(expr: Expr, answer: Callable[[Expr], bool | None]) -> Iterator[Expr]:
+    """The atoms that keep `expr` unknown, where `answer` evaluates any part of it."""
+    if answer(expr) is not None:
         return
     if isinstance(expr, Not):
-        yield from undecided(expr.term, inst)
+        yield from unknown_atoms(expr.term, answer)
     elif isinstance(expr, All | Any):
         for term in expr.terms:
-            yield from undecided(term, inst)
-    elif isinstance(expr, logic.HasPrefix):
+            yield from unknown_atoms(term, answer)
+    else:
+        yield expr
+
+
+def undecided(expr: Expr, inst: Inst) -> Iterator[str]:
+    """What keeps `expr` unknown on this instruction."""
+    for atom in unknown_atoms(expr, lambda part: compile_test(part)(inst)):
+        yield from _why_unknown(atom, inst)
+
+
+def _why_unknown(expr: Expr, inst: Inst) -> Iterator[str]:
+    if isinstance(expr, logic.HasPrefix):
         yield f"the {expr.prefix} prefix, which the input does not show"
     elif isinstance(expr, logic.HasFeature):
         yield f"the feature {expr.feature}"

@@ -6,7 +6,13 @@ from itertools import groupby
 
 from schedpred import logic
 from schedpred.instruction import VIRTUAL_PREFIX, Inst
-from schedpred.interpret.evaluate import call_meaning, compile_test, junction, undecided
+from schedpred.interpret.evaluate import (
+    call_meaning,
+    compile_test,
+    junction,
+    undecided,
+    unknown_atoms,
+)
 from schedpred.interpret.phrasing import phrase
 from schedpred.logic import FIRST, All, Any, Const, Expr, Not
 
@@ -73,20 +79,14 @@ def _has_one_use(pair: Pair) -> bool | None:
 
 def undecided_in_pair(expr: Expr, pair: Pair) -> Iterator[str]:
     """What keeps `expr` unknown on this pair."""
-    if compile_pair_test(expr)(pair) is not None:
-        return
-    if isinstance(expr, Not):
-        yield from undecided_in_pair(expr.term, pair)
-    elif isinstance(expr, All | Any):
-        for term in expr.terms:
-            yield from undecided_in_pair(term, pair)
-    elif isinstance(expr, logic.PairOpaque):
-        yield f"the C++ `{expr.code}`"
-    elif isinstance(expr, logic.HasOneUse):
-        yield f"the uses of {_first(pair).operands[0].value}, which the input does not show"
-    else:
-        atom, select = _on_one_instruction(expr)
-        yield from undecided(atom, select(pair))
+    for atom in unknown_atoms(expr, lambda part: compile_pair_test(part)(pair)):
+        if isinstance(atom, logic.PairOpaque):
+            yield f"the C++ `{atom.code}`"
+        elif isinstance(atom, logic.HasOneUse):
+            yield f"the uses of {_first(pair).operands[0].value}, which the input does not show"
+        else:
+            own, select = _on_one_instruction(atom)
+            yield from undecided(own, select(pair))
 
 
 def deciding_atom(expr: Expr, pair: Pair) -> Expr:

@@ -8,13 +8,8 @@ from msgspec import structs
 from schedpred.language.hooks import STIPredicate
 from schedpred.language.machine import ComboFuncData, MachinePart, ProcessorModel, ResourceRef
 from schedpred.language.node import Node, unchecked
-from schedpred.language.predicates import (
-    Guard,
-    MCSchedPredicate,
-    MCTrue,
-    Opcodes,
-    OpcodeSet,
-)
+from schedpred.language.predicates import MCTrue, Opcodes, OpcodeSet
+from schedpred.language.sched_predicates import Guard, MCSchedPredicate
 from schedpred.target.description import Named
 
 
