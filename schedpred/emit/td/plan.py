@@ -26,7 +26,7 @@ class Part(Struct, frozen=True, eq=False, kw_only=True):
     name: str
     # Whether the export has all of its records. If not, it is a fragment.
     defines: bool
-    # Whether its CPUs name its itineraries, and have no SchedMachineModel.
+    # Whether its CPUs name its itineraries, and not a SchedMachineModel of their own.
     only_itineraries: bool = False
     # Whether the target has none of its CPUs.
     is_new: bool = False
@@ -64,7 +64,7 @@ class Plan:
             declared=declared,
             name=identifier(declared.name if moves else name, declared),
             defines=defines,
-            only_itineraries=old is not None and _is_itineraries(old),
+            only_itineraries=defines and old is not None and _is_itineraries(old),
             is_new=not theirs,
             to_assign=theirs if moves else (),
         )
@@ -111,7 +111,7 @@ def _needs_a_model(node: Node) -> bool:
 
 
 def _is_itineraries(declared: ast.SchedMachineModel) -> bool:
-    own = ast.loaded(declared.declarations) if declared.no_model else ()
+    own = ast.loaded(declared.declarations)
     return any(isinstance(n, ast.ProcessorItineraries) and n.record == declared.name for n in own)
 
 
