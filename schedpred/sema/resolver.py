@@ -19,6 +19,8 @@ from schedpred.sema.machine import Machine
 from schedpred.sema.packaged import INVALID, VARIANT, Packaged
 from schedpred.sema.sched_class import SchedClass, Status
 from schedpred.support.grouping import group_by
+from schedpred.target.described import DescribedTarget
+from schedpred.target.description import Target
 
 MAX_LEAVES = 10_000
 Writes = tuple[ast.SchedReadWrite, ...]
@@ -264,6 +266,10 @@ class Resolver:
         if rules and rules[-1].writes():
             return ClassTree(self, rules)
         missing = self._no_write if rules or self.definitions.whole else self._not_recorded
+        target = self._lowering.target
+        if missing is self._no_write and not (rules or _has_sched_rws(target)):
+            reason = f"its SchedRW is not recorded; give your tree's {target.name}.td as the target"
+            missing = SchedClass(status=Status.NOT_RECORDED, reason=reason)
         return ClassTree(self, rules, Leaf(missing, origin=tuple(rules)))
 
     def branches(self, rule: ast.Rule) -> list[Branch]:
@@ -362,6 +368,11 @@ class Resolver:
             for each in reversed(sequences)
             if isinstance(each, ast.WriteSequence) and len(each.writes) > 1
         }
+
+
+def _has_sched_rws(target: Target) -> bool:
+    """A shipped description has none, nor has a snapshot of format 1."""
+    return bool(target.declarations) or isinstance(target, DescribedTarget)
 
 
 def _names(writes: Sequence[ast.SchedReadWrite]) -> tuple[str, ...]:

@@ -187,6 +187,13 @@ def test_a_cpu_is_added_only_on_purpose(cpus, message):
         bound(cpus=cpus)
 
 
+def test_a_shipped_description_leaves_other_opcodes_unknown():
+    core = bound(ast.InstRW(timed(), "ADD32rr")).sched_model("znver3")
+    (leaf,) = core.resolve("SUB32rr").leaves
+    assert leaf.sched_class.status == "not recorded"
+    assert "give your tree's X86.td as the target" in leaf.sched_class.reason
+
+
 def test_an_added_cpu_may_share_a_model_of_the_target():
     model = bound(cpus=["znver3", ast.ProcessorModel("new")])
     assert model.sched_model("new") is model.sched_model("znver3")
