@@ -123,6 +123,8 @@ class Script(dict[str, int]):
         # What closes each open block. Nothing closes "".
         self._open: list[str] = []
         self._macros: set[str] = set()
+        # Debug information that has been passed over.
+        self._skipped: list[str] = []
         self._foreign = self._has_debug_info = self._labels_assigned = False
         # The words of the entries up to `_indexed`, for assignments to look themselves up in.
         self._words: set[str] = set()
@@ -145,6 +147,7 @@ class Script(dict[str, int]):
             if not (self._open or self._macros):
                 self.entry_of_line.frombytes(bytes(4 * text.count("\n", done, run.end())))
                 done = run.end()
+                self._skipped.append(run[1])
         self._add_lines(text[done:])
 
     def _add_lines(self, text: str) -> None:
@@ -171,6 +174,11 @@ class Script(dict[str, int]):
         if _DROPPED.fullmatch(line) and "*/" not in line:
             self[line] = 0
             return 0
+        if self._skipped and self._dialect.structure.search(line.lower()):
+            # An `.ifdef` may ask for one of its labels.
+            labels = re.findall(r"(?m)^\.L\w+:", "".join(self._skipped))
+            self.entries.append(f"\n{' '.join(labels)}\n")
+            self._skipped, number = [], number + 1
         text = self._in_lower_case(self._respelled(line))
         self._labels_assigned |= bool(calls_macro or _ASSIGNS_LABEL.search(text))
         if self._open[-1:] != [""] and not self._follow_block(text):

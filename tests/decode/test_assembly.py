@@ -173,6 +173,11 @@ def test_debug_information_does_not_reach_llvm_mc(tmp_path):
     assert text.count("DW_AT_") > 300 > 30 > "".join(script.entries).count("DW_AT_")
 
 
+def test_a_label_amid_debug_information_is_defined():
+    data = '\t.section\t.debug_str\n\t.byte\t1\n.Linfo_string1:\n\t.asciz\t"a"\n\t.byte\t2\n'
+    assert shown(f"{data}.text\n.ifdef .Linfo_string1\nret\n.endif") == ["8: RET64"]
+
+
 def test_places():
     text = """\
 .file 1 "other.c"
