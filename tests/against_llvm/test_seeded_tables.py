@@ -23,7 +23,7 @@ def slips_of(target):
 
 def named(model, rule):
     """By scheduling model, the opcodes and records in the rule's findings. Notes count only for
-    `missing-sibling`, which gives nothing else on a model that lists only exceptions."""
+    `missing-sibling`, which gives no more where the evidence is weak."""
     return {
         (sched_model.declared.name, name)
         for fault in all_rules()[rule].find(Survey(model, 10, set(model.cpus)))

@@ -88,8 +88,9 @@ class Slips:
             new.append(ast.replace(rule, read_writes=read_writes, opcodes=[opcode]))
         return Slip({rule.identity: new}, [opcode])
 
-    def _simplest(self, opcodes):
-        return self.listed[min(opcodes, key=lambda each: self._class(each).latency)].writes()
+    def _commonest(self, opcodes):
+        lists = Counter(tuple(self.listed[each].writes()) for each in opcodes)
+        return lists.most_common(1)[0][0]
 
     def _loads(self):
         return [op for op in self._having("mayLoad") if self.target.opcodes[op].num_defs == 1]
@@ -131,19 +132,19 @@ class Slips:
 
     def load_with_an_arithmetic_write(self):
         if arithmetic := self._registers_only():
-            writes = self._simplest(arithmetic)
+            writes = self._commonest(arithmetic)
             yield from (self._give(opcode, writes) for opcode in self._loads())
 
     def store_with_an_arithmetic_write(self):
         if arithmetic := self._registers_only():
-            writes = self._simplest(arithmetic)
+            writes = self._commonest(arithmetic)
             yield from (self._give(opcode, writes) for opcode in self._having("mayStore"))
 
     def load_with_a_store_write(self):
         if stores := [
             op for op in self._having("mayStore") if not self.target.opcodes[op].num_defs
         ]:
-            writes = self._simplest(stores)
+            writes = self._commonest(stores)
             yield from (self._give(opcode, writes) for opcode in self._loads())
 
     def _written_back(self):
@@ -184,7 +185,7 @@ class Slips:
 
     def sibling_left_out(self):
         def family(opcode):
-            return self.listed[opcode].identity, self.target.assembly.get(opcode, "?").split()[0]
+            return self.listed[opcode].identity, self.target.assembly.get(opcode, opcode).split()[0]
 
         sizes = Counter(map(family, self.listed))
         for opcode in self.listed:

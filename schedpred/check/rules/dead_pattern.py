@@ -7,7 +7,7 @@ from schedpred.check.faults import Affected, Fault
 from schedpred.check.naming import few, names_of
 from schedpred.check.rule import Rule
 from schedpred.check.survey import Survey
-from schedpred.check.tables import Table
+from schedpred.check.tables import Table, Tables
 from schedpred.interpret.phrasing import some
 from schedpred.sema.resolver import ClassTree
 from schedpred.support.errors import Problem
@@ -15,7 +15,7 @@ from schedpred.support.grouping import group_by
 from schedpred.target.instregex import Matcher
 
 # A shorter alternative is one slip away from too many others.
-SHORTEST_TYPO = 2
+SHORTEST_TYPO = 3
 
 
 def _dead(matcher: Matcher, pattern: str) -> list[Alternative]:
@@ -70,16 +70,33 @@ def _alternatives(survey: Survey) -> Iterator[Fault]:
     ]
     matcher.prepare(wider for _, _, _, wider in found if wider)
     for table, rule, dead, wider in found:
-        row_of = table.row_of
-        own = {row_of[op].latency for op in matcher.matching(dead.pattern) if op in row_of}
-        meant = [
-            opcode
-            for opcode in (matcher.matching(wider) if wider and own else ())
-            if opcode not in table.sched_model.resolver.inst_rws
-            and table.cpus([opcode])
-            and (opcode not in row_of or row_of[opcode].latency not in own)
-        ]
+        near = matcher.matching(wider) if wider else []
+        meant = (
+            _left_out(survey.tables, table, matcher.matching(dead.pattern), near) if near else []
+        )
         yield _fault(table, rule, dead, meant)
+
+
+def _left_out(
+    tables: Tables, table: Table, matched: Sequence[str], near: Sequence[str]
+) -> list[str]:
+    """Those of `near` that are of the pattern's kind, have no InstRW, and would change by it."""
+    row_of, listed = table.row_of, table.sched_model.resolver.inst_rws
+
+    def kind(opcode: str) -> Hashable:
+        traits = tables.traits.get(opcode)
+        return traits and (traits.accesses_memory, traits.stores)
+
+    kinds = set(map(kind, matched))
+    latencies = {row_of[each].latency for each in matched if each in row_of}
+    return [
+        opcode
+        for opcode in (near if latencies else ())
+        if opcode not in listed
+        and kind(opcode) in kinds
+        and table.cpus([opcode])
+        and (opcode not in row_of or row_of[opcode].latency not in latencies)
+    ]
 
 
 def _figures(tree: ClassTree) -> list[Hashable]:

@@ -15,6 +15,8 @@ from schedpred.support.grouping import group_by
 
 # The share of a model's opcodes that must follow a habit before the rest count as slips.
 USUAL = 0.8
+# The share of the loads, or of the stores, that must use a resource before all are expected to.
+EXPECTED = 0.7
 # How many times likelier a memory access is to use a resource, if it counts as theirs.
 TYPICAL_ODDS = 3
 # Fewer opcodes than this show no habit of their own.
@@ -37,12 +39,9 @@ def _culprit(table: Table, wrong: Sequence[Row], row: Row) -> Node | None:
     if row.inst_rw is not None:
         return row.inst_rw
 
-    def users(rows: Sequence[Row]) -> int:
-        return sum(
-            len(each.opcodes) for each in rows if each.leaf.writes[0][0] is row.leaf.writes[0][0]
-        )
-
-    if 2 * users(wrong) <= users(table.rows):
+    users = [each for each in table.rows if each.leaf.writes[0][0] is row.leaf.writes[0][0]]
+    suits_others = 2 * _size(each for each in users if each in wrong) <= _size(users)
+    if suits_others or not all(each.traits.accesses_memory for each in users):
         return None
     return next((each for each in row.leaf.origin if isinstance(each, ast.WriteDefinition)), None)
 
@@ -129,12 +128,12 @@ def _may_use(table: Table, row: Row, resource: str) -> bool:
 
 
 def _expected(rows: Sequence[Row], candidates: set[str]) -> list[str]:
-    """The resources that nearly all of these use."""
+    """The resources that most of these use."""
     users = Counter[str]()
     for row in rows:
         for name in candidates.intersection(_resources(row)):
             users[name] += len(row.opcodes)
-    least = USUAL * _size(rows)
+    least = EXPECTED * _size(rows)
     return sorted(name for name in users if users[name] >= least)
 
 
@@ -154,9 +153,10 @@ def _accesses(habits: _Habits, table: Table) -> Iterator[_Access]:
         by_bank = group_by((row.traits.bank, row) for row in rows)
         large = {bank: _expected(r, own) for bank, r in by_bank.items() if _size(r) >= FEWEST}
         # What the vector loads alone have, such as a port that takes the data, is not expected.
-        common = [name for name in _expected(rows, own) if all(name in r for r in large.values())]
+        habits_shown = list(filter(None, large.values()))
+        common = [name for name in _expected(rows, own) if all(name in r for r in habits_shown)]
         for row in rows:
-            expected = large.get(row.traits.bank, common)
+            expected = large.get(row.traits.bank, common) if row.traits.bank else common
             lacks_all = set(expected).isdisjoint(_resources(row))
             yield _Access(row, sure[row], kind, expected if lacks_all else common)
         # Without an address operand, a flag may be there only to keep instructions in order.
@@ -181,19 +181,27 @@ def _without_resource(habits: _Habits, table: Table) -> Iterator[Hit]:
 
 
 def _with_store_write(habits: _Habits, table: Table) -> Iterator[Hit]:
-    """A write that otherwise only stores have, with less latency than the model's loads."""
-    rows = [row for row in table.rows if _access(row.traits)]
+    """A write that otherwise only stores have."""
+    rows = [
+        row for row in table.rows if _access(row.traits) or row.traits.loads != row.traits.stores
+    ]
     by_write = group_by((_data_write(row.tree.rules[-1], row.traits), row) for row in rows)
     latencies = Counter(row.latency for row in rows if row.traits.loads and row.traits.data_results)
     usual = min((latency for latency, _ in latencies.most_common(3)), default=0)
+    by_write.pop("", None)
     for name, users in by_write.items():
-        stores = [row for row in users if _access(row.traits) == "store"]
-        for row in users if name and (stores or name in habits.store_writes) else ():
-            if _access(row.traits) != "load" or not row.traits.data_results or row.latency >= usual:
-                continue
-            only_stores = row.traits.loads and _size(stores) >= _size(users) - _size(stores)
-            if only_stores or name in habits.store_writes:
-                text = f"a load with {name}, a write of stores, and so with latency {row.latency}"
+        stores = [r for r in users if r.traits.stores or _access(r.traits) == "store"]
+        only_stores = _size(stores) >= _size(users) - _size(stores)
+        for row in users if only_stores or name in habits.store_writes else ():
+            traits = row.traits
+            copied = traits.loads and any(each.leaf.writes == row.leaf.writes for each in stores)
+            suspect = copied or (name in habits.store_writes and _access(traits) == "load")
+            # A model may well give one write to loads and stores, if it is as slow as a load.
+            stands_out = row.latency < usual or (
+                traits.loads and traits.base is None and _size(stores) >= USUAL * _size(users)
+            )
+            if suspect and stands_out and traits.data_results and not traits.irregular:
+                text = f"a load with {name}, a write of stores, which has latency {row.latency}"
                 yield Hit(table, row.opcodes, "memory", text, row.inst_rw)
 
 

@@ -48,7 +48,10 @@ def _hits(survey: Survey, table: Table) -> Iterator[Hit]:
                 yield Hit(table, own, "unsupported", text, sched_model.declared, severity="note")
             elif unsupported:
                 text = f"{leaf.sched_class.reason}{feature}"
-                cause = "unsupported", table, needs
+                # A multiclass in another file marks a whole extension's writes at once.
+                place, home = unsupported[0].location, sched_model.declared.location
+                shared = place.file if place and home and place.file != home.file else ""
+                cause = "unsupported", table, shared or needs
                 # Without Predicates, the model may know better than the instruction's record.
                 severity: Severity | None = None if needs or has_scheduled_siblings(own) else "note"
                 yield Hit(

@@ -25,31 +25,43 @@ def _groups(tables: Tables, opcode: str, rows: Mapping[str, Row]) -> Iterator[li
     if any(rows[op].inst_rw is not None for op in alike):
         width = [each.type for each in shapes[opcode].operands[:1]]
         yield [op for op in alike if [each.type for each in shapes[op].operands[:1]] == width]
+        yield alike
         if tables.traits[opcode].banks:
-            yield alike
             yield list(rows)
 
 
-def _judge(tables: Tables, table: Table, family: Sequence[str]) -> Iterator[Hit]:
+def _judge(tables: Tables, table: Table, opcode: str, rows: Mapping[str, Row]) -> Hit | None:
+    """It is clear where most siblings are listed, and none of them has the opcode's latency."""
+    row, clear, others = rows[opcode], False, list[str]()
+    for group in _groups(tables, opcode, rows):
+        listed = [op for op in group if rows[op].inst_rw is not None]
+        differing = [op for op in listed if row.latency != rows[op].latency < MICROCODED]
+        if len(listed) >= max(2, USUAL * len(group)):
+            clear = bool(differing) and all(rows[op].latency != row.latency for op in listed)
+            others = differing if clear else others or differing
+            break
+        others = others or (differing if len(differing) >= 2 else [])
+    if not others:
+        return None
+    nearest = max(others, key=lambda op: SequenceMatcher(None, op, opcode).quick_ratio())
+    text = (
+        f"left on {row.write_names}, latency {row.latency}, while siblings have an InstRW; "
+        f"{nearest} has latency {rows[nearest].latency}"
+    )
+    hit = Hit(table, [opcode], "sibling", text, rows[nearest].inst_rw, left_out=[opcode])
+    return hit if clear else _as_note(hit)
+
+
+def _as_note(hit: Hit) -> Hit:
+    """Those of one model are listed together."""
+    return hit._replace(severity="note", cause=("siblings", hit.table))
+
+
+def _left_out(tables: Tables, table: Table, family: Sequence[str]) -> Iterator[Hit]:
     rows = {opcode: table.row_of[opcode] for opcode in family if opcode in table.row_of}
     latencies = {row.latency for row in rows.values() if row.inst_rw is not None}
-    for opcode, row in rows.items():
-        if row.inst_rw is not None or latencies <= {row.latency} or opcode not in tables.defaults:
-            continue
-        for group in _groups(tables, opcode, rows):
-            listed = [op for op in group if rows[op].inst_rw is not None]
-            theirs = {rows[op].latency for op in listed}
-            if len(listed) < max(2, USUAL * len(group)):
-                continue
-            if row.latency not in theirs and max(theirs) < MICROCODED:
-                nearest = max(listed, key=lambda op: SequenceMatcher(None, op, opcode).ratio())
-                text = (
-                    f"left on {row.write_names}, latency {row.latency}, while its siblings have an "
-                    f"InstRW; {nearest} has latency {rows[nearest].latency}"
-                )
-                culprit = rows[nearest].inst_rw
-                yield Hit(table, [opcode], "sibling", text, culprit, left_out=[opcode])
-            break
+    left = [op for op, row in rows.items() if row.inst_rw is None and latencies - {row.latency}]
+    return filter(None, (_judge(tables, table, op, rows) for op in left if op in tables.defaults))
 
 
 def _hits(tables: Tables) -> Iterator[Hit]:
@@ -58,7 +70,7 @@ def _hits(tables: Tables) -> Iterator[Hit]:
     family_of: dict[str, Hashable] = {
         opcode: (mnemonic, own.banks, own.accesses_memory, own.stores, prefixed(shapes[opcode]))
         for opcode, mnemonic in tables.mnemonics.items()
-        if (own := traits.get(opcode)) and (own.banks or own.address_uses)
+        if (own := traits.get(opcode)) and (own.banks or own.accesses_memory)
     }
     families = group_by((family, opcode) for opcode, family in family_of.items())
     for table in tables.all:
@@ -66,10 +78,10 @@ def _hits(tables: Tables) -> Iterator[Hit]:
         known = [families[each] for each, size in listed.items() if each and size >= 2]
         rows = table.row_of
         mixed = [ops for ops in known if any(op in rows and rows[op].inst_rw is None for op in ops)]
-        hits = (hit for family in mixed for hit in _judge(tables, table, family))
+        hits = (hit for family in mixed for hit in _left_out(tables, table, family))
         # Such a model lists only the exceptions, so what it leaves out may have been measured.
         by_exception = len(mixed) > max(2, MOST_MIXED * len(known))
-        yield from (hit._replace(severity="note") if by_exception else hit for hit in hits)
+        yield from map(_as_note, hits) if by_exception else hits
 
 
 def find(survey: Survey) -> Iterator[Fault]:
@@ -80,7 +92,8 @@ rule = Rule(
     name="missing-sibling",
     severity="warning",
     finds="An opcode that is left on its own SchedRW, with another latency, while its siblings of "
-    "the same mnemonic have an InstRW. It is a note in a model that lists only exceptions.",
+    "the same mnemonic have an InstRW. It is a note if some siblings have its latency or few are "
+    "listed, and in a model that lists only exceptions.",
     why="The opcode gets a generic figure that the model's author replaced for all its siblings.",
     fix="Add the opcode to the siblings' InstRW.",
     example="""
