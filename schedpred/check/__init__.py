@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from schedpred.check.baseline import introduced, unchanged_cpus
+from schedpred.check.baseline import differs_in_figures_only, introduced, unchanged_cpus
 from schedpred.check.faults import Fault
 from schedpred.check.findings import CheckResult, Finding, Undecided, finding_of, with_examples
 from schedpred.check.fusion_faults import with_fusion_cpus
@@ -35,13 +35,17 @@ def check_model(
     selection.check_names(model)
     wanted = set(model.select_cpus(cpus))
     unchanged = set() if base is None else unchanged_cpus(model, base)
-    survey = Survey(model, timeout, wanted, unchanged)
-    faults, undecided = _run(survey, selection.rules)
+    # After an edit of figures alone, no predicate and no list of opcodes can have a new fault.
+    relisted = base is None or not differs_in_figures_only(model, base)
+    survey = Survey(model, timeout, wanted, unchanged, relisted)
+    rules = [each for each in selection.rules if relisted or not each.judges_predicates]
+    faults, undecided = _run(survey, rules)
     if narrowed := len(wanted) < len(model.cpus):
         faults = [pair for pair in faults if pair[1].concerns(wanted)]
     if base is not None and faults:
         broken = {rule.name: rule for rule, _ in faults}
-        before = Survey(base, timeout, wanted if narrowed else set(base.cpus), unchanged)
+        before = Survey(base, timeout, wanted if narrowed else set(base.cpus), unchanged, relisted)
+        before.tables.borrow(survey.tables)
         faults = introduced(survey, faults, before, _run(before, broken.values())[0])
     nowhere = model.model.location or Location("")
     drafts = ((finding_of(root, nowhere), root) for root in by_root_cause(faults))

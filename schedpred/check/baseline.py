@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping
+from functools import cache
 from itertools import chain
 
 from schedpred import ast
@@ -11,8 +12,9 @@ from schedpred.check.naming import name_of
 from schedpred.check.root_causes import severity_of
 from schedpred.check.rule import Rule
 from schedpred.check.survey import Survey
-from schedpred.language.node import Node
-from schedpred.sema.binding import BoundModel
+from schedpred.language.node import Node, walk
+from schedpred.sema.binding import BoundModel, SchedModel
+from schedpred.sema.resolver import Branch
 
 Faults = Iterable[tuple[Rule, Fault]]
 
@@ -38,22 +40,61 @@ def introduced(
 
 def unchanged_cpus(model: BoundModel, base: BoundModel) -> set[str]:
     """Those whose tables the importer knows to be the same, without loading them."""
-
-    def versions(declarations: Iterable[Node]) -> list[object]:
-        return [each.version for each in declarations if isinstance(each, ast.Deferred)]
-
-    if versions(model.target.declarations) != versions(base.target.declarations):
-        return set()
-    before = {each.declared.name: each.declared for each in base.sched_models}
+    before = {each.declared.name: each for each in base.sched_models}
     return {
         cpu
         for each in model.sched_models
-        if each.imported
-        and (old := before.get(each.declared.name)) is not None
-        and versions(old.declarations) == versions(each.declared.declarations)
-        and old == each.declared
+        if (old := before.get(each.declared.name)) is not None and each.is_imported_as(old)
         for cpu in each.cpus
     }
+
+
+def differs_in_figures_only(model: BoundModel, base: BoundModel) -> bool:
+    """Whether an edit of an import leaves each predicate, variant and opcode list as it was."""
+    if not (
+        model.target.opcodes is base.target.opcodes
+        and ast.same_versions(model.target.declarations, base.target.declarations)
+        and len(model.sched_models) == len(base.sched_models)
+        and _predicates(model) == _predicates(base)
+    ):
+        return False
+    return all(
+        new.is_imported_as(old) or _bindings(new) == _bindings(old)
+        for new, old in zip(model.sched_models, base.sched_models, strict=True)
+    )
+
+
+def _predicates(model: BoundModel) -> object:
+    declared = model.model
+    return model.predicates, model.functions, declared.hooks, declared.fusions, model.meanings
+
+
+def _bindings(sched_model: SchedModel) -> object:
+    """Its hooks, the opcodes of each rule, and where each variant applies and what it gives."""
+    resolver, declared = sched_model.resolver, sched_model.declared
+
+    @cache
+    def arms(branch: Branch) -> object:
+        return [
+            (arm.variant, arm.number, [leaf.sched_class for leaf in resolver.leaves_of(arm)])
+            for arm in branch.all_arms()
+        ]
+
+    return (
+        declared.name,
+        declared.cpus,
+        (declared.complete_model, declared.full_overlap_check, declared.unsupported_features),
+        bool(sched_model.definitions.of(ast.ProcessorItineraries)),
+        [each for each in declared.declarations if not isinstance(each, ast.Deferred)],
+        [
+            (each.opcodes, [n.name for n in walk([each]) if isinstance(n, ast.SchedVariant)])
+            for each in sched_model.declarations(ast.InstRW)
+        ],
+        {
+            opcode: (list(map(arms, tree.branches)), tree.rules)
+            for opcode, tree in sched_model.variant_trees.items()
+        },
+    )
 
 
 def _records(survey: Survey) -> dict[str, Node]:

@@ -26,6 +26,8 @@ class Rule(Struct, frozen=True, kw_only=True, eq=False):
     find: Callable[[Survey], Iterable[Fault]]
     # Its faults may follow from those of other rules, and are then listed under them.
     consequence: bool = False
+    # It reads only predicates, hooks, fusions and variants, and the opcodes that those apply to.
+    judges_predicates: bool = False
 
     @property
     def bad(self) -> str:

@@ -21,14 +21,24 @@ from schedpred.support.grouping import group_by
 
 class Survey:
     def __init__(
-        self, model: BoundModel, timeout: float, cpus: Set[str], unchanged: Set[str] = frozenset()
+        self,
+        model: BoundModel,
+        timeout: float,
+        cpus: Set[str],
+        unchanged: Set[str] = frozenset(),
+        relisted: bool = True,
     ) -> None:
-        """Tables are slow to load, so only those of `cpus` that have changed are judged."""
+        """Tables are slow to load, so only those of `cpus` that have changed are judged.
+
+        Unless `relisted`, every InstRW is known to list the opcodes that it did before an edit.
+        """
         self.model = model
-        self.selected = [each for each in model.sched_models if not cpus.isdisjoint(each.cpus)]
+        wanted = [each for each in model.sched_models if not cpus.isdisjoint(each.cpus)]
+        # Those whose lists of opcodes are judged, changed or not: one model's bear on another's.
+        self.selected = wanted if relisted else []
         self.solver = Solver(model.target, model.meanings, timeout)
         self.layouts = self.solver.layouts
-        self.tables = Tables(model, [m for m in self.selected if m.cpus[0] not in unchanged])
+        self.tables = Tables(model, [m for m in wanted if m.cpus[0] not in unchanged])
         self.steps = EvaluationSteps(model.lowering)
         self._timeouts: dict[tuple[str, Form, str], None] = {}
 

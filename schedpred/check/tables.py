@@ -124,6 +124,19 @@ class Tables:
         self.target = model.target
         self.availability = Availability(model.target, model.meanings)
         self.sched_models = sched_models
+        self._meanings = model.meanings
+        # Opcodes that one line of assembly can stand for, once a rule has found them.
+        self.twins: list[tuple[str, str]] | None = None
+
+    def borrow(self, other: "Tables") -> None:
+        """Takes what the other has worked out about the instructions, if they are the same."""
+        if (
+            self.target.opcodes is other.target.opcodes
+            and self._meanings == other._meanings
+            and ast.same_versions(self.target.declarations, other.target.declarations)
+        ):
+            shared = ("availability", "traits", "mnemonics", "alike", "twins")
+            vars(self).update((name, v) for name, v in vars(other).items() if name in shared)
 
     @cached_property
     def all(self) -> list[Table]:

@@ -2,6 +2,7 @@
 
 import pytest
 
+from schedpred.check import check_model
 from schedpred.diff.compare import compare_models
 from schedpred.frontend.loading import load_model
 from schedpred.frontend.td.filing import Filing
@@ -156,3 +157,29 @@ def test_a_diff_reads_only_the_models_that_an_edit_touches(root, llvm, monkeypat
         [(each.cpus, each.opcodes, each.differences) for each in c.changes] for c in (quick, slow)
     ]
     assert found[0] == found[1] and (["b"], ["ADD"]) in [each[:2] for each in found[0]]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "rule"),
+    [
+        (
+            "def BFast : BWrite<1>",
+            "def BFast : BWrite<1> { let ReleaseAtCycles = [1]; } //",
+            "build-error",
+        ),
+        (
+            "def BPort : ProcResource<1>;",
+            "def BPort : ProcResource<1>; def BIdle : ProcResource<1>;",
+            "unused-resource",
+        ),
+        ("[BVariant], (instrs XOR)", "[BFast], (instrs XOR)", "unused-variant"),
+        ("SchedVar<NoSchedPred,", "SchedVar<MCSchedPredicate<FalsePred>,", "unresolved-variant"),
+    ],
+)
+def test_check_finds_the_same_after_either_parse(root, llvm, old, new, rule):
+    base, texts = load_model(import_model(root, (), llvm.bin)), edited(root, "B.td", old, new)
+    quick, slow = (
+        check_model(load_model(parse(root, texts, llvm.bin)), base=base, llvm_bin="/nonexistent")
+        for parse in (by_the_short_way, by_the_full_parse)
+    )
+    assert quick == slow and rule in [each.rule for each in quick.findings]

@@ -94,4 +94,5 @@ rule = Rule(
     """,
     mend=("CheckImmOperand(2, 0)", "CheckImmOperand(2, 1)"),
     find=find,
+    judges_predicates=True,
 )

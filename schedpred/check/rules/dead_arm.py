@@ -246,5 +246,6 @@ rule = Rule(
     """,
     mend=("[scaled, by_eight,", "[by_eight, scaled,"),
     find=find,
+    judges_predicates=True,
     consequence=True,
 )

@@ -96,5 +96,6 @@ rule = Rule(
     """,
     mend=("CheckImmOperandGT(3, 16) & CheckImmOperandLT(3, 16)", "CheckImmOperand(3, 16)"),
     find=find,
+    judges_predicates=True,
     consequence=True,
 )

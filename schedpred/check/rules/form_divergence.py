@@ -98,4 +98,5 @@ rule = Rule(
     """,
     mend=('CheckNonPortable("MI.getOperand(4).isGlobal()")', "~CheckIsImmOperand(4)"),
     find=find,
+    judges_predicates=True,
 )

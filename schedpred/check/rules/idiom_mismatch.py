@@ -98,5 +98,6 @@ rule = Rule(
     """,
     mend=('Class("PXORrr"', 'Class("PXORrr PSUBDrr"'),
     find=find,
+    judges_predicates=True,
     consequence=True,
 )

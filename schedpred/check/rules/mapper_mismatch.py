@@ -31,4 +31,5 @@ rule = Rule(
     """,
     mend=("getShiftValue", "getArithShiftValue"),
     find=find,
+    judges_predicates=True,
 )

@@ -50,4 +50,5 @@ rule = Rule(
     """,
     mend=('"alderlake", []', '"alderlake", [idioms]'),
     find=find,
+    judges_predicates=True,
 )

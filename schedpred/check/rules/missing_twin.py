@@ -95,4 +95,5 @@ rule = Rule(
     """,
     mend=('"VMOVAPSrr"', '"VMOVAPSrr VMOVAPSrr_REV"'),
     find=find,
+    judges_predicates=True,
 )

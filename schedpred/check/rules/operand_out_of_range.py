@@ -72,4 +72,5 @@ rule = Rule(
     """,
     mend=('"ADDWrs ADDWrr")', '"ADDWrs"), InstRW(Fast, "ADDWrr")'),
     find=find,
+    judges_predicates=True,
 )

@@ -38,4 +38,5 @@ rule = Rule(
     """,
     mend=("CheckImmOperand_s(2,", "CheckImmOperand_s(3,"),
     find=find,
+    judges_predicates=True,
 )

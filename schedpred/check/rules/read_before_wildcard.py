@@ -33,4 +33,5 @@ rule = Rule(
     """,
     mend=("prolog=", "epilog="),
     find=find,
+    judges_predicates=True,
 )

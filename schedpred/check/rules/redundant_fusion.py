@@ -64,4 +64,5 @@ rule = Rule(
     """,
     mend=("CheckImmOperandGE", "CheckImmOperandGT"),
     find=find,
+    judges_predicates=True,
 )

@@ -131,4 +131,5 @@ rule = Rule(
     """,
     mend=("CheckNot(Locked)", "CheckNot(CheckAll([Locked, TruePred]))"),
     find=find,
+    judges_predicates=True,
 )

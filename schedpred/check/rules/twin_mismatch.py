@@ -109,7 +109,9 @@ def _hits(tables: Tables, table: Table, twins: list[tuple[str, str]]) -> Iterato
 
 def find(survey: Survey) -> Iterator[Fault]:
     tables = survey.tables
-    twins = _twins(tables, survey.model.meanings) if tables.all else []
+    if tables.twins is None and tables.all:
+        tables.twins = _twins(tables, survey.model.meanings)
+    twins = tables.twins or []
     return tables.faults(hit for table in tables.all for hit in _hits(tables, table, twins))
 
 

@@ -43,4 +43,5 @@ rule = Rule(
     """,
     mend=("= CheckZeroOperand(4)", "= CheckIsImmOperand(4) & CheckZeroOperand(4)"),
     find=find,
+    judges_predicates=True,
 )

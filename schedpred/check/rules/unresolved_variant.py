@@ -66,4 +66,5 @@ rule = Rule(
     """,
     mend=("CheckImmOperand(2, 2)", "NoSchedPred"),
     find=find,
+    judges_predicates=True,
 )

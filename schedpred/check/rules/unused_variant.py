@@ -68,4 +68,5 @@ rule = Rule(
     """,
     mend=('Lea32, "LEA64r"', 'Lea64, "LEA64r"'),
     find=find,
+    judges_predicates=True,
 )
