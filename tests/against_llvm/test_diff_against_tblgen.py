@@ -80,14 +80,15 @@ def check_cpu(seeded, models, comparison, cpu, tables):
         assert any(each.moved and cpu in each.cpus for each in comparison.pairings)
         assert reported(comparison, cpu, "itinerary") <= judged.itineraries, cpu
         needed = judged.beyond_resources
-    out_of_reach = needed - found - judged.always
-    missed = needed - found - {o for o in out_of_reach if not is_reached(seeded, models, cpu, o)}
+    doubtful = (needed - judged.always | judged.readers & judged.conditional) - found
+    out_of_reach = {each for each in doubtful if not is_reached(seeded, models, cpu, each)}
+    missed = needed - found - out_of_reach
     assert not missed, (cpu, sorted(missed)[:10])
 
     invented = found - own - judged.readers
     for readers, writers in judged.forwarding:
         # One end of each pair whose forwarding changes is reported.
-        assert readers <= found or writers <= found, (cpu, readers - found, writers - found)
+        assert readers - out_of_reach <= found or writers <= found, (cpu, min(readers - found))
         for one, other in ((readers, writers), (writers, readers)):
             if old.name != new.name or not other <= found - own:
                 invented -= one

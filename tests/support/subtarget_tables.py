@@ -268,6 +268,8 @@ class Differences(NamedTuple):
     forwarding: list
     # Opcodes whose ValidWrites differ in number. No opcode may make those writes.
     readers: set
+    # Opcodes that have more than one class.
+    conditional: set
 
 
 def differences(old, new):
@@ -275,13 +277,15 @@ def differences(old, new):
     machine = {
         key for key in old.machine | new.machine if old.machine.get(key) != new.machine.get(key)
     }
-    found = Differences(machine, set(), set(), set(), set(), [], set())
+    found = Differences(machine, set(), set(), set(), set(), [], set(), set())
     readers, writers = defaultdict(set), defaultdict(set)
     for opcode in old.tables.opcodes.keys() & new.tables.opcodes.keys():
         before, after = old.tables.opcodes[opcode], new.tables.opcodes[opcode]
         if old.itinerary(before) != new.itinerary(after):
             found.itineraries.add(opcode)
         pairs = list(_arm_pairs(old.arms(before), new.arms(after), opcode))
+        if pairs[1:]:
+            found.conditional.add(opcode)
         differ = [a.figures != b.figures for a, b in pairs]
         if any(differ):
             (found.always if all(differ) else found.sometimes).add(opcode)

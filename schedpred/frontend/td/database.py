@@ -64,12 +64,12 @@ class Group(Struct, array_like=True, dict=True):
 
     @cached_property
     def records(self) -> dict[str, Record]:
-        bodies, classes = bytes(self.bodies), self.classes
+        return {name: Record(name, self.classes, body) for name, body in self.texts()}
+
+    def texts(self) -> Iterator[tuple[str, bytes]]:
+        bodies = bytes(self.bodies)
         spans = pairwise(accumulate(msgspec.msgpack.decode(self.sizes), initial=0))
-        return {
-            name: Record(name, classes, bodies[start:end])
-            for name, (start, end) in zip(self.names, spans, strict=True)
-        }
+        return zip(self.names, (bodies[start:end] for start, end in spans), strict=True)
 
 
 def group_key(record: Record) -> GroupKey:

@@ -15,6 +15,7 @@ from schedpred.frontend.td.database import (
 )
 from schedpred.frontend.td.declarations import Declarations
 from schedpred.frontend.td.records import Record, in_order, is_anonymous, without_number
+from schedpred.frontend.td.stamping import KINDS, stamped
 from schedpred.language.node import Node, unchecked, walk
 from schedpred.support.errors import Location
 from schedpred.support.grouping import group_by, natural_order
@@ -145,7 +146,7 @@ class Filing:
 
     def declarations(self, model: str, itineraries: Record) -> list[Node]:
         """All but its variants and hooks."""
-        own = [node for base in _OWNED for node in self._built(self.of(base, model))]
+        own = [node for base in _OWNED for node in self._owned(base, model)]
         own += self._aliases(model)
         used = list(walk([*own, *self._built(self.of("SchedVariant", model))]))
         # llvm-tblgen adds to a model what its variants, aliases and ItinRWs lead to.
@@ -164,6 +165,11 @@ class Filing:
             own.append(self._nodes.node(itineraries.name))
         resources = self._resources(model, [*own, *adopted])
         return [*resources, *own, *foreign]
+
+    def _owned(self, base: str, model: str) -> list[Node]:
+        if base in KINDS and (found := stamped(self._records, self._nodes, base, model)):
+            return [found[name] for name in sorted(found)]
+        return self._built(self.of(base, model))
 
     def _resources(self, model: str, nodes: Iterable[Node]) -> list[Node]:
         """Its own, and the units of no model or another that its writes list."""
