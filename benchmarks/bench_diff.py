@@ -49,7 +49,7 @@ def rows(scratch):
     yield Row(
         "`diff`, znver3 against znver4", diff("-m", "znver", "--cpu", "znver3", "--cpu", "znver4")
     )
-    for target in ("X86", "AArch64"):
+    for target in ("X86", "AArch64", "RISCV"):
         roots = {release: root_td(release, target) for release in RELEASES}
         for root in roots.values():
             measure([SCHEDPRED, "emit", "--model", root], runs=1)
@@ -59,4 +59,7 @@ def rows(scratch):
         for label, (old, new) in (("median", ranked[len(ranked) // 2]), ("slowest", ranked[-1])):
             job = f"`diff`, two {target} releases, cached: the {label} of {len(ranked)} pairs"
             yield Row(job, timings[old, new], note=f"{old} to {new}")
+        old, new = max(timings, key=lambda pair: timings[pair].megabytes)
+        job = f"`diff`, two {target} releases, cached: the pair that takes most memory"
+        yield Row(job, timings[old, new], note=f"{old} to {new}")
     yield from edit_rows(scratch)

@@ -85,7 +85,7 @@ def page_of(review: Review, whole: bool) -> Page:
 
     def items(section: Section, rows: list[Row]) -> list[Item]:
         found = [item(row, section) for row in rows]
-        if rest := [row for row in section.rows if row not in rows]:
+        if rest := list(set(section.rows).difference(rows)):
             ways = f"... and {count(len(rest), 'more line')}"
             opcodes = counted(rest)
             found.append(

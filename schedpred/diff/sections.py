@@ -1,6 +1,7 @@
 """Groups changes as a reviewer reads them: by the edit at the root, then by opcodes."""
 
 from collections.abc import Hashable, Iterable, Sequence
+from functools import cached_property
 
 from msgspec import Struct
 
@@ -21,7 +22,7 @@ class Row(Struct, eq=False):
     cases: list[list[Change]]
 
 
-class Section(Struct, eq=False):
+class Section(Struct, eq=False, dict=True):
     """What one edit changes, or all that differs between two models."""
 
     roots: list[Root]
@@ -29,7 +30,7 @@ class Section(Struct, eq=False):
     move: Pairing | None
     rows: list[Row]
 
-    @property
+    @cached_property
     def pairings(self) -> list[Pairing]:
         return list(dict.fromkeys(each for row in self.rows for each in row.pairings))
 
@@ -49,13 +50,13 @@ def sections_of(comparison: Comparison) -> list[Section]:
             return change.pairing
         return tuple(dict.fromkeys(root.location or root.record for root in change.roots))
 
-    sections = []
+    sections, idioms = [], _idioms(comparison.changes)
     # The heading of a move already says which models it is between.
     listed = (each for each in comparison.changes if each.differences[0].what != SCHED_MODEL)
     for shared, changes in group_by((key(each), each) for each in listed).items():
         move = shared if isinstance(shared, Pairing) else None
         roots = [] if move else list(dict.fromkeys(r for each in changes for r in each.roots))
-        if rows := _rows(changes, _idioms(comparison.changes, changes)):
+        if rows := _rows(changes, idioms):
             sections.append(Section(roots, move, rows))
     return sorted(sections, key=_position)
 
@@ -75,11 +76,11 @@ def _idiom_key(change: Change) -> Hashable:
     return *change.cpus, change.differences, change.condition, tuple(change.forms)
 
 
-def _idioms(everything: Sequence[Change], changes: Sequence[Change]) -> dict[Hashable, set[str]]:
+def _idioms(changes: Sequence[Change]) -> dict[Hashable, set[str]]:
     """The changes of isZeroIdiom, which isDependencyBreaking repeats as it delegates."""
     found: dict[Hashable, set[str]] = {}
-    if any(each.subject == ast.IsDepBreakingDecl.name for each in changes):
-        for each in (each for each in everything if each.subject == ast.IsZeroIdiomDecl.name):
+    for each in changes:
+        if each.subject == ast.IsZeroIdiomDecl.name:
             found.setdefault(_idiom_key(each), set()).update(each.opcodes)
     return found
 

@@ -148,7 +148,8 @@ class Filing:
         """All but its variants and hooks."""
         own = [node for base in _OWNED for node in self._owned(base, model)]
         own += self._aliases(model)
-        used = list(walk([*own, *self._built(self.of("SchedVariant", model))]))
+        leading = (each for each in own if not isinstance(each, ast.WriteRes))
+        used = list(walk([*leading, *self._built(self.of("SchedVariant", model))]))
         # llvm-tblgen adds to a model what its variants, aliases and ItinRWs lead to.
         adopted = list(walk(each for each in used if isinstance(each, _ADOPTING)))
         adopted_reads = [each for each in adopted if isinstance(each, ast.SchedReadAdvance)]

@@ -4,7 +4,7 @@ RISC-V has a hundred thousand of them, and most differ from another only in the 
 define. So each distinct text is read once, and its fields serve the others.
 """
 
-from functools import partial
+from types import MethodType
 from typing import Any
 
 from schedpred import ast
@@ -33,7 +33,7 @@ def stamped(
             spelling, _, after = rest.partition(b";")
             if (subject := spelling.decode(errors="replace")) in found or is_anonymous(subject):
                 return None
-            place = partial(records.locate, name)
+            place = MethodType(records.locate, name)  # A third of the size of a `partial`.
             if (pattern := patterns.get((before, after))) is None:
                 record = Record(name, group.classes, body)
                 pattern = patterns[before, after] = nodes.fields(kind, record, place)
