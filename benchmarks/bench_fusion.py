@@ -1,12 +1,14 @@
 """What macro fusions add to `schedpred eval` on RISC-V."""
 
+import os
 import random
 import re
 import subprocess
 from itertools import islice
+from statistics import median
 
 from benchmarks.bench_eval import USUAL, compiled, distinct
-from benchmarks.measure import RUNS, SCHEDPRED, Row, measure, root_td, tblgen, tool
+from benchmarks.measure import RUNS, SCHEDPRED, Row, Timing, root_td, tblgen, tool
 from schedpred.emit.imported import as_snapshot
 from schedpred.frontend.loading import load_model
 
@@ -35,6 +37,15 @@ def riscv_assembly(scratch):
     return path
 
 
+def cpu_time(command):
+    def spent():
+        return os.times().children_user + os.times().children_system
+
+    before = spent()
+    subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
+    return spent() - before
+
+
 def rows(scratch):
     root = root_td(21, "RISCV")
     model, llvm_bin = load_model(root), tblgen(root, "")[0].parent
@@ -42,13 +53,9 @@ def rows(scratch):
     for name, each in both.items():
         (scratch / f"{name}.json").write_text(as_snapshot(each))
     path = riscv_assembly(scratch)
-    for option in ("--summary", "--json"):
-        command = [SCHEDPRED, "eval", "--llvm-bin", llvm_bin, "--cpu", CPU, option, path, "--model"]
-        # In turns, so that a change in the machine's load touches both.
-        runs = [[measure([*command, scratch / f"{n}.json"], 1) for n in both] for _ in range(RUNS)]
-        ours, plain = (
-            sorted(each, key=lambda timing: timing.seconds)[RUNS // 2]
-            for each in zip(*runs, strict=True)
-        )
-        note = f"{ours.seconds / plain.seconds - 1:+.0%}; {distinct(path)}"
-        yield Row(f"{option}, 500,000 lines", ours, "the model without fusions", plain, note)
+    command = [SCHEDPRED, "eval", "--llvm-bin", llvm_bin, "--cpu", CPU, "--summary", path, "-m"]
+    # In turns, and in CPU time: a change in the machine's load would hide so small a difference.
+    runs = [[cpu_time([*command, scratch / f"{n}.json"]) for n in both] for _ in range(3 * RUNS)]
+    ours, plain = (Timing(median(each)) for each in zip(*runs, strict=True))
+    note = f"CPU time, {ours.seconds / plain.seconds - 1:+.0%}; {distinct(path)}"
+    yield Row("--summary, 500,000 lines", ours, "the model without fusions", plain, note)
