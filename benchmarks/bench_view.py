@@ -1,6 +1,9 @@
 """`show` on the shipped models, and `report` on them and on LLVM's targets."""
 
-from benchmarks.measure import SCHEDPRED, Row, measure, root_td
+from collections import defaultdict
+from statistics import median
+
+from benchmarks.measure import RUNS, SCHEDPRED, Row, Timing, measure, root_td, tool
 
 PAGES = (
     ["znver"],
@@ -9,12 +12,63 @@ PAGES = (
     ["exynos_m3", "ExynosCheapFn"],
     ["exynos_m3", "ADDWrs"],
 )
+# What a reader types and clicks, in this order. The last opcode is unknown, and gets near names.
+STEPS = (
+    *(("opcode", text) for text in ("v", "vadd", "add sub mul", "")),
+    ("#differ",),
+    ("#chips button:last-child",),
+    ("#chips button:nth-last-child(2)",),
+    ("#runs",),
+    ("#grid th[data-field='2']",),
+    ("cpu", "a"),
+    ("cpu", ""),
+    ("opcode", "vpxxor32rr"),
+)
+TIMERS = """
+const drawn = () => new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
+window.opened = new Promise((done) => new MutationObserver(() => {
+  if (document.body?.ariaBusy === "false") drawn().then(() => done(performance.now()));
+}).observe(document, { subtree: true, attributeFilter: ["aria-busy"] }));
+window.timed = async (what, text) => {
+  await drawn();
+  const start = performance.now();
+  if (text === undefined) document.querySelector(what).click();
+  else Object.assign(byId(what), { value: text }).dispatchEvent(new Event("input"));
+  await drawn();
+  return performance.now() - start;
+};
+"""
 
 
 def report(job, model, page):
     command = [SCHEDPRED, "report", "--model", model, "-o", page]
     timing = measure(command, before=lambda: page.unlink(missing_ok=True))
     return Row(job, timing, note=f"{page.stat().st_size / 1e6:.2f} MB of HTML")
+
+
+def in_chromium(job, path):
+    """Each time is by the page's own clock, and ends when the next frame has been drawn."""
+    from playwright.sync_api import sync_playwright
+
+    times = defaultdict(list)
+    with sync_playwright() as playwright:
+        quiet = ["--disable-background-networking", "--disable-component-update"]
+        browser = playwright.chromium.launch(executable_path=tool("chromium"), args=quiet)
+        for _ in range(RUNS):
+            context = browser.new_context(viewport={"width": 1440, "height": 900}, offline=True)
+            context.add_init_script(TIMERS)
+            page = context.new_page()
+            page.goto(path.as_uri())
+            times["open"].append(page.evaluate("opened"))
+            for step in STEPS:
+                times[step].append(page.evaluate("(step) => timed(...step)", list(step)))
+            context.close()
+        browser.close()
+    seconds = {step: median(each) / 1e3 for step, each in times.items()}
+    yield Row(f"open {job}", Timing(seconds.pop("open")))
+    step = max(seconds, key=seconds.get)
+    note = f"{' '.join(step)}; the median step takes {median(seconds.values()) * 1e3:.0f} ms"
+    yield Row(f"filter {job}, the slowest of {len(STEPS)} steps", Timing(seconds[step]), note=note)
 
 
 def rows(scratch):
@@ -29,3 +83,4 @@ def rows(scratch):
         measure([SCHEDPRED, "show", "--model", root], runs=1)
         yield Row(f"show, LLVM 21 {target}, cached", measure([SCHEDPRED, "show", "--model", root]))
         yield report(f"report, LLVM 21 {target}, cached", root, page)
+        yield from in_chromium(f"the page of {target}", page)

@@ -43,6 +43,7 @@ class Item(Struct):
     cases: Sequence[tuple[str, Sequence[tuple[str, str]]]] = ()
     # How many more opcodes the CPUs cannot run.
     unavailable: int = 0
+    row: Row | None = None
 
 
 class Page(Struct):
@@ -81,7 +82,7 @@ def page_of(review: Review, whole: bool) -> Page:
             cases.append((f"... and {count(left_out, 'more case')}", []))
         if len(row.pairings) < len(section.pairings) and row.pairings:
             subject = f"{some([each.new for each in row.pairings], 3)}, {subject}"
-        return Item(subject, opcodes, cases, len(row.unavailable) if row.opcodes else 0)
+        return Item(subject, opcodes, cases, len(row.unavailable) if row.opcodes else 0, row)
 
     def items(section: Section, rows: list[Row]) -> list[Item]:
         found = [item(row, section) for row in rows]

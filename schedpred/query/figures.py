@@ -119,7 +119,7 @@ def origin_of(node: Node, sched_model: SchedModel, opcode: str) -> Origin:
     if isinstance(node, ast.Sched):
         name, kind, place = opcode, "SchedRW", sched_model.target.locations.get(opcode, place)
     elif isinstance(node, ast.InstRW):
-        pattern = sched_model.pattern_of(node, opcode)
+        pattern = sched_model.patterns_of(node).get(opcode, "")
     elif isinstance(node, ast.WriteRes | ast.ReadAdvance):
         name = ast.defined_name(node)
     elif isinstance(node, ast.SchedAlias):

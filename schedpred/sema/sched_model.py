@@ -126,11 +126,11 @@ class SchedModel:
             return True
         return self.imported and (self.declared.name, opcode) in self._splitting_overlaps()
 
-    def pattern_of(self, rule: ast.InstRW, opcode: str) -> str:
-        """The `instregex` by which the rule lists this opcode, if it does so."""
+    def patterns_of(self, rule: ast.InstRW) -> Mapping[str, str]:
+        """For each opcode that the rule lists by an `instregex`, the first that matches."""
         sets = (each for each in rule.children if isinstance(each, ast.Instregex))
-        patterns = (pattern for each in sets for pattern in each.patterns)
-        return next((p for p in patterns if opcode in self._lowering.instregex.matching(p)), "")
+        patterns = [pattern for each in sets for pattern in each.patterns]
+        return {op: p for p in reversed(patterns) for op in self._lowering.instregex.matching(p)}
 
     def itinerary(self, opcode: str) -> ast.InstrItinData | None:
         default = self.resolver.defaults.get(opcode)

@@ -1,123 +1,172 @@
-"""`schedpred report`: the matrices and the findings of a model as one HTML page."""
+"""`schedpred report`: a whole model as one HTML page, which its script draws from packed data."""
 
-import linecache
-import textwrap
-from collections.abc import Mapping
-from itertools import accumulate
+import base64
+import gzip
+from collections.abc import Iterable, Mapping, Sequence
 
+import msgspec
 from msgspec import Struct
 
 from schedpred.check import CheckResult, Finding
 from schedpred.emit.templating import render
-from schedpred.interpret.phrasing import count, some
-from schedpred.sema.binding import BoundModel, SchedModel
-from schedpred.support.errors import Location, place
-from schedpred.view.matrices import VARIANTS, Matrix, Row, matrices
-from schedpred.view.statements import Kind, Statement
+from schedpred.query.opcode_examples import OpcodeExamples
+from schedpred.sema.availability import Availability
+from schedpred.sema.binding import BoundModel
+from schedpred.sema.fusion import BoundFusion, Position
+from schedpred.support.errors import Location
+from schedpred.view.fusion_pages import fusion_page
+from schedpred.view.page_columns import Column, ColumnBuilder
+from schedpred.view.page_sources import Numbering, Place, Sources
+from schedpred.view.statements import Statement, Statements
 
-MOST_SOURCE_LINES = 150
-MOST_NAMES = 8
-
-
-class Mark(Struct, frozen=True):
-    """How a cell looks. The sign alone tells the kinds apart."""
-
-    style: str
-    sign: str
-    meaning: str
+Data = Mapping[str, object]
 
 
-MARKS: Mapping[Kind, Mark] = {
-    "always": Mark("always", "●", "whatever the operands"),
-    "conditional": Mark("conditional", "◐", "under a condition"),
-    "opaque": Mark("opaque", "?", "depends on C++"),
-    "never": Mark("never", "○", "listed, but never"),
-}
-GAP = Mark("gap", "✕", "missing, though most others have it")
+class Hook(Struct):
+    """For each column, the numbers of statements: by opcode, and for any other opcode."""
+
+    name: str
+    cells: list[dict[int, int]]
+    defaults: list[int | None]
 
 
-class Column(Struct, frozen=True):
-    label: str
-    model: str
-    cpus: list[str]
-    place: str
-
-
-class Cell(Struct, frozen=True):
-    mark: Mark | None
-    # The number of its statement. Many cells share one, and the page holds it once.
-    statement: int | None = None
-
-
-class Table(Struct, frozen=True):
-    matrix: Matrix
-    rows: list[tuple[str, list[Cell]]]
-    # What an empty cell means.
-    absent: str
-    default: int | None
-
-
-def report(model: BoundModel, name: str, checked: CheckResult, with_sources: bool = True) -> str:
-    """Without `with_sources`, places are named and their files are not read."""
-    sched_models = sorted(model.sched_models, key=lambda each: each.declared.name.casefold())
-    statements: dict[Statement, int] = {}
-
-    def number(statement: Statement | None) -> int | None:
-        return None if statement is None else statements.setdefault(statement, len(statements))
-
-    def cells(row: Row) -> list[Cell]:
-        return [
-            Cell(MARKS[each.kind], number(each)) if each else Cell(GAP if i in row.gaps else None)
-            for i, each in enumerate(row.cells)
-        ]
-
-    tables = [
-        Table(
-            matrix,
-            [(row.opcode, cells(row)) for row in matrix.rows],
-            "No variant applies." if matrix.title == VARIANTS else "False: no class lists it.",
-            number(matrix.default),
-        )
-        for matrix in matrices(model, sched_models)
+def report(model: BoundModel, source: str, checked: CheckResult, cpus: Iterable[str] = ()) -> str:
+    """`source` is the user's name for the model."""
+    chosen = dict.fromkeys(map(model.sched_model, model.select_cpus(cpus)))
+    statements = Statements(model)
+    columns = [
+        Column(statements, each, model.target.cpus_by_id[each.id])
+        for each in sorted(chosen, key=lambda each: each.declared.name.casefold())
     ]
-    locations = dict.fromkeys(case.location for each in statements for case in each.cases)
-    sources = {at: _declaration_at(at) for at in locations if with_sources and at and at.line}
-    page = render(
-        "report.html.j2",
-        name=name,
-        target=model.target,
-        columns=[_column(model, each) for each in sched_models],
-        tables=tables,
-        statements=statements,
-        marks=[*MARKS.values(), GAP],
-        findings=checked.findings,
-        undecided=checked.undecided,
-        place=place,
-        place_of=_place_of,
-        sources={place(at): (at.line, lines) for at, lines in sources.items() if lines},
-        count=count,
-        some=lambda names: some(names, MOST_NAMES),
-    )
-    # A path that is no valid text must not cost the whole page.
-    return page.encode(errors="replace").decode()
+    page = Page([model], columns, Sources([source]))
+    findings = [page.finding(each) for each in checked.findings]
+    title = source.rpartition("/")[2]
+    return page.render(title, {"findings": findings, "undecided": len(checked.undecided)})
 
 
-def _column(model: BoundModel, sched_model: SchedModel) -> Column:
-    name = sched_model.declared.name
-    cpus = model.target.cpus_by_id[sched_model.id]
-    return Column(
-        name.removesuffix("Model") or name, name, cpus, place(sched_model.declared.location)
-    )
+class Page:
+    """Of several models, the last says what an opcode is and which fusions there are."""
+
+    def __init__(
+        self, models: Sequence[BoundModel], columns: Sequence[Column], sources: Sources
+    ) -> None:
+        self.sources = sources
+        self._model = models[-1]
+        self._columns = columns
+        self._owners = {opcode: each for each in models for opcode in each.target.opcodes}
+        self._hooks = dict.fromkeys(hook for each in models for hook in each.hooks)
+        self._statements = Numbering[Statement]()
+        self.opcodes = {opcode: number for number, opcode in enumerate(sorted(self._owners))}
+
+    def render(self, title: str, more: Data) -> str:
+        target = self._model.target
+        built = [ColumnBuilder(each, self.sources).build(self.opcodes) for each in self._columns]
+        hooks = list(map(self._hook, self._hooks))
+        index = {
+            "opcodes": list(self.opcodes),
+            **self._examples(),
+            **self._requirements(),
+            "columns": [data for data, _ in built],
+            "otherCpus": sorted(
+                set(target.processors).difference(*(c.cpus for c in self._columns))
+            ),
+            "hooks": hooks,
+            "statements": list(map(self._statement, self._statements)),
+            "fusions": list(map(self._fusion, self._model.fusions)),
+            "fusionsNotModelled": self._model.fusions.not_modelled,
+            **more,
+        }
+        definitions = [
+            self.sources.place(self._owners[each].target.locations.get(each))
+            for each in self.opcodes
+        ]
+        blocks = {
+            "index": {**index, "files": self.sources.names()},
+            "sources": {"files": self.sources.quoted, "definitions": definitions},
+            **{f"records-{number}": records for number, (_, records) in enumerate(built)},
+        }
+        packed = {name: _packed(block) for name, block in blocks.items()}
+        page = render("report.html.j2", title=title, target=target, blocks=packed)
+        # A path that is no valid text must not cost the whole page.
+        return page.encode(errors="replace").decode()
+
+    def _examples(self) -> Data:
+        writers = {model: OpcodeExamples(model) for model in set(self._owners.values())}
+        return {"examples": [writers[self._owners[each]].text(each) for each in self.opcodes]}
+
+    def _requirements(self) -> Data:
+        """The distinct lists of Predicates, each opcode's list, and those that each CPU fails."""
+        lists = Numbering[tuple[str, ...]]()
+        needs = [lists[self._owners[op].target.requirements.get(op, ())] for op in self.opcodes]
+        target = self._model.target
+        meets = Availability(target).meets
+        cpus = {cpu for each in self._columns for cpu in each.cpus} & target.processors.keys()
+        unmet = {
+            cpu: [number for names, number in lists.items() if meets(cpu, names) is False]
+            for cpu in sorted(cpus)
+        }
+        return {"requirements": list(lists), "needs": needs, "unmet": unmet}
+
+    def _hook(self, name: str) -> Hook:
+        hook = Hook(name, [], [])
+        for column in self._columns:
+            statements, sched_model = column.statements, column.sched_model
+            known = name in statements.model.hooks
+            opcodes = sorted(statements.model.hook_opcodes(name, sched_model)) if known else []
+            said = ((each, statements.hook(name, sched_model, each)) for each in opcodes)
+            hook.cells.append({self.opcodes[op]: self._statements[s] for op, s in said if s})
+            default = statements.hook(name, None, None) if known else None
+            hook.defaults.append(None if default is None else self._statements[default])
+        return hook
+
+    def _statement(self, statement: Statement) -> Data:
+        cases = [
+            [each.outcome, each.conditions, each.written, self.sources.place(each.location)]
+            for each in statement.cases
+        ]
+        return {"kind": statement.kind, "cases": cases}
+
+    def _fusion(self, fusion: BoundFusion) -> Data:
+        def opcodes(position: Position) -> list[int] | None:
+            listed = fusion.opcodes(position)
+            return None if len(listed) == len(fusion.target.opcodes) else self.numbers(listed)
+
+        return {
+            "name": fusion.name,
+            "place": self.sources.place(fusion.node.location),
+            "cpus": self._model.fusions.cpus(fusion),
+            "first": opcodes("first"),
+            "second": opcodes("second"),
+            "details": list(
+                map(self.sources.outline, fusion_page(self._model, fusion.name).children)
+            ),
+        }
+
+    def numbers(self, opcodes: Iterable[str]) -> list[int]:
+        return sorted(self.opcodes[each] for each in opcodes if each in self.opcodes)
+
+    def finding(self, finding: Finding) -> Data:
+        def place(file: str, line: int) -> Place | None:
+            return self.sources.place(Location(file, line))
+
+        example = finding.example or {}
+        kept = ("rule", "severity", "message", "records", "cpus", "why", "fix", "fingerprint")
+        return {
+            **{field: getattr(finding, field) for field in kept},
+            "place": place(finding.file, finding.line),
+            "opcodes": self.numbers(finding.opcodes),
+            "example": example.get("assembly") or example.get("text"),
+            "features": example.get("features"),
+            "related": [[r.rule, r.message, place(r.file, r.line)] for r in finding.related],
+        }
 
 
-def _place_of(finding: Finding) -> str:
-    return place(Location(finding.file, finding.line))
+def _packed(block: object) -> str:
+    """In base64, no text of a model can end the element that holds it."""
+    try:
+        text = msgspec.json.encode(block)
+    except UnicodeEncodeError:
+        import json
 
-
-def _declaration_at(location: Location) -> list[str]:
-    """From this line to the one that closes its brackets."""
-    lines = linecache.getlines(location.file)[location.line - 1 :][:MOST_SOURCE_LINES]
-    opening, closing = ("([{", ")]}") if location.file.endswith(".py") else ("([{<", ")]}>")
-    steps = (sum(map(line.count, opening)) - sum(map(line.count, closing)) for line in lines)
-    end = next((n for n, depth in enumerate(accumulate(steps), 1) if depth <= 0), len(lines))
-    return textwrap.dedent("".join(lines[:end]).expandtabs(4)).splitlines()
+        text = json.dumps(msgspec.to_builtins(block)).encode()  # It escapes lone surrogates.
+    return base64.b64encode(gzip.compress(text, compresslevel=6, mtime=0)).decode()

@@ -1,14 +1,9 @@
-"""schedpred report, driven in headless Chromium."""
+"""The page of `report`: hooks, variants and findings, its address, and its keys."""
 
 import json
 
 import pytest
-from playwright.sync_api import sync_playwright
 
-from schedpred.cli.commands import report
-from schedpred.frontend.loading import load_model
-from schedpred.view.matrices import matrices
-from support.libllvm import root_td, tool
 from support.models import save
 
 MODEL = """
@@ -27,8 +22,10 @@ MODEL = """
         DepBreakingClass("XORPSrr", FalsePred),
     ])
     rule = InstRW(SchedWriteVariant("V", arms), "XOR32rr")
+    beyond = CheckImmOperand(9, 1) | CheckImmOperand(2, 1)
+    many = IsDepBreakingFunction([DepBreakingClass(instregex("ADD(8|16|32|64)r[ir]"), beyond)])
     model = Model("X86", [
-        SchedMachineModel("AlderModel", "alderlake"),
+        SchedMachineModel("AlderModel", "alderlake", [many]),
         SchedMachineModel("HaswellModel", "haswell", [zeroing("XOR32rr")]),
         SchedMachineModel("SkylakeModel", "skylake", [zeroing("XOR32rr SUB32rr")]),
         SchedMachineModel("ZenModel", "znver4", [kinds, rule]),
@@ -37,202 +34,240 @@ MODEL = """
 
 
 @pytest.fixture(scope="module")
-def browser():
-    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
-    with sync_playwright() as playwright:
-        chromium = playwright.chromium.launch(executable_path=tool("chromium"), args=quiet)
-        yield chromium
-        chromium.close()
+def model(tmp_path_factory):
+    return save(tmp_path_factory.mktemp("model") / "m.py", MODEL)
+
+
+@pytest.fixture(scope="module")
+def path(write_report, model):
+    return write_report(model)
 
 
 @pytest.fixture
-def visit(browser, tmp_path, monkeypatch):
-    """Writes a model's report and opens it. The page must load nothing else and raise nothing."""
-    context = browser.new_context(viewport={"width": 1400, "height": 850}, offline=True)
-    trouble = []
-    monkeypatch.chdir(tmp_path)
-
-    def open_report(model):
-        path = tmp_path / "report.html"
-        report.run(str(model), path)
-        page = context.new_page()
-        page.on("request", lambda asked: asked.url == path.as_uri() or trouble.append(asked.url))
-        page.on("pageerror", lambda error: trouble.append(error))
-        page.on("console", lambda message: trouble.append(message.text))
-        page.goto(path.as_uri())
-        return page
-
-    yield open_report
-    context.close()
-    assert not trouble
+def idioms(reader, path):
+    return reader.visit(path, "tab=isZeroIdiom")
 
 
-@pytest.fixture
-def page(visit, tmp_path):
-    return visit(save(tmp_path / "m.py", MODEL))
-
-
-def grid(page):
-    """The text of the cells that can be seen, row by row."""
-    return page.evaluate(
-        """() => {
-            const seen = (elements) => [...elements].filter((each) => each.checkVisibility());
-            const texts = (row) => seen(row.cells).map((cell) => cell.textContent);
-            return seen(document.querySelectorAll("tr")).map(texts);
-        }"""
-    )
-
-
-def detail(page):
-    return " ".join(page.locator("#detail").inner_text().split())
-
-
-def test_signs_and_words_tell_the_cells_apart_without_colour(page):
-    assert grid(page) == [
+def test_signs_and_words_tell_the_cells_apart_without_colour(idioms):
+    assert idioms.grid == [
         ["Opcode", "Alder none", "Haswell 1", "Skylake 2", "Zen 4"],
         ["PXORrr", "", "", "", "?"],
         ["SUB32rr", "", "✕", "◐", "●"],
         ["XOR32rr", "", "◐", "◐", "◐"],
         ["XORPSrr", "", "", "", "○"],
     ]
-    assert "gradient" in page.evaluate(
+    assert "gradient" in idioms.page.evaluate(
         "getComputedStyle(document.querySelectorAll('col')[1]).backgroundImage"
     )
 
 
-def test_a_cell_opens_its_condition_and_source_line(page):
-    page.get_by_role("row", name="XOR32rr").locator("td").last.click()
-    assert detail(page).startswith(
-        "isZeroIdiom: XOR32rr on ZenModel true, freeing all explicit inputs "
-        "when operands 1 and 2 are the same register Same at m.py:12"
-    )
-    assert page.locator(".marked").inner_text() == 'DepBreakingClass("XOR32rr", Same),'
-    page.get_by_role("tab", name="Variants").click()
-    page.get_by_role("row", name="XOR32rr").locator("td").last.click()
-    assert "Free (latency 0, 1 micro-op) when operands 1 and 2" in detail(page)
-    assert "Usual (latency 1, 1 micro-op) otherwise" in detail(page)
+def test_a_cell_opens_its_condition_and_source_line(idioms):
+    idioms.open("XOR32rr", 4)
+    assert (
+        "true, freeing all explicit inputs when operands 1 and 2 are the same register "
+        "Same at m.py:12"
+    ) in idioms.pane
+    assert idioms.text(".marked") == 'DepBreakingClass("XOR32rr", Same),'
 
 
-def test_the_filters_find_opcodes_and_cpus_that_share_a_model(page):
-    page.get_by_role("searchbox", name="CPU").fill("Raptorlake, knl")
-    assert grid(page)[0] == ["Opcode", "Alder none", "Haswell 1"]
-    assert "raptorlake: AlderModel. knl: HaswellModel." in page.get_by_role("status").inner_text()
-    page.get_by_role("searchbox", name="Opcode").fill("32")
-    assert grid(page)[1:] == [["SUB32rr", "", "✕"], ["XOR32rr", "", "◐"]]
-    page.get_by_role("checkbox").check()
-    assert grid(page)[1:] == [["SUB32rr", "", "✕"]]
-    page.get_by_role("searchbox", name="CPU").fill("nothing")
-    assert grid(page) == [["Opcode"]]
+def test_the_filters_find_opcodes_and_cpus_that_share_a_model(idioms):
+    idioms.type("CPU", "Raptorlake, knl skylake")
+    assert idioms.grid[0] == ["Opcode", "Alder none", "Haswell 1", "Skylake 2"]
+    assert "raptorlake: AlderModel. knl: HaswellModel." in idioms.text("#status")
+    idioms.type("Opcode", "subl")
+    assert idioms.grid[1:] == [["SUB32rr", "", "", "◐"]]
 
 
-def test_it_works_from_the_keyboard(page):
-    def press(*keys):
-        for key in keys:
-            page.keyboard.press(key)
-
-    press("/", "3", "2", "Tab", "Tab", "Tab", "ArrowRight", "ArrowRight")
-    assert page.get_by_role("tab", selected=True).inner_text() == "Variants 1"
-    press("ArrowLeft", "ArrowLeft", "Tab")
-    assert detail(page).startswith("isZeroIdiom: SUB32rr on AlderModel False")
-    press("End", "ArrowLeft", "ArrowDown")
-    assert "XOR32rr on SkylakeModel true, freeing" in detail(page)
-    press("PageUp")
-    assert detail(page).startswith("isZeroIdiom: SkylakeModel SkylakeModel 1 CPU: skylake")
+def test_gaps_and_differences_are_among_the_chosen_cpus(idioms):
+    idioms.type("CPU", "skylake znver4")
+    idioms.tick("Only rows with ✕")
+    assert idioms.grid[1:] == [["PXORrr", "✕", "?"], ["XORPSrr", "✕", "○"]]
+    idioms.page.get_by_role("checkbox", name="Only rows with ✕").uncheck()
+    idioms.tick("Only rows that differ")
+    assert idioms.opcodes == ["PXORrr", "SUB32rr", "XORPSrr"]
 
 
-def test_the_findings_are_those_of_check(page, cli):
-    findings = json.loads(cli("check", "--model", "m.py", "--format", "json").stdout)["findings"]
-    assert "dead-arm" in {each["rule"] for each in findings}
-    shown = page.locator("#findings summary:visible")
-    assert shown.all_text_contents() == [
+def test_the_view_survives_a_reload_and_back(idioms, path):
+    def view():
+        ticked = idioms.page.get_by_role("checkbox", name="Only rows with ✕").is_checked()
+        return idioms.settled().grid, idioms.pane, ticked
+
+    page = idioms.page
+    idioms.type("CPU", "haswell znver4")
+    before = view()
+    idioms.tick("Only rows with ✕")
+    idioms.open("SUB32rr", 2)
+    chosen = view()
+    assert chosen[1].startswith("isZeroIdiom: SUB32rr on ZenModel")
+    assert len(chosen[0]) < len(before[0])
+    page.reload()
+    assert view() == chosen
+    page.goto("about:blank")
+    page.go_back()
+    assert view() == chosen
+    page.go_back()
+    page.go_back()
+    assert view() == before
+    page.go_forward()
+    page.go_forward()
+    assert idioms.visit(path, page.url.partition("#")[2]) and view() == chosen
+
+
+def test_an_address_that_names_nothing_opens_the_first_tab(reader, path):
+    reader.visit(path, "tab=x&open=constructor&on=y&sort=z&figure=toString&source=9:x&finding=1")
+    assert reader.page.get_by_role("tab", selected=True).inner_text().startswith("Instructions")
+    assert reader.pane is None
+
+
+def test_the_pane_follows_its_cell_or_closes(idioms):
+    idioms.open("XOR32rr", 4)
+    idioms.tab("Variants")
+    assert idioms.pane.startswith("XOR32rr on ZenModel")
+    assert "2 outcomes" in idioms.pane
+    assert "latency 0, 1 micro-op when operands 1 and 2 are the same register" in idioms.pane
+    idioms.page.locator("#pane").evaluate("(pane) => pane.scrollTo(0, 80)")
+    assert idioms.page.locator("#pane").evaluate("(pane) => pane.scrollTop") == 80
+    idioms.tab("Instructions")
+    assert idioms.pane.startswith("XOR32rr on ZenModel")
+    assert idioms.page.locator("#pane").evaluate("(pane) => pane.scrollTop") == 0
+    assert "XOR32rr" in idioms.opcodes
+    idioms.type("CPU", "haswell")
+    assert idioms.pane is None
+    idioms.open("XOR32rr")
+    idioms.type("Opcode", "sub")
+    assert idioms.pane is None
+
+
+def test_an_opcodes_name_opens_all_its_cpus(idioms):
+    idioms.type("CPU", "znver4")
+    idioms.open("SUB32rr")
+    assert idioms.pane.startswith("SUB32rr on all CPUs")
+    rows = idioms.page.locator(".across tbody tr:first-child").all_inner_texts()
+    assert [(row.split()[0], row.split()[4:]) for row in rows] == [
+        ("Alder", []),
+        ("Haswell", []),
+        ("Skylake", ["◐", "◐"]),
+        ("Zen", ["●", "●"]),
+    ]
+    idioms.follow("Skylake")
+    assert idioms.pane.startswith("isZeroIdiom: SUB32rr on SkylakeModel")
+
+
+def test_a_search_that_finds_nothing_points_elsewhere(idioms):
+    idioms.type("Opcode", "ADD32ri8")
+    assert idioms.text("#pointers").startswith("Nothing on this tab for “ADD32ri8”. See Instr")
+    idioms.page.get_by_role("link", name="isDependencyBreaking").click()
+    assert idioms.opcodes[0] == "ADD32ri8"
+    idioms.type("Opcode", "XRO32rr")
+    assert "No opcode or mnemonic has “xro32rr”. Did you mean" in idioms.text("#pointers")
+    idioms.follow("XOR32rr")
+    idioms.type("CPU", "zen4")
+    assert "No CPU on this page is named “zen4”" in idioms.text("#pointers")
+    idioms.follow("znver4")
+    assert idioms.grid[1:] == [["XOR32rr", "◐"]]
+    idioms.type("CPU", "btver2")
+    assert idioms.text("#pointers") == "btver2 has no scheduling model on this page."
+
+
+def test_it_works_from_the_keyboard(idioms):
+    idioms.press("/", "3", "2", "Tab", "Tab", "ArrowLeft", "Enter", "Tab", "ArrowRight")
+    assert idioms.grid[0][1:] == ["Zen 4"]
+    assert idioms.page.get_by_role("tab", selected=True).inner_text() == "isDependencyBreaking 2"
+    idioms.press("ArrowLeft", "Tab", "Tab", "Enter", "End")
+    assert idioms.pane.startswith("isZeroIdiom: SUB32rr on ZenModel")
+    idioms.press("ArrowDown")
+    assert idioms.pane.startswith("isZeroIdiom: XOR32rr on ZenModel")
+    idioms.press("Home", "s", "s")
+    assert idioms.opcodes == ["XOR32rr", "SUB32rr"]
+    idioms.press("Escape")
+    assert idioms.pane is None
+
+
+def test_the_findings_are_those_of_check(reader, path, model, cli):
+    findings = json.loads(cli("check", "--model", model, "--format", "json").stdout)["findings"]
+    page = reader.visit(path, "tab=Findings").page
+    shown = page.locator(".finding > summary")
+    assert [text[2:] for text in shown.all_text_contents()] == [
         f"{each['severity']} {each['rule']} {each['message']}" for each in findings
     ]
-    page.get_by_role("searchbox", name="CPU").fill("skylake")
-    assert not any("dead-arm" in text for text in shown.all_text_contents())
+    style = "(badge) => [badge.textContent[0], getComputedStyle(badge).backgroundColor]"
+    error, warning = (
+        page.locator(f".badge.{s}").first.evaluate(style) for s in ("error", "warning")
+    )
+    assert error[0] != warning[0] and error[1] != warning[1]
+
+    number, wide = max(enumerate(findings), key=lambda each: len(each[1]["opcodes"]))
+    shown.nth(number).click()
+    page.reload()
+    body = reader.settled().page.locator(".finding[open] > div")
+    body.locator(".source").wait_for()
+    body.get_by_role("button", name=f"and {len(wide['opcodes']) - 12} more").first.click()
+    terms = dict(zip(*(body.locator(e).all_inner_texts() for e in ("dt", "dd")), strict=True))
+    assert terms[f"Opcodes ({len(wide['opcodes'])})"].split(", ") == wide["opcodes"]
+    assert (terms["Reason"], terms["Fix"]) == (wide["why"], wide["fix"])
+    assert terms["Source"].split()[:2] == [f"m.py:{wide['line']}", "beyond"]
+    reader.follow(wide["opcodes"][-1])
+    assert reader.pane.startswith(f"{wide['opcodes'][-1]} on all CPUs")
+    assert wide["rule"] in reader.pane
+
+    page.get_by_role("combobox", name="Rule").select_option("dead-arm")
+    assert shown.count() == sum(each["rule"] == "dead-arm" for each in findings) > 0
+    reader.type("CPU", "skylake")
+    assert shown.count() == 0
 
 
-def test_light_and_dark(page):
+def test_light_and_dark(idioms):
     def brightness(scheme):
-        page.emulate_media(color_scheme=scheme)
-        return page.evaluate(
+        idioms.page.emulate_media(color_scheme=scheme)
+        return idioms.page.evaluate(
             """["color", "backgroundColor"].map((property) =>
                 Number(getComputedStyle(document.body)[property].match(/\\d+/)[0]))"""
         )
 
-    (light_text, light_page), (dark_text, dark_page) = brightness("light"), brightness("dark")
+    (dark_text, dark_page), (light_text, light_page) = brightness("dark"), brightness("light")
     assert max(light_text, dark_page) < 50 < 200 < min(light_page, dark_text)
 
 
-def test_text_from_the_model_stays_text(visit, tmp_path):
+def test_text_from_the_model_and_the_address_stays_text(reader, write_report, tmp_path):
     text = """</template></script></title>"'><img src=x onerror=alert(1)>"""
     text += "<script>alert(2)</script><!--&lt;{{7*7}}"
     body = f"""
         text = {text!r}
+        port = ProcResource(text + "0", 1)
+        first = SchedWriteRes(text + "1", resources=[port])
         arms = [
-            SchedVar(CheckNonPortable({text!r}).named(text), SchedWriteRes(text + "1")),
-            SchedVar(CheckNonPortable(text), SchedWrite(text + "2")),
+            SchedVar(CheckNonPortable({text!r}).named(text), first),
+            SchedVar(CheckNonPortable(text), SchedWriteRes(text + "2")),
         ]
         rule = InstRW(SchedWriteVariant(text, arms), "NOOP")
-        model = Model("X86", [SchedMachineModel(text, "znver3", [rule])])
-    """
-    page = visit(save(tmp_path / "<img src=x>'&.py", body))
-    page.locator("td").click()
-    assert page.locator("img").count() == 0
-    assert page.locator("script").count() == 1
-    assert page.title().startswith("<img src=x>'&.py")
-    assert grid(page)[0][1] == f"{text} 1"
-    assert detail(page).startswith(f"Variants: NOOP on {text} Through {text} {text}1")
-    assert repr(text) in page.locator(".marked").first.inner_text()
-    assert text in page.locator("#findings").text_content()
-
-
-def test_a_default_that_can_hold_has_a_row(visit, tmp_path):
-    body = """
         hook = STIPredicateDecl("isShort", CheckNumOperands(1))
-        model = Model("X86", [SchedMachineModel("M", "znver3")], hooks=[hook])
+        model = Model("X86", [SchedMachineModel(text, "znver3", [rule])], hooks=[hook])
     """
-    page = visit(save(tmp_path / "m.py", body))
-    page.get_by_role("row", name="any other opcode").locator("td").click()
-    assert "true by default when the operand count is 1" in detail(page)
+    path = write_report(save(tmp_path / "<img src=x>'&.py", body))
+    page = reader.visit(path, "tab=Variants").page
+    scripts = page.locator("script").count()
+    assert page.title().startswith("<img src=x>'&.py")
+    assert reader.grid[0][1] == f"{text} 1"
+    reader.open("NOOP", 1)
+    assert reader.pane.startswith(f"NOOP on {text} ")
+    assert f"SchedWriteRes {text}1" in reader.pane
+    assert "<img src=x>'&.py:" in reader.pane
+    for tab in ("Instructions", "Machines", "Findings"):
+        reader.tab(tab)
+        assert text in page.locator("#view").text_content()
+        assert (page.locator("img").count(), page.locator("script").count()) == (0, scripts)
+    reader.type("Opcode", "<img/src=x>")
+    assert "“<img/src=x>”" in reader.text("#pointers")
+
+    # A default that can hold has a row.
+    reader.visit(path, "tab=isShort").open("any other opcode", 1)
+    assert "true by default when the operand count is 1" in reader.pane
 
 
-def test_a_model_without_cpus_has_a_page(visit, tmp_path):
-    assert grid(visit(save(tmp_path / "m.py", 'model = Model("X86")'))) == [["Opcode"]]
-
-
-def test_the_command_writes_the_page_and_spares_the_model(cli, tmp_path):
-    path = save(tmp_path / "m.py", MODEL)
+def test_the_command_writes_the_page_and_spares_the_model(reader, cli, tmp_path):
+    path = save(tmp_path / "m.py", 'model = Model("X86")')
     result = cli("report", "--model", path, "-o", "out.html")
     assert (result.returncode, result.stdout, result.stderr) == (0, "", "")
-    assert "dead-arm" in (tmp_path / "out.html").read_text()
+    assert reader.visit(tmp_path / "out.html").text("#tabs") == "Fusions 0 Findings 0"
     assert cli("report", "--model", path, "-o", path).returncode == 2
-    assert "SchedVar" in path.read_text()
-
-
-@pytest.mark.parametrize("name", ["znver", "exynos_m3"])
-def test_a_cell_is_filled_just_where_the_model_has_a_rule(name):
-    model = load_model(name)
-    *hooks, variants = matrices(model, model.sched_models)
-    for column, sched_model in enumerate(model.sched_models):
-        for matrix in hooks:
-            filled = {row.opcode for row in matrix.rows if row.cells[column]}
-            assert filled == model.hook_opcodes(matrix.title, sched_model)
-        assert {row.opcode for row in variants.rows if row.cells[column]} == set(
-            sched_model.variant_trees
-        )
-
-
-def test_llvm_21s_x86_shows_alder_lakes_empty_column(visit, tmp_path):
-    page = visit(root_td(21, "X86"))
-    assert (tmp_path / "report.html").stat().st_size < 2_000_000
-    heading = page.get_by_role("columnheader", name="AlderlakeP none")
-    assert heading.bounding_box()["x"] < 400
-    head, *rows = grid(page)
-    assert len(rows) > 100
-    assert not any(row[head.index("AlderlakeP none")] for row in rows)
-    haswell = head.index("Haswell 36")
-    page.get_by_role("row", name="VPCMPGTQYrr").locator("td, th").nth(haswell).click()
-    assert "False: no class lists it" in detail(page)
-    page.get_by_role("row", name="VPCMPGTDYrr").locator("td, th").nth(haswell).click()
-    assert "VPCMPGTDYrr" in page.locator(".marked").inner_text()
-    assert "missing-idioms" in page.locator("#findings").inner_text()
+    assert "Model" in path.read_text()

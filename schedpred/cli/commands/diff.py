@@ -14,6 +14,7 @@ class Format(StrEnum):
     text = "text"
     markdown = "markdown"
     json = "json"
+    html = "html"
 
 
 def run(
@@ -50,7 +51,7 @@ def run(
         bool, typer.Option("--cpp", help="Add the unified diff of the generated C++.")
     ] = False,
     whole: Annotated[
-        bool, typer.Option("--all", help="Cut no list short in text and Markdown.")
+        bool, typer.Option("--all", help="Cut no list short in text, Markdown and HTML.")
     ] = False,
     timeout: options.TimeoutOption = 10.0,
     target: options.TargetOption = None,
@@ -68,6 +69,10 @@ def run(
         write_result(formats.as_text(review, paint, whole))
     elif format is Format.markdown:
         write_result(formats.as_markdown(review, whole))
+    elif format is Format.html:
+        from schedpred.view.page_diff import as_html
+
+        write_result(as_html(review, pair, models or [model or ""], base, whole))
     else:
         write_result(formats.as_json(review))
     if not review.comparison.found_nothing():

@@ -14,22 +14,19 @@ def run(
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="FILE.html", help="The page; - for stdout.")
     ],
+    cpu: options.CpuOption = None,
     timeout: options.TimeoutOption = 10.0,
     target: options.TargetOption = None,
     include: options.IncludeOption = None,
     meanings: options.MeaningsOption = None,
     llvm_bin: options.LlvmBinOption = None,
 ) -> None:
-    """Write one HTML page of opcodes against CPUs, with the findings of check."""
+    """Write the model as one HTML page: instruction tables, machines, hooks and findings."""
     from schedpred.check import check_model
     from schedpred.frontend.loading import load_model
     from schedpred.view.report import report
 
-    source = Path(model)
     refuse_to_replace(output, model, target, meanings)
     bound = load_model(model, options.load_options(target, include, meanings, llvm_bin))
-    # A snapshot can name any file, and those that it was made from may have changed since.
-    with_sources = source.suffix.lower() != ".json"
-    findings = check_model(bound, timeout=timeout, llvm_bin=llvm_bin)
-    page = report(bound, source.name, findings, with_sources)
-    write_result(page, output)
+    findings = check_model(bound, timeout=timeout, llvm_bin=llvm_bin, cpus=cpu or ())
+    write_result(report(bound, model, findings, cpu or ()), output)

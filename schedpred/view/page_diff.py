@@ -1,0 +1,76 @@
+"""`diff --format html`: the report's page, with the old and the new scheduling models in pairs."""
+
+from collections.abc import Sequence
+
+from schedpred.diff.page import Item, Review, page_of
+from schedpred.diff.sides import Sides
+from schedpred.support.grouping import group_by
+from schedpred.view.page_columns import Column
+from schedpred.view.page_sources import Sources
+from schedpred.view.report import Data, Page
+from schedpred.view.statements import Statements
+
+# The changes that the table of instructions is about. Hooks have tables of their own.
+_TIMINGS = ("timing", "variant", "itinerary")
+
+
+def as_html(
+    review: Review, sides: Sides, models: Sequence[str], base: str | None, whole: bool
+) -> str:
+    """`models` are the user's names for the two sides, or for the one that both come from."""
+    comparison = review.comparison
+    changes = group_by((each.pairing, each) for each in comparison.changes)
+    one_sided = [*comparison.only_old.opcodes, *comparison.only_new.opcodes]
+    pairings = [
+        each
+        for each in sorted(comparison.pairings, key=lambda each: each.new.casefold())
+        if each in changes or one_sided or comparison.baseline
+    ]
+    old, new = Statements(sides.old), Statements(sides.new)
+    columns = []
+    for each in pairings:
+        before = [comparison.baseline] if comparison.baseline else each.cpus
+        columns.append(Column(old, sides.old.sched_model(before[0]), before, "old"))
+        columns.append(Column(new, sides.new.sched_model(each.cpus[0]), each.cpus, "new"))
+    page = Page([sides.old, sides.new], columns, Sources(models))
+    pairs = []
+    for each in pairings:
+        timings = (change for change in changes.get(each, ()) if change.kind in _TIMINGS)
+        opcodes = {opcode for change in timings for opcode in change.opcodes}
+        pairs.append({"changed": page.numbers(opcodes.union(one_sided))})
+    more = {"pairs": pairs, "changes": _changes(review, page, whole), "start": {"differ": "1"}}
+    return page.render(_title(review, models, base), more)
+
+
+def _title(review: Review, models: Sequence[str], base: str | None) -> str:
+    names = [each.rpartition("/")[2] for each in models]
+    if (baseline := review.comparison.baseline) is not None:
+        return f"{names[0]}: {baseline} → {review.comparison.cpus[0]}"
+    if base is not None:
+        return f"{names[0]}: {base} → work tree"
+    return " → ".join(names) if names[0] != names[1] else f"{names[0]}: old → new"
+
+
+def _changes(review: Review, page: Page, whole: bool) -> Data:
+    said, sources = page_of(review, whole), page.sources
+    baseline = [*filter(None, [review.comparison.baseline])]
+
+    def item(item: Item) -> Data:
+        row = item.row
+        cpus = {cpu for case in row.cases for c in case for cpu in c.cpus} if row else set()
+        return {
+            "text": item.text,
+            "opcodes": page.numbers([*row.opcodes, *row.unavailable] if row else ()),
+            "cpus": [*sorted(cpus), *baseline] if cpus else [],
+            "cases": item.cases,
+        }
+
+    return {
+        "opening": list(map(sources.outline, said.opening)),
+        "sections": [
+            {"heading": sources.split(heading), "items": list(map(item, items))}
+            for heading, items in said.sections
+        ],
+        "closing": list(map(sources.outline, said.closing)),
+        "cpp": review.cpp_diff,
+    }

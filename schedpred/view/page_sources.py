@@ -1,0 +1,100 @@
+"""The places that a page names, relative to their tree, and the declarations that it quotes."""
+
+import linecache
+import os
+import re
+from collections.abc import Hashable, Iterable
+from functools import cache
+from itertools import accumulate
+from pathlib import Path
+from typing import TypeVar
+
+from msgspec import Struct
+
+from schedpred.support.errors import Location
+from schedpred.view.outline import Entry
+
+MOST_SOURCE_LINES = 150
+# A file's number on the page, and a line.
+Place = tuple[int, int]
+# An entry's text, its place, and the entries under it.
+Outline = tuple[str, Place | None, list["Outline"]]
+T = TypeVar("T", bound=Hashable)
+
+_IN_TREE = re.compile(r"(?:.*[/:])?((?:lib/Target|include/llvm)/.+)", re.S)
+# `show` ends a line with its place, after two blanks, and `diff` puts places in parentheses.
+_FILE = r"\.(?:td|py|json)"
+_PLACE = re.compile(rf"  (\S.*{_FILE}):(\d+)$| \(((?:[^()]|\([^()]*\))+{_FILE}):(\d+)\)")
+_PACKAGE = Path(__file__).parents[1]
+
+
+class Numbering(dict[T, int]):
+    """Numbers values as they come, so that the page holds each once."""
+
+    def __missing__(self, value: T) -> int:
+        return self.setdefault(value, len(self))
+
+
+class Quoted(Struct):
+    lines: dict[int, str] = {}
+    # By the first line of a declaration, its last.
+    ends: dict[int, int] = {}
+
+
+class Sources:
+    def __init__(self, models: Iterable[str]) -> None:
+        """`models` are the user's names for them."""
+        paths = [Path(each).resolve() for each in models]
+        self._homes = [*(each.parent for each in paths if each.is_file()), _PACKAGE.parent]
+        # A snapshot can name any file, and those that it was made from may have changed since.
+        self._quotes = all(each.suffix.lower() != ".json" for each in paths)
+        self._files = Numbering[str]()
+        self.quoted: list[Quoted] = []
+        self.place = cache(self._place)
+
+    def names(self) -> list[str]:
+        return [self._relative(file) for file in self._files]
+
+    def _relative(self, file: str) -> str:
+        """The reader has another home folder, and the writer's is none of their business."""
+        if in_tree := _IN_TREE.fullmatch(file):
+            return in_tree[1]
+        if not (path := Path(file)).is_absolute() and not path.exists():
+            return file
+        path = path.resolve()
+        home = next(filter(path.is_relative_to, self._homes), None)
+        return path.name if home is None else os.path.relpath(path, home)
+
+    def _place(self, location: Location | None) -> Place | None:
+        if location is None or not location.file:
+            return None
+        if (number := self._files[location.file]) == len(self.quoted):
+            self.quoted.append(Quoted())
+        if self._quotes and location.line and (lines := _declaration_at(location)):
+            self.quoted[number].lines.update(enumerate(lines, location.line))
+            self.quoted[number].ends[location.line] = location.line + len(lines) - 1
+        return number, location.line
+
+    def outline(self, entry: Entry) -> Outline:
+        text, places = self.split(entry.text)
+        return text, next(iter(places), None), list(map(self.outline, entry.children))
+
+    def split(self, text: str) -> tuple[str, list[Place | None]]:
+        """A line without its places, and those."""
+        found = (Location(m[1] or m[3], int(m[2] or m[4])) for m in _PLACE.finditer(text))
+        return _PLACE.sub("", text), list(map(self.place, found))
+
+
+def _declaration_at(location: Location) -> list[str]:
+    """From this line to the one that closes its brackets."""
+    start = location.line - 1
+    lines = linecache.getlines(location.file)[start : start + MOST_SOURCE_LINES]
+    opening, closing = ("([{", ")]}") if location.file.endswith(".py") else ("([{<", ")]}>")
+    code = (line.partition("//")[0].replace("->", "") for line in lines)
+    steps = (sum(map(line.count, opening)) - sum(map(line.count, closing)) for line in code)
+    for end, depth in enumerate(accumulate(steps), 1):
+        # A def's parents may start on the next line.
+        if depth <= 0 and not lines[end - 1].rstrip().endswith(":"):
+            lines = lines[:end]
+            break
+    return [line.rstrip().expandtabs(4) for line in lines]
