@@ -32,6 +32,7 @@ from schedpred.interpret.phrasing import count
 from schedpred.query.answers import Evaluator
 from schedpred.sema.availability import Availability
 from schedpred.sema.binding import BoundModel
+from schedpred.sema.inert_hooks import why_inert
 from schedpred.sema.resolver import ClassTree
 from schedpred.sema.sched_model import SchedModel
 from schedpred.smt.solver import DEFAULT_TIMEOUT
@@ -58,8 +59,21 @@ def compare_models(
     shared = {cpu: (cpu, cpu) for cpu in sorted(described[1]) if cpu in described[0]}
     differ = _Differ(old, new, shared, timeout)
     result = differ.compare()
+    for change in result.changes:
+        if change.kind == "hook" and change.cpus:
+            change.inert = _why_inert(new, change)
     differ.add_one_sided(*(sorted(set(each) - set(shared)) for each in described))
     return result
+
+
+def _why_inert(model: BoundModel, change: Change) -> str:
+    """Only if that holds of all its CPUs and opcodes."""
+    reasons = [
+        why_inert(model, sched_model, change.subject, opcode)
+        for sched_model in dict.fromkeys(map(model.sched_model, change.cpus))
+        for opcode in change.opcodes
+    ]
+    return reasons[0] if reasons and all(reasons) else ""
 
 
 def compare_cpus(

@@ -80,6 +80,7 @@ def _json_change(change: Change, example: Shown | None, impact: Impact | None) -
         "example": example,
         "rests_on": change.rests_on,
         "usual": change.usual,
+        **({"inert": change.inert} if change.inert else {}),
         **({"on": impact.of([change])} if impact else {}),
     }
 

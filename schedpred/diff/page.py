@@ -67,6 +67,8 @@ def page_of(review: Review, whole: bool) -> Page:
     def details(case: list[Change]) -> Iterator[tuple[str, str]]:
         if example := examples[case[0]]:
             yield "example", example.assembly or example.text
+        if case[0].inert:
+            yield "no effect in llvm-mca", case[0].inert
         for code in case[0].rests_on:
             yield "rests on opaque C++", " ".join(code.split())
         if review.impact and (tally := review.impact.of(case)) != Tally():

@@ -113,6 +113,8 @@ class Change(Struct, kw_only=True, eq=False, dict=True):
     rests_on: Sequence[str] = ()
     # False if it takes an unpredictable encoding, an added implicit operand or the like.
     usual: bool = True
+    # For a hook, why its answers have no effect in llvm-mca, if they have none.
+    inert: str = ""
     # A large comparison shows few of its changes in full, and an example costs a solver's time.
     find_witness: Callable[[], Witness]
 

@@ -50,6 +50,10 @@ class Definitions:
             return None
         found = [each for each in self.aliases[item.name] if each.through in ("", search)]
         self._check_single(item, "aliases", found)
+        if found and isinstance(item, ast.SchedWrite) != isinstance(found[0].alias, ast.SchedWrite):
+            raise NoClassError(
+                f"of {item.name} and its alias, one is a read and one a write", *found
+            )
         return found[0] if found else None
 
     def definition(self, item: ast.SchedReadWrite) -> list[Node]:

@@ -177,3 +177,21 @@ def test_a_kept_result_follows_the_text_and_the_options(cli, llvm, tmp_path):
     assert lines("--cpu", "little") == []
     save_mini(tmp_path, "\n" + faulty)
     assert lines() == [line_of("def Big_9cyc") + 1]
+
+
+def test_eval_and_diff_say_that_a_move_is_not_eliminated(cli, llvm, tmp_path):
+    without_file = MINI.replace("[GPR], [1], [1]", "[GPR]")
+    save_mini(tmp_path, without_file).rename(tmp_path / "Old.td")
+    save_mini(tmp_path, without_file.replace(RULES, RULES + MOVES))
+    reason = "no RegisterFile of BigModel allows move elimination for it"
+    move = ["--cpu", "big", "--input", "mir", "-e", "$r0 = MOV $r1"]
+    assert reason in cli("eval", "-m", "Mini.td", "--llvm-bin", llvm.bin, *move).stdout
+    sides = ["diff", "Old.td", "Mini.td", "--llvm-bin", llvm.bin]
+    assert reason in cli(*sides).stdout
+    [change] = json.loads(cli(*sides, "--format", "json").stdout)["changes"]
+    assert change["inert"] == reason
+
+
+def test_a_write_with_a_read_as_its_alias_is_one_error(found):
+    [finding] = found("SchedAlias<WriteMul, Big_3cyc>", "SchedAlias<WriteMul, NoReadAdvance>")
+    assert (finding.rule, finding.line) == ("build-error", line_of("def : SchedAlias<WriteMul"))

@@ -32,6 +32,11 @@ def _fault(
         causes=[
             ("build", sched_model, message),
             *(("lost", each.identity) for each in places[:1] if isinstance(each, ast.InstRW)),
+            *(
+                ("rejected at", each.location)
+                for each in places
+                if isinstance(each, ast.SchedAlias)
+            ),
         ],
         notes=[Problem(f"this {type(n).__name__} is involved", n.location) for n in places[1:]],
     )
@@ -195,6 +200,7 @@ def find(survey: Survey) -> Iterator[Fault]:
                 subject=each.message,
                 records=[model.target.name],
                 affected=[],
+                causes=[("rejected at", each.location)],
                 notes=[Problem(note.message, note.location) for note in each.notes],
             )
     # An edit to one model can make another's overlaps illegal, or make it incomplete.
