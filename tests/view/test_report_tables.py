@@ -145,8 +145,11 @@ def test_a_narrow_window_says_that_more_columns_follow(reader, trio):
     assert page.locator(".place span").evaluate_all(
         "(parts) => parts.length > 0 && parts.every((part) => part.getClientRects().length === 1)"
     )
-    more.click()
-    more.wait_for(state="hidden")
+    for _ in range(2):
+        said = more.inner_text()
+        more.click()
+        page.get_by_role("button", name=said, exact=True).wait_for(state="hidden")
+    assert not more.is_visible()
     last = page.get_by_role("columnheader", name="WideP2").bounding_box()
     assert last["x"] + last["width"] <= page.locator("#pane").bounding_box()["x"]
 
