@@ -24,6 +24,8 @@ with atheris.instrument_imports(include=["schedpred.frontend.td"]):
 
 TOY = Path(__file__).parents[1] / "tests" / "data" / "toy" / "Toy.td"
 HEAD = b"\n------------- Defs -----------------\n"
+UNREAD = {"ValueType", "LLVMType", "SDTypeProfile", "IIT_Base", "AMDGPUSampleVariant", "CondCode"}
+UNREAD |= {"IntrinsicProperty", "TexVector", "SDNodeProperty", "AMDGPUDimProps", "ValidationEvent"}
 
 
 def toy_records():
@@ -31,7 +33,7 @@ def toy_records():
     tool = find_tool("llvm-tblgen")
     include = Path(tool).resolve().parents[1] / "include"
     text = subprocess.check_output([tool, "-I", TOY.parent, "-I", include, TOY])
-    kept = {each.name for each in read_dump([text])[0]}
+    kept = {each.name for each in read_dump([text])[0] if UNREAD.isdisjoint(each.classes)}
     return [
         b"def %b {\t// %b%b\n}\n" % (each.name.encode(), " ".join(each.classes).encode(), each.body)
         for each in read_records([text])

@@ -95,7 +95,7 @@ def encode(model: Model) -> bytes:
             if (value := getattr(node, name)) != default or isinstance(value, Node)
         }
         if isinstance(node, ast.Deferred):
-            fields["section"] = [each.identity for each in deferred].index(node.identity)
+            fields = {"section": [each.identity for each in deferred].index(node.identity)}
         return _StoredNode(
             type(node).__name__,
             node.record,
@@ -270,7 +270,7 @@ class _Nodes:
             children.append(self._node(reference.node, own))
             return children[-1]
 
-        fields: dict[str, Any] = row.fields
+        fields: dict[str, Any] = dict(row.fields)
         for name, value in fields.items():
             if type(value) is list:
                 fields[name] = tuple([child(v) if type(v) is _Reference else v for v in value])

@@ -190,6 +190,9 @@ class Sched(Rule, frozen=True):
 class Deferred(Node, frozen=True):
     """Stands for declarations that are loaded on first use. No predicate is among them."""
 
+    # It leads back to the model. Python collects such a cycle only through a field of a Struct.
+    load: object
+
     @classmethod
     def loading(
         cls,
@@ -201,9 +204,9 @@ class Deferred(Node, frozen=True):
 
         If it holds only some `kinds` of node, it stays unloaded until one of those is wanted.
         """
-        node = cls().mark("", None)
+        node = cls(cache(load)).mark("", None)
         version = object() if version is None else version
-        vars(node).update(load=cache(load), version=version, kinds=kinds)
+        vars(node).update(version=version, kinds=kinds)
         return node
 
     @classmethod
@@ -221,7 +224,8 @@ class Deferred(Node, frozen=True):
 
     @property
     def content(self) -> Sequence[Node]:
-        content: Sequence[Node] = vars(self)["load"]()
+        assert callable(self.load)
+        content: Sequence[Node] = self.load()
         return content
 
     def __eq__(self, other: object) -> bool:
@@ -231,6 +235,9 @@ class Deferred(Node, frozen=True):
 
     def __hash__(self) -> int:
         return 0
+
+    def spell(self, child: Callable[[Node], str] | None = None, most: int | None = None) -> str:
+        return "Deferred()"
 
 
 def same_versions(*sides: Iterable[Node]) -> bool:

@@ -1,5 +1,6 @@
 """Files of each snapshot format, written once and never again: every later release opens them."""
 
+import gc
 import json
 
 import pytest
@@ -7,9 +8,11 @@ import pytest
 from schedpred import Inst, ast
 from schedpred.emit.td.writer import emit_tablegen
 from schedpred.frontend.loading import load_model
+from schedpred.frontend.td.sources import Sources
 from schedpred.query.answers import Evaluator
 from schedpred.sema.sched_class import Advance, ResourceUse, SchedClass, Status
 from schedpred.support.errors import SchedpredError
+from schedpred.target.description import Target
 from support.libllvm import HERE
 
 DATA = HERE.parent / "data"
@@ -92,3 +95,14 @@ def test_a_damaged_section_is_refused_when_it_is_read(tmp_path, kind, field, val
 def test_a_huge_count_of_inst_rws_is_all_of_them(tmp_path):
     model = with_field(tmp_path, "InstRWOrder", "counts", [1 << 70])
     assert model.sched_model("big").resolve("ROR").leaves[0].sched_class.status is Status.INVALID
+
+
+@pytest.mark.parametrize("source", ["kite-format-2.json", "kite/Kite.td"])
+def test_a_model_is_freed_with_its_sections(llvm, source):
+    def left_after_a_load():
+        load_model(DATA / source).sched_model("big").resolve("ADD")
+        gc.collect()
+        return sum(isinstance(each, Target | Sources) for each in gc.get_objects())
+
+    # The first node of each kind stays, as the prototype of the others.
+    assert left_after_a_load() == left_after_a_load()

@@ -105,26 +105,35 @@ class _OpcodeLocations(Mapping[str, Location]):
         return sum(1 for _ in self)
 
 
+class _Places:
+    """Nodes hold on to this, so it must not lead back to them: Python would not free that cycle."""
+
+    def __init__(self, database: Database, patch: Patch, sources: Sources) -> None:
+        self._patch = patch
+        self._tags = Tags(database.tag_lines, sources.contents)
+        self.real_path = cache(sources.real_path)
+        self.records = StoredRecords([*database.groups, *patch.groups], self._locate)
+        self._defms = Defms(self.records, sources.contents, self.place)
+
+    def place(self, name: str) -> Location | None:
+        """With its file under the name that includes it, which is the same wherever the tree is."""
+        return self._patch.places.get(name) or self._patch.moved(self._tags.locate(name))
+
+    def _locate(self, name: str) -> Location | None:
+        place = self._defms.place(name)
+        return place and Location(self.real_path(place.file), place.line)
+
+
 class _Builder:
     def __init__(self, database: Database, patch: Patch, sources: Sources, key: str) -> None:
         self._database = database
         self._patch = patch
         self._sources = sources
         self._key = key
-        self._tags = Tags(database.tag_lines, sources.contents)
-        self._real_path = cache(sources.real_path)
-        self._records = StoredRecords([*database.groups, *patch.groups], self._locate)
-        self._defms = Defms(self._records, sources.contents, self._place)
+        self._places = _Places(database, patch, sources)
+        self._records = self._places.records
         self._nodes = Declarations(self._records, database.target.opcodes)
         self._filing = Filing(self._records, database.defaults, self._nodes)
-
-    def _place(self, name: str) -> Location | None:
-        """With its file under the name that includes it, which is the same wherever the tree is."""
-        return self._patch.places.get(name) or self._patch.moved(self._tags.locate(name))
-
-    def _locate(self, name: str) -> Location | None:
-        place = self._defms.place(name)
-        return place and Location(self._real_path(place.file), place.line)
 
     @contextmanager
     def placing_errors(self) -> Iterator[None]:
@@ -133,7 +142,7 @@ class _Builder:
         except RecordError as error:
             raise self._records.placed(error) from error
         except SchedpredError as error:
-            root = Location(self._real_path(self._sources.root.name))
+            root = Location(self._places.real_path(self._sources.root.name))
             placed = (Problem(e.message, e.location or root, e.notes) for e in error.problems)
             raise SchedpredError(*placed) from error
 
@@ -151,7 +160,7 @@ class _Builder:
 
     def _as_written(self, found: Iterable[Record]) -> list[Any]:
         names = [each.name for each in found if each.name not in STOCK]
-        names.sort(key=lambda name: self._place(name) or Location(""))
+        names.sort(key=lambda name: self._places.place(name) or Location(""))
         return list(map(self._nodes.node, names))
 
     def model(self, flags: Mapping[str, tuple[str, ...]]) -> Model:
@@ -197,7 +206,7 @@ class _Builder:
             fusions=import_fusions(records, self._nodes, target),
         )
         vars(model)["_location"] = Location(str(self._sources.root))
-        paths = map(self._real_path, self._sources.contents)
+        paths = map(self._places.real_path, self._sources.contents)
         vars(model)["_sources_key"] = self._key, *paths
         target.imported_with(model)
         return model
