@@ -101,7 +101,8 @@ def test_a_huge_count_of_inst_rws_is_all_of_them(tmp_path):
 def test_a_model_is_freed_with_its_sections(llvm, source):
     def left_after_a_load():
         load_model(DATA / source).sched_model("big").resolve("ADD")
-        gc.collect()
+        while gc.collect():  # Freeing one cycle may set another loose.
+            pass
         return sum(isinstance(each, Target | Sources) for each in gc.get_objects())
 
     # The first node of each kind stays, as the prototype of the others.
