@@ -1,6 +1,6 @@
 """Fuzzes the short parse of an edited .td file, with the full parse as its judge.
 
-python fuzz/fuzz_edits.py -max_total_time=600 -timeout=60
+python fuzz/fuzz_edits.py -max_total_time=600 -timeout=60 -len_control=0 -max_len=200
 """
 
 import os
