@@ -70,7 +70,10 @@ def of_resources(old: Leaf, new: Leaf, names: Mapping[str, str]) -> Difference:
     """Shows the resources that the writes list, or where those agree, the ones that they imply."""
     listed = [_held(leaf, _listed(leaf)) for leaf in (old, new)]
     if (was := renamed_uses(listed[0], names)) != set(listed[1]):
-        return Difference("resources", _spelled(was), _spelled(listed[1]))
+        # What both hold is left out, unless that would make a side look as if it held nothing.
+        common = was.intersection(listed[1])
+        common = set() if common in (was, set(listed[1])) else common
+        return Difference("resources", _spelled(was - common), _spelled(set(listed[1]) - common))
     before, after = (
         renamed_uses(old.sched_class.resources, names),
         set(new.sched_class.resources or ()),

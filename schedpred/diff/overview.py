@@ -84,12 +84,13 @@ def _tally(pairing: Pairing, rows: Sequence[Row]) -> str:
         ]
         how = ", ".join(f"{number:,} {word}" for number, word in ways)
         opcodes = count(len(trends), "opcode")
-        if len(ways) > 1:
-            parts.append(f"{opcodes} change ({how})")
-        elif counts[Trend.NEITHER.value]:
-            parts.append(f"{opcodes} {'changes' if len(trends) == 1 else 'change'}")
-        else:
+        change_verb = "changes" if len(trends) == 1 else "change"
+        if counts.keys() in ({Trend.SLOWER.value}, {Trend.FASTER.value}):
             parts.append(f"{opcodes} {ways[0][1]}")
+        elif counts.keys() == {Trend.NEITHER.value}:
+            parts.append(f"{opcodes} {change_verb}")
+        else:
+            parts.append(f"{opcodes} {change_verb} ({how})")
     if unavailable:
         parts.append(
             f"{len(unavailable):,} more that the CPUs cannot run"

@@ -54,7 +54,7 @@ class Page(Struct):
 
 def page_of(review: Review, whole: bool) -> Page:
     comparison = review.comparison
-    sections = sections_of(comparison)
+    sections = sections_of(comparison, joined=not whole)
     name_models = len({each for section in sections for each in section.pairings}) > 1
     # Where there are too many, those that reach the most opcodes are shown, in the same order.
     by_reach = sorted(sections, key=lambda each: (each.move is None, -_reach(each)))
@@ -99,11 +99,15 @@ def page_of(review: Review, whole: bool) -> Page:
     closing = [*overview.renames(comparison, whole), *overview.caveats(comparison, whole)]
     if left_out := len(sections) - len(shown):
         closing.insert(0, Entry(f"... and {count(left_out, 'more edit')}; --all shows them."))
+    opening = overview.opening(comparison, sections, whole)
+    closing += _impact(review.impact)
+    has_changes = comparison.changes or comparison.fusions.changes
+    (closing if has_changes else opening).extend(overview.verdict(comparison))
     return Page(
-        overview.opening(comparison, sections, whole),
+        opening,
         [(wording.heading(s, comparison, name_models), items(s, rows)) for s, rows in shown]
         + _fusions(review),
-        [*closing, *_impact(review.impact), *overview.verdict(comparison)],
+        closing,
     )
 
 

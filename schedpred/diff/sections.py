@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Sequence
 from functools import cached_property
+from itertools import chain
 
 from msgspec import Struct
 
@@ -9,6 +10,8 @@ from schedpred import ast
 from schedpred.diff.results import SCHED_MODEL, Change, Comparison, Pairing, Root, Trend
 from schedpred.support.errors import Location
 from schedpred.support.grouping import group_by
+
+LEAST_JOINED = 3
 
 
 class Row(Struct, eq=False):
@@ -42,7 +45,7 @@ def counted(groups: Iterable[Row]) -> tuple[set[str], set[str]]:
     return available, {opcode for row in rows for opcode in row.unavailable} - available
 
 
-def sections_of(comparison: Comparison) -> list[Section]:
+def sections_of(comparison: Comparison, joined: bool = True) -> list[Section]:
     """Moves come first, and then the edits in the order of their files and lines."""
 
     def key(change: Change) -> Hashable:
@@ -53,16 +56,46 @@ def sections_of(comparison: Comparison) -> list[Section]:
     sections, idioms = [], _idioms(comparison.changes)
     # The heading of a move already says which models it is between.
     listed = (each for each in comparison.changes if each.differences[0].what != SCHED_MODEL)
-    for shared, changes in group_by((key(each), each) for each in listed).items():
-        move = shared if isinstance(shared, Pairing) else None
+    groups = list(group_by((key(each), each) for each in listed).values())
+    for changes in _joined(groups) if joined else groups:
+        move = changes[0].pairing if changes[0].pairing and changes[0].pairing.moved else None
         roots = [] if move else list(dict.fromkeys(r for each in changes for r in each.roots))
         if rows := _rows(changes, idioms):
             sections.append(Section(roots, move, rows))
     return sorted(sections, key=_position)
 
 
+def _joined(groups: list[list[Change]]) -> list[list[Change]]:
+    """One `let` or multiclass moves many records alike, and reads best as one edit."""
+
+    def effect(changes: list[Change]) -> Hashable:
+        moves = {
+            (each.what, each.trend, each.cycles if each.what == "latency" else 0)
+            if each.trend
+            else each
+            for change in changes
+            for each in change.differences
+        }
+        files = {
+            (r.location and r.location.file, r.removed) for each in changes for r in each.roots
+        }
+        return frozenset(moves), frozenset(files), frozenset(each.pairing for each in changes)
+
+    def is_plain(changes: list[Change]) -> bool:
+        return all(
+            each.roots and each.kind in ("timing", "variant", "itinerary") for each in changes
+        )
+
+    alike = group_by((effect(g) if is_plain(g) else n, g) for n, g in enumerate(groups)).values()
+    return [
+        changes
+        for same in alike
+        for changes in (same if len(same) < LEAST_JOINED else [list(chain(*same))])
+    ]
+
+
 def _position(section: Section) -> tuple[bool, list[Location]]:
-    return section.move is None, [root.location or Location("") for root in section.roots]
+    return section.move is None, sorted(root.location or Location("") for root in section.roots)
 
 
 def _wording(change: Change) -> Hashable:

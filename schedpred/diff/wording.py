@@ -26,7 +26,7 @@ def heading(section: Section, comparison: Comparison, name_models: bool) -> str:
     if section.move is not None:
         title = move_title(section.move, comparison)
     else:
-        title = some([_edit(*each) for each in _places(section.roots).items()], 2)
+        title = some(_edits(section.roots), 2)
         names = [root.record for root in section.roots]
         if name_models and len(section.pairings) == 1 and section.pairings[0].new not in names:
             title = f"{title} in {section.pairings[0].new}"
@@ -36,14 +36,18 @@ def heading(section: Section, comparison: Comparison, name_models: bool) -> str:
     return f"{title}: {opcode_count(available, unavailable)}"
 
 
-def _places(roots: Sequence[Root]) -> dict[tuple[Location | None, bool], list[str]]:
-    return group_by(((root.location, root.removed), root.record) for root in roots)
-
-
-def _edit(where: tuple[Location | None, bool], records: list[str]) -> str:
-    location, removed = where
-    text = some(list(dict.fromkeys(records)), 2) + (" no longer applies" if removed else "")
-    return f"{text} ({place(location)})" if location else text
+def _edits(roots: Sequence[Root]) -> list[str]:
+    """One for each file, with the lines in it."""
+    ordered = sorted(roots, key=lambda root: (root.location or Location(""), root.record))
+    files = group_by(((r.location and r.location.file, r.removed), r) for r in ordered)
+    edits = []
+    for (_, removed), own in files.items():
+        text = some(list(dict.fromkeys(root.record for root in own)), 2)
+        text += " no longer applies" if removed else ""
+        if places := list(dict.fromkeys(root.location for root in own if root.location)):
+            text += f" ({some([place(places[0]), *(str(each.line) for each in places[1:])], 8)})"
+        edits.append(text)
+    return edits
 
 
 def move_title(pairing: Pairing, comparison: Comparison) -> str:

@@ -93,9 +93,7 @@ def test_renames_are_noted_and_are_no_change(patched):
     assert renamed["WideModel"]["SchedReadWrite"]["WideWriteMAC"] == "W_MAC"
     assert renamed["OldModel"] == {"itinerary unit": {"OldALU": "Adder"}}
     assert renamed["ThinModel"] == {"model": {"SlimModel": "ThinModel"}}
-    assert re.search(
-        r"No change; 6 CPUs compared.\nCompared: the classes and itin", text_of(result)
-    )
+    assert text_of(result).startswith("No change; 6 CPUs compared.\nCompared: the classes and itin")
 
 
 def test_a_slip_amid_renames_stands_alone(patched):
@@ -160,6 +158,13 @@ def test_the_machine_and_itineraries(patched):
     assert changes["itinerary", "IIC_Mul"]["new"]["operand_cycles"] == [6, 1, 1]
     section = "SlimInt (TrioSchedSlim.td:8) in SlimModel: 3 opcodes\n  NumUnits 2 -> 4\n"
     assert f"{section}  ADD, SUB, XOR: RThroughput 0.5 -> 0.25\n" in text_of(result)
+
+
+def test_the_records_under_one_let_share_a_section(patched):
+    start, end = "  def : WriteRes<WriteALU, [WideP012]>;", "  def : ReadAdvance<ReadLate, 2>"
+    result = patched((start, f"let NumMicroOps = 2 in {{{start}"), (end, f"}}{end}"))
+    assert "(TrioSchedWide.td:22, 23, 24, 25): " in text_of(result)
+    assert text_of(result, whole=True).count("(TrioSchedWide.td:") >= 4
 
 
 def test_opcodes_that_the_cpu_cannot_run_are_counted_apart(patched):
