@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from support.libllvm import llvm_tree
+from support.libllvm import llvm_tree, tool
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -24,12 +24,32 @@ def shows(printed, expected):
     return re.fullmatch("".join(lines), printed)
 
 
-def run_page(page, folder, with_tree):
-    """Blocks that name $LLVM, the `llvm` folder of LLVM 21's sources, run only `with_tree`."""
+def needs(block):
+    """$LLVM is the `llvm` folder of LLVM 21's sources. A bare `llvm/` is in a clone of LLVM 22."""
+    return "tree" if "$LLVM" in block else "clone" if re.search(r"[ =]llvm/", block) else None
+
+
+def make_clone(folder):
+    tree = llvm_tree(22)
+    for part in (
+        "include",
+        "utils",
+        "lib/Target/X86",
+        "test/tools/llvm-mca/X86/Znver4",
+        "../cmake",
+    ):
+        shutil.copytree(tree / part, (folder / "llvm" / part).resolve())
+    git = [tool("git"), "-C", folder, "-c", "user.name=t", "-c", "user.email=t@example.com"]
+    for command in (["init", "-q"], ["add", "."], ["commit", "-qm", "Copy"]):
+        subprocess.run([*git, *command], check=True)
+
+
+def run_page(page, folder, given=None):
+    """Runs the blocks that need just what is `given`."""
     for name in ("examples", "models"):
         shutil.copytree(ROOT / name, folder / name)
     for language, text in BLOCK.findall(page.read_text()):
-        if ("$LLVM" in text) != with_tree:
+        if needs(text) != given:
             continue
         if language == "python":
             subprocess.run([sys.executable, "-c", text], cwd=folder, check=True)
@@ -42,20 +62,32 @@ def run_page(page, folder, with_tree):
             assert shows(printed, expected), f"$ {command}\n{printed}"
 
 
-def pages_with(mark):
-    found = [p for p in PAGES if mark in p.read_text() and p.name not in TESTED_ELSEWHERE]
+def pages_that_need(given):
+    found = [
+        page
+        for page in PAGES
+        if page.name not in TESTED_ELSEWHERE
+        and any(needs(text) == given for _, text in BLOCK.findall(page.read_text()))
+    ]
     return pytest.mark.parametrize("page", found, ids=lambda page: page.name)
 
 
-@pages_with("```")
+@pages_that_need(None)
 def test_examples(llvm, page, tmp_path, command_on_path):
-    run_page(page, tmp_path, with_tree=False)
+    run_page(page, tmp_path)
 
 
-@pages_with("$LLVM")
+@pages_that_need("tree")
 def test_examples_on_llvms_sources(llvm, page, tmp_path, command_on_path, monkeypatch):
     monkeypatch.setenv("LLVM", str(llvm_tree(21)))
-    run_page(page, tmp_path, with_tree=True)
+    run_page(page, tmp_path, "tree")
+
+
+@pages_that_need("clone")
+def test_examples_in_a_clone_of_llvm(llvm, page, tmp_path, command_on_path, monkeypatch):
+    monkeypatch.setenv("PATH", f"{os.environ['PATH']}{os.pathsep}{llvm.bin}")
+    make_clone(tmp_path / "llvm-project")
+    run_page(page, tmp_path / "llvm-project", "clone")
 
 
 def test_another_output_is_noticed():
