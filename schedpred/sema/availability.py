@@ -12,6 +12,8 @@ from schedpred.target.meanings import Meanings, builtin_meanings
 Answer = bool | None
 # The triple sets these features, and not the CPU: "64bit-mode", "thumb-mode".
 _MODE_SUFFIX = "-mode"
+# Far more than any real CondString has, and few enough to read by recursion.
+_MOST_PARENTHESES = 64
 _GETTER = re.compile(r"\w+(?:->|\.)(\w+)\(\)")
 _TOKEN = re.compile(r"&&|\|\||[()]")
 
@@ -76,7 +78,7 @@ class Availability:
             elif predicate := self._target.predicates.get(name):
                 if predicate.assembler:
                     answer = _can_be(True, predicate.assembler, features)
-                else:
+                elif predicate.code.count("(") <= _MOST_PARENTHESES:
                     answer = self._code(predicate.code, features)
             self._answers[cpu, name] = answer
         return self._answers[cpu, name]

@@ -38,6 +38,7 @@ def test_an_imported_target(target):
         (Predicate("(Subtarget->hasNew() || Subtarget->hasOld()) && (STI.hasL1())"), True),
         (Predicate("(a) == (b)"), None),
         (Predicate(""), True),
+        (Predicate("(" * 2000 + "Subtarget->hasOld()" + ")" * 2000), None),
         (Predicate("", ("all_of", ("not", "old"))), False),
         (Predicate("", ("any_of", "new", ("all_of", "old", "l1"))), True),
         (Predicate("", ("all_of", "wide-mode")), True),

@@ -8,6 +8,7 @@ from schedpred.check.rule import Rule
 from schedpred.check.survey import Survey
 from schedpred.language.node import Node
 from schedpred.sema.binding import BoundModel, SchedModel
+from schedpred.sema.definitions import Definitions
 from schedpred.sema.resolver import ClassTree, Leaf
 from schedpred.sema.sched_class import Status
 from schedpred.support.errors import Problem
@@ -42,12 +43,29 @@ def _fault(
     )
 
 
+def _trivially_defined(definitions: Definitions) -> set[str]:
+    """The reads and writes in which nothing can be wrong. RISC-V has thousands on each model."""
+    return {
+        name
+        for name, (first, *others) in definitions.defining.items()
+        if not others and name not in definitions.aliases
+        if isinstance(first, ast.ReadAdvance)
+        or not (first.resources or first.release_at_cycles or first.acquire_at_cycles)
+    }
+
+
 def _rejected_classes(model: BoundModel, sched_model: SchedModel) -> Iterator[Fault]:
     """llvm-tblgen derives a class for each SchedRW too, even where InstRWs replace them all."""
     resolver, members = sched_model.resolver, model.lowering.members
+    trivial = _trivially_defined(sched_model.definitions)
+
+    def is_trivial(item: Node) -> bool:
+        return type(item) in (ast.SchedWrite, ast.SchedRead) and item.record in trivial
+
     trees: list[tuple[ClassTree, Iterable[str]]] = [
         (resolver.resolve_by(each, next(iter(opcodes))), opcodes)
         for each in sched_model.definitions.of(ast.Sched)
+        if each.itinerary or not all(map(is_trivial, each.children))
         if (opcodes := members(each.opcodes))
     ]
     bound = group_by((each.identity, opcode) for opcode, each in resolver.inst_rws.items())
