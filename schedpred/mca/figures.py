@@ -1,6 +1,7 @@
 """What llvm-mca makes of an instruction's scheduling class."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from fractions import Fraction
 from functools import cache
 
@@ -98,24 +99,32 @@ class Figures:
         self._pseudo = cache(lambda opcode, state: vtype.pseudo_for(target, opcode, state))
         self._tests = cache(self._list_tests)
         self._plain = Memo(self._plain_row)
+        # By the number of an instruction.
+        self._prepared: list[Row | None] = []
         self._row = cache(self._make_row)
         self._outcome = cache(self._find_outcome)
         self._pressure = cache(self._spread)
 
+    def prepare(self, listing: Listing) -> None:
+        """Finds the rows of the new instructions. A fault counts only once `rows` asks for one."""
+        start = len(self._prepared)
+        self._prepared += map(self._plain.__getitem__, listing.opcodes[start:])
+        for number in range(start, len(self._prepared)):
+            if self._prepared[number] is None:
+                with suppress(SchedpredError):
+                    row = self._row_of(listing[number], "")
+                    self._prepared[number] = row if isinstance(row, Row) else None
+
     def rows(self, listing: Listing, numbers: Sequence[int]) -> list[Row | Unsupported]:
-        plain = map(self._plain.__getitem__, map(listing.opcodes.__getitem__, numbers))
-        return [
-            row or self._row_of(listing[number], "")
-            for number, row in zip(numbers, plain, strict=True)
-        ]
+        return [self._prepared[each] or self._row_of(listing[each], "") for each in numbers]
 
     def rows_under(
         self, listing: Listing, numbers: Sequence[int], vtypes: Sequence[vtype.VType]
     ) -> list[Row | Unsupported]:
         @cache
         def row(number: int, state: vtype.VType) -> Row | Unsupported:
-            pseudo = self._pseudo(opcode := listing.opcodes[number], state)
-            return (not pseudo and self._plain[opcode]) or self._row_of(listing[number], pseudo)
+            pseudo = self._pseudo(listing.opcodes[number], state)
+            return (not pseudo and self._prepared[number]) or self._row_of(listing[number], pseudo)
 
         return list(map(row, numbers, vtypes))
 

@@ -9,7 +9,7 @@ import re
 import sys
 from array import array
 from bisect import bisect_left
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property
 from itertools import accumulate, chain, count, pairwise, repeat, starmap
@@ -49,7 +49,10 @@ class Listing:
     `failed` says whether a line did not assemble. llvm-mc's reasons have then been printed.
     """
 
-    def __init__(self, source: Source, subtarget: Subtarget) -> None:
+    def __init__(
+        self, source: Source, subtarget: Subtarget, meanwhile: Callable[["Listing"], None]
+    ) -> None:
+        """`meanwhile` gets the instructions so far, to work on while llvm-mc prints more."""
         self.name = source.name
         self._subtarget = subtarget
         self._blocks = list(source.blocks())
@@ -76,7 +79,7 @@ class Listing:
         self._operands: list[str] = []
         arguments = subtarget.arguments(self.containing("_syntax"))
         with subtarget.mc.run(script.entries, *arguments) as run:
-            self._collect(run.output())
+            self._collect(run.output(), meanwhile)
             self.failed = run.failed
             if self.failed and not _DIAGNOSTIC.search(run.diagnostics()):
                 raise run.failure()
@@ -137,7 +140,7 @@ class Listing:
         entries = self._script.entry_of_line
         return dict(zip(reversed(entries), range(len(entries), 0, -1), strict=True))
 
-    def _collect(self, output: Iterable[str]) -> None:
+    def _collect(self, output: Iterable[str], meanwhile: Callable[["Listing"], None]) -> None:
         """The markers of the input's own lines come in order; any other is in a macro's body."""
         in_order = bytearray(len(self._script.entries))
         owner = latest = 0
@@ -157,6 +160,7 @@ class Listing:
                 self.encodings += encodings
                 self.opcodes += map(sys.intern, opcodes)
                 self._operands += operands
+                meanwhile(self)
 
     def _pass_on(self, diagnostics: str) -> None:
         """With the input's own line numbers. A repeated line is reported once."""

@@ -38,7 +38,7 @@ def instruction_tables(model: BoundModel, flags: Flags, llvm_bin: Path | None) -
     subtarget = Subtarget(model.target, flags, llvm_bin)
     figures = Figures(model, subtarget, flags)
     with open_source(Path(flags.input), "") as source:
-        listing = Listing(source, subtarget)
+        listing = Listing(source, subtarget, figures.prepare)
     if (
         listing.failed
         and subtarget.release.stops_at_parse_errors
