@@ -46,6 +46,8 @@ class Fault(Struct, kw_only=True, eq=False):
     notes: Sequence[Problem] = ()
     witness: Witness | None = None
     pair_witness: PairWitness | None = None
+    # Tells its fingerprint from those of faults with the same subject and first record.
+    anchors: Sequence[str] = ()
     # In place of the rule's.
     severity: Severity | None = None
     fix: str = ""

@@ -76,7 +76,7 @@ def finding_of(root: Root, nowhere: Location) -> Finding:
         for name, message, place in dict.fromkeys(remarks)
     ]
     forms = {each.form for fault in faults for each in fault.affected}
-    identity = ascii((rule.name, lead.subject, *lead.records[:1]))
+    identity = ascii((rule.name, lead.subject, *lead.records[:1], *lead.anchors))
     return Finding(
         rule=rule.name,
         severity=severity_of(rule, lead),

@@ -184,6 +184,7 @@ class Tables:
                 message=f"on {first.table.name}{elsewhere}, {few(sorted(named))}: {first.text}",
                 place=place,
                 subject=kind,
+                anchors=[first.table.name, min(named)],
                 records=[*own, *writes, *(first.opcodes[:1] if first.culprit is None else ())]
                 or [first.table.name],
                 affected=[

@@ -195,3 +195,10 @@ def test_eval_and_diff_say_that_a_move_is_not_eliminated(cli, llvm, tmp_path):
 def test_a_write_with_a_read_as_its_alias_is_one_error(found):
     [finding] = found("SchedAlias<WriteMul, Big_3cyc>", "SchedAlias<WriteMul, NoReadAdvance>")
     assert (finding.rule, finding.line) == ("build-error", line_of("def : SchedAlias<WriteMul"))
+
+
+def test_one_slip_in_two_models_has_two_fingerprints(found):
+    rule = "def : InstRW<[WriteMul], (instrs ADDrr_REV)>;\n"
+    findings = found(RULES, RULES + rule, "def : ItinRW", rule + "def : ItinRW")
+    assert [each.rule for each in findings] == ["twin-mismatch"] * 2
+    assert findings[0].fingerprint != findings[1].fingerprint

@@ -28,6 +28,7 @@ def _fault(
         message=message,
         place=places[0].location or sched_model.declared.location,
         subject=subject or message,
+        anchors=[sched_model.declared.name, *opcodes[:1]],
         records=names_of([*places, *(w for r in rules for w in r.writes()), sched_model.declared]),
         affected=[Affected(sched_model, opcode) for opcode in opcodes or [""]],
         causes=[
