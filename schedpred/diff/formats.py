@@ -170,10 +170,11 @@ def _markdown_item(item: Item, whole: bool) -> Iterator[str]:
 
 def _escaped(text: str) -> str:
     """Plain text that Markdown, its HTML and GitHub's mentions leave alone."""
+    # Arrows, line numbers and lists of figures mean nothing to Markdown, and stay readable.
+    harmless = r" -> |:\d+(?=[,)])|\[\d+(?:, \d+)*\](?![(\[:])"
+    markup = r"[\\`*\[\]<>&|~#@!$]|(?<![^\W_])_|_(?![^\W_])|:(?=[/\w])"
     return re.sub(
-        r"[\\`*\[\]<>&|~#@!$]|(?<![^\W_])_|_(?![^\W_])|:(?=[/\w])",
-        lambda m: f"&#{ord(m[0])};",
-        " ".join(text.split()),
+        f"({harmless})|{markup}", lambda m: m[1] or f"&#{ord(m[0])};", " ".join(text.split())
     )
 
 

@@ -74,7 +74,7 @@ def test_a_latency_is_reported_under_its_record(patched):
     ]
     assert (change["old"]["latency"], change["new"]["latency"]) == (3, 30)
     assert change["new"]["resources"] == {"WideP1": [0, 1], "WideP01": [0, 1], "WideP012": [0, 1]}
-    assert "- FMUL, MUL: latency 3 -" in formats.as_markdown(result)
+    assert "td:23): 2 opcodes**\n\n- FMUL, MUL: latency 3 -> 30\n" in formats.as_markdown(result)
 
 
 RENAMES = [
