@@ -47,10 +47,14 @@ def report(job, model, page):
 
 
 def in_chromium(job, path):
-    """Each time is by the page's own clock, and ends when the next frame has been drawn."""
+    """Each time is by the page's own clock, and ends when the next frame has been drawn.
+
+    Chromium sets its own priority, so the notes add what other work cannot stretch: the CPU time
+    of the page's main thread.
+    """
     from playwright.sync_api import sync_playwright
 
-    times = defaultdict(list)
+    times, cpu_times = defaultdict(list), defaultdict(list)
     with sync_playwright() as playwright:
         quiet = ["--disable-background-networking", "--disable-component-update"]
         browser = playwright.chromium.launch(executable_path=tool("chromium"), args=quiet)
@@ -58,17 +62,24 @@ def in_chromium(job, path):
             context = browser.new_context(viewport={"width": 1440, "height": 900}, offline=True)
             context.add_init_script(TIMERS)
             page = context.new_page()
+            session = context.new_cdp_session(page)
+            session.send("Performance.enable", {"timeDomain": "threadTicks"})
             page.goto(path.as_uri())
-            times["open"].append(page.evaluate("opened"))
-            for step in STEPS:
-                times[step].append(page.evaluate("(step) => timed(...step)", list(step)))
+            spent = 0
+            for step in ("open", *STEPS):
+                script = "() => opened" if step == "open" else "(step) => timed(...step)"
+                times[step].append(page.evaluate(script, list(step)))
+                metrics = session.send("Performance.getMetrics")["metrics"]
+                before = spent
+                spent = next(each["value"] for each in metrics if each["name"] == "TaskDuration")
+                cpu_times[step].append(1e3 * (spent - before))
             context.close()
         browser.close()
     seconds = {step: median(each) / 1e3 for step, each in times.items()}
-    yield Row(f"open {job}", Timing(seconds.pop("open")))
-    step = max(seconds, key=seconds.get)
-    note = f"{' '.join(step)}; the median step takes {median(seconds.values()) * 1e3:.0f} ms"
-    yield Row(f"filter {job}, the slowest of {len(STEPS)} steps", Timing(seconds[step]), note=note)
+    cpu = {step: median(each) for step, each in cpu_times.items()}
+    yield Row(f"open {job}", Timing(seconds.pop("open")), note=f"{cpu.pop('open'):.0f} ms of CPU")
+    slowest, note = Timing(max(seconds.values())), f"at most {max(cpu.values()):.0f} ms of CPU"
+    yield Row(f"filter {job}, the slowest of {len(STEPS)} steps", slowest, note=note)
 
 
 def rows(scratch):

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Set
 from schedpred import ast
 from schedpred.diff.results import Difference, Trend
 from schedpred.interpret.phrasing import costs
+from schedpred.query.class_words import rounded
 from schedpred.sema.machine import Machine
 from schedpred.sema.resolver import Leaf
 from schedpred.sema.sched_class import ResourceUse, SchedClass, Status
@@ -31,7 +32,7 @@ def in_brief(sched_class: SchedClass, machine: Machine | None) -> str:
         return _WITHOUT_FIGURES[sched_class.status]
     throughput = machine.rthroughput(sched_class) if machine else None
     text = costs(sched_class.write_latencies, sched_class.uops)
-    return text if throughput is None else f"{text}, RThroughput {round(throughput, 2):g}"
+    return text if throughput is None else f"{text}, RThroughput {rounded(throughput):g}"
 
 
 def of_valid_classes(
@@ -53,8 +54,8 @@ def of_valid_classes(
         return
     was, now = machines[0].rthroughput(old), machines[1].rthroughput(new)
     if was is not None and now is not None and abs(was - now) > 1e-9:
-        digits = next(n for n in range(2, 12) if round(was, n) != round(now, n))
-        old_text, new_text = f"{round(was, digits):g}", f"{round(now, digits):g}"
+        digits = next(n for n in range(2, 12) if rounded(was, n) != rounded(now, n))
+        old_text, new_text = f"{rounded(was, digits):g}", f"{rounded(now, digits):g}"
         yield Difference("RThroughput", old_text, new_text, trend_of([(was, now)]), abs(was - now))
     for field, name in FLAGS.items():
         if (flag := getattr(new, field)) != getattr(old, field):

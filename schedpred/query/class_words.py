@@ -19,9 +19,14 @@ _FLAGS = {
 }
 
 
+def rounded(value: float, digits: int = 2) -> float:
+    """As llvm-mca rounds: a half goes up."""
+    scale: int = 10**digits
+    return int(value * scale + 0.5) / scale
+
+
 def number(value: float) -> str:
-    """With two decimals, rounded as llvm-mca rounds."""
-    return f"{int(value * 100 + 0.5) / 100:.2f}"
+    return f"{rounded(value):.2f}"
 
 
 def pressure_words(pressure: Mapping[str, float]) -> str:

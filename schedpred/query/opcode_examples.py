@@ -34,7 +34,8 @@ class OpcodeExamples:
             inst = Inst(opcode, tuple(self._operands(opcode)), "mc")
             if text := write_assembly(target, inst):
                 return text
-        opcode = target.real_opcodes.get(opcode, opcode)
+        if real := target.real_opcodes.get(opcode.removesuffix("_MASK")):
+            return self.text(real) + (", v0.t" if opcode.endswith("_MASK") else "")
         asm, shape = target.assembly.get(opcode, ""), target.opcodes[opcode]
         if shape.namespace or asm.lstrip().startswith(("#", "@", "/", ".")):
             return ""
@@ -83,9 +84,12 @@ class OpcodeExamples:
         return operands
 
     def _preferred(self, reg_class: str, members: Sequence[str]) -> Sequence[str]:
-        """With a register below 16, x86's assembler would take the VEX opcode for an EVEX one."""
-        evex = self._target.name == "X86" and re.fullmatch(r"[VF]R\d+X", reg_class)
-        return (members[16:] or members) if evex else members
+        if self._target.name == "X86" and re.fullmatch(r"[VF]R\d+X", reg_class):
+            return members[16:] or members  # With a lower one, the assembler takes the VEX opcode.
+        if self._target.name == "RISCV" and reg_class == "VR":
+            # These start a group of any LMUL.
+            return sorted(members, key=lambda name: name not in ("V8", "V16", "V24"))
+        return members
 
     def _find_units(self, name: str) -> frozenset[str]:
         register = self._target.registers.get(name)

@@ -94,7 +94,8 @@ _ARM: Rules = (
     (r"rot_imm", ""),
     (r"(MVE)?VectorIndex\d*", "[0]"),
     (r"\w*_(br|bl|blx|bcc|cb)_?target|brtarget|t_\w+target", "target"),
-    (r"mod_imm|t2_so_imm|imm\d+(_\d+)?|shr_imm\d+", "#1"),
+    (r"imm(8|16|32)", r"#\1"),
+    (r"mod_imm|t2_so_imm|imm\d+_\d+|shr_imm\d+", "#1"),
     (r"", "{r}"),
 )
 _RISCV: Rules = (
@@ -106,7 +107,7 @@ _RISCV: Rules = (
     (r"csr_sysreg", "fcsr"),
     (r"fencearg", "rw"),
     (r"\w*simm(9|12|13|21)_lsb0(_jal)?|call_symbol|\w*bare_symbol", "target"),
-    (r"uimm2_lsb0", "2"),
+    (r"uimm\d_lsb0", "2"),
     (r"[su]imm\d+_lsb0+\w*", "32"),
     (r"[su]imm\d+(_?nonzero|_plus1|_lui|_auipc)?|uimmlog2xlen\w*", "1"),
     (r"\w*(GPR|FPR|SP)\w*|", "{r}"),

@@ -1,7 +1,6 @@
 """One scheduling model as the page holds it: its machine, its figures and their records."""
 
 from collections.abc import Mapping, Sequence
-from functools import cache
 
 from msgspec import Struct
 
@@ -9,6 +8,7 @@ from schedpred import ast
 from schedpred.language.node import Node
 from schedpred.language.vocabulary import field_name
 from schedpred.query import class_words
+from schedpred.query.class_words import rounded
 from schedpred.query.figures import Figures
 from schedpred.sema.machine import DEFAULTS, Resource
 from schedpred.sema.resolver import ClassTree, Leaf
@@ -180,8 +180,8 @@ class ColumnBuilder:
                     own.latency,
                     own.write_latencies,
                     own.uops,
-                    None if figures.rthroughput is None else _rounded(figures.rthroughput),
-                    None if pressure is None else {n: _rounded(c) for n, c in pressure.items()},
+                    None if figures.rthroughput is None else rounded(figures.rthroughput),
+                    None if pressure is None else {n: rounded(c) for n, c in pressure.items()},
                     class_words.ports(figures),
                     ", ".join(class_words.flags(own)),
                     class_words.advances(figures),
@@ -205,8 +205,3 @@ class ColumnBuilder:
             list(machine.resources.values()),
             list(map(self._sources.outline, machine_entries(self._sched_model))),
         )
-
-
-@cache
-def _rounded(value: float) -> float:
-    return float(class_words.number(value))

@@ -61,6 +61,7 @@ def _changes(review: Review, page: Page, whole: bool) -> Data:
         return {
             "text": item.text,
             "opcodes": page.numbers([*row.opcodes, *row.unavailable] if row else ()),
+            "unavailable": page.numbers(row.unavailable if row else ()),
             "cpus": [*sorted(cpus), *baseline] if cpus else [],
             "cases": item.cases,
         }

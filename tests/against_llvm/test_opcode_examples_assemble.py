@@ -26,6 +26,7 @@ TARGETS = {
             ["-triple=armv8.6a", "-mattr=+fullfp16,+fp16fml"],
             ["-triple=thumbv8.1m.main", "-mattr=+mve.fp"],
             ["-triple=thumbv8.6a"],
+            ["-triple=armv7a"],
         ],
         0.8,
     ),

@@ -173,7 +173,7 @@ def test_it_works_from_the_keyboard(idioms):
     idioms.press("/", "3", "2", "Tab", "Tab", "ArrowLeft", "Enter", "Tab", "ArrowRight")
     assert idioms.grid[0][1:] == ["Zen 4"]
     assert idioms.page.get_by_role("tab", selected=True).inner_text() == "isDependencyBreaking 2"
-    idioms.press("ArrowLeft", "Tab", "Tab", "Enter", "End")
+    idioms.press("ArrowLeft", "Tab", "Enter", "End")
     assert idioms.pane.startswith("isZeroIdiom: SUB32rr on ZenModel")
     idioms.press("ArrowDown")
     assert idioms.pane.startswith("isZeroIdiom: XOR32rr on ZenModel")
@@ -268,6 +268,7 @@ def test_the_command_writes_the_page_and_spares_the_model(reader, cli, tmp_path)
     path = save(tmp_path / "m.py", 'model = Model("X86")')
     result = cli("report", "--model", path, "-o", "out.html")
     assert (result.returncode, result.stdout, result.stderr) == (0, "", "")
-    assert reader.visit(tmp_path / "out.html").text("#tabs") == "Fusions 0 Findings 0"
+    assert reader.visit(tmp_path / "out.html").text("#tabs") == "Fusions ? Findings 0"
+    assert reader.text("#sheet") == "Fusions are not modelled: X86 defines its fusions in C++."
     assert cli("report", "--model", path, "-o", path).returncode == 2
     assert "Model" in path.read_text()

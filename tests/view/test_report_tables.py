@@ -191,6 +191,15 @@ def test_a_diff_shows_old_against_new(reader, cli, copy_of_trio, tmp_path):
     assert reader.grid == [["Opcode", "Wide (old) 1", "Wide (new) 2"], ["SUB", "✕", "◐"]]
 
 
+def test_a_diffs_words_and_its_table_round_alike(reader, cli, root, copy_of_trio, tmp_path):
+    wide = (new := copy_of_trio()).with_name("TrioSchedWide.td")
+    wide.write_text(wide.read_text().replace("IssueWidth = 4", "IssueWidth = 8"))
+    reader.visit(diff_page(cli, tmp_path, root, new), "opcode=sub&differ=1")
+    assert "RThroughput 0.25 -> 0.13" in reader.text("#sheet")
+    reader.tab("Instructions")
+    assert figures(reader)[1][3:7:3] == ["0.25–1.00", "0.13–1.00"]
+
+
 def test_a_diff_of_two_cpus_and_of_nothing(reader, cli, root, tmp_path):
     path = diff_page(cli, tmp_path, "--model", root, "--cpu", "slim", "--cpu", "wide")
     reader.visit(path, "tab=Instructions&cpu=slim&opcode=madd&differ=1")

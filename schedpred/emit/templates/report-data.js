@@ -24,9 +24,10 @@ async function load() {
   data.all = range(data.opcodes.length);
   data.numbers = new Map(data.opcodes.map((name, number) => [name, number]));
   data.unmet = new Map(Object.entries(data.unmet).map(([cpu, lists]) => [cpu, new Set(lists)]));
+  data.knowsPredicates = data.requirements.some((names) => names.length);
   data.findings ??= [];
   data.columns.forEach((column, number) => {
-    const short = column.name.replace(/(Sched)?Model$/, "") || column.name;
+    const short = column.name.replace(/^(?!NoSched)(.+?)(Sched)?Model$/s, "$1");
     const resources = column.machine?.resources ?? [];
     const used = new Set(column.classes.flatMap((each) => Object.keys(each.pressure ?? {})));
     Object.assign(column, { number, short, label: column.side ? `${short} (${column.side})` : short });
@@ -125,10 +126,13 @@ const mnemonicOf = (example) => example.match(/(?:\{\w+\} )?([^ ]*)/)[1];
 function chooseOpcodes(text) {
   const terms = termsOf(text);
   if (!terms.length) return { active: false, list: data.all, has: () => true };
-  data.searched ??= data.opcodes.map((name, i) => `${name} ${mnemonicOf(data.examples[i])}`.toLowerCase());
+  data.searched ??= data.opcodes.map((name, i) => ` ${name} ${mnemonicOf(data.examples[i])}`.toLowerCase());
   const has = (opcode) => terms.some((term) => data.searched[opcode].includes(term));
   const unknown = terms.filter((term) => !data.searched.some((each) => each.includes(term)));
-  return { active: true, list: data.all.filter(has), has, unknown };
+  // Who types fmla wants it before bfmlal.
+  const starts = (opcode) => terms.some((term) => data.searched[opcode].includes(` ${term}`));
+  const found = data.all.filter(has);
+  return { active: true, list: [...found.filter(starts), ...found.filter((each) => !starts(each))], has, unknown };
 }
 
 // By the share of their letters that two names have in the same order.

@@ -29,13 +29,15 @@ function draw() {
   for (const id of SWITCHES) byId(id).checked = Boolean(state[id]);
   byId("figure").value = Object.hasOwn(FIGURES, state.figure) ? state.figure : "latency";
   byId("rule").value = state.rule;
-  const options = (tab.options?.(cpus) ?? []).filter((id) => cpus.columns.length > 1 || (id !== "differ" && id !== "gaps") || state[id]);
+  const idle = [...(cpus.columns.length > 1 ? [] : ["differ", "gaps"]), ...(data.knowsPredicates ? [] : ["runs"])];
+  const options = (tab.options?.(cpus) ?? []).filter((id) => state[id] || !idle.includes(id));
   for (const id of [...SWITCHES, "figure", "rule"]) byId(id).parentElement.hidden = !options.includes(id);
   for (const chip of byId("chips").children) chip.ariaPressed = cpus.active && cpus.columns.includes(chip.column);
   for (const each of tabs) {
     each.button.ariaSelected = each === tab;
     each.button.tabIndex = each === tab ? 0 : -1;
-    each.button.lastChild.textContent = found.get(each).length.toLocaleString("en");
+    const isUnknown = each === fusionsTab && !data.fusions.length;
+    each.button.lastChild.textContent = isUnknown ? "?" : found.get(each).length.toLocaleString("en");
   }
   byId("view").ariaLabel = tab.name;
   byId("status").textContent = status(tab, items, cpus);
@@ -79,6 +81,7 @@ function closeIfGone(tab, items, opcodes, cpus) {
 function status(tab, items, cpus) {
   const shown = cpus.active ? [...cpus.cpusOf].filter(([column]) => column.side !== "old").slice(0, 4) : [];
   const where = shown.map(([column, own]) => ` ${own.length > 3 ? count(own.length, "CPU") : own.join(", ")}: ${column.name}.`);
+  if (tab === fusionsTab && !data.fusions.length) return "";
   const details = tab.summary?.(items);
   return `${count(items.length, tab.noun ?? "row")}${details ? ` (${details})` : ""}.${where.join("")}`;
 }
@@ -96,7 +99,8 @@ function pointers(tab, found, opcodes, cpus) {
   for (const term of (opcodes.unknown ?? []).slice(0, 3)) {
     said.push([`No opcode or mnemonic has “${term}”.`, instead("opcode", term, data.opcodes)]);
   }
-  if (found.get(tab).length || said.length || (!tab.rows && !opcodes.active && !cpus.active)) return said;
+  if (found.get(tab).length || said.length || (!tab.rows && !opcodes.active && !cpus.active)
+    || (tab === fusionsTab && !data.fusions.length)) return said;
   const switches = SWITCHES.filter((id) => state[id] && tab.options?.(cpus).includes(id));
   const others = tabs.filter((each) => opcodes.active && each.rows && found.get(each).some(Number.isInteger));
   const elsewhere = others.map((each) => link({ tab: each.name }, `${each.name} (${found.get(each).length.toLocaleString("en")})`));

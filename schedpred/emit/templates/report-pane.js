@@ -21,7 +21,7 @@ function classFacts(own) {
 const briefly = (own) => (own.uops === undefined ? "no figures" : `latency ${own.latency < 0 ? "unknown" : own.latency ?? "none"}, ${count(own.uops, "micro-op")}`);
 
 // A form on which an outcome never happens is not worth a line of its own.
-const conditionLines = (conditions) => conditions.filter((each) => !/^on \w+ never$/.test(each)).map((each) => h("p.when", null, each));
+const conditionLines = (conditions) => conditions.filter((each) => !/^on \w+ never$/.test(each)).map(condition);
 
 function recordList(records, opcode, sources) {
   const quoted = new Set();
@@ -61,7 +61,7 @@ function hookDetail(hook, column, opcode, sources) {
   if (!statement) return h("p", null, "False: no class lists it.");
   return statement.cases.map(([outcome, conditions, written, place]) => [
     h("p", null, h("b", null, outcome)),
-    conditions.map((each) => h("p.when", null, each)),
+    conditions.map(condition),
     h("p.quiet", null, h("code", null, written), " at ", placeText(place)),
     excerpt(sources, place, [data.opcodes[opcode]]),
   ]);

@@ -60,6 +60,9 @@ function excerpt(sources, place, wanted = [], most = 7) {
   ]));
 }
 
+// Conditions have their C++ between backticks.
+const condition = (text) => h("p.when", null, text.split("`").map((part, i) => (i % 2 ? h("code", null, part) : part)));
+
 const outline = (entries) => entries.length > 0 && h("ul.outline", null, entries.map(([text, place, children]) =>
   h("li", null, text, " ", placeLink(place), outline(children))));
 

@@ -126,6 +126,9 @@ const findingsTab = {
   ],
 };
 
+const changed = (listed, opcodes, label) =>
+  listed.some(opcodes.has) && h("div.quiet", null, label, opcodeList(listed.filter(opcodes.has)));
+
 const changesTab = {
   name: "Changes",
   noun: "change",
@@ -136,7 +139,8 @@ const changesTab = {
       h("h2", null, heading, places.map((place) => [" ", placeLink(place)])),
       h("ul.changes", null, items.filter((item) => concerns(item, opcodes, cpus)).map((item) => h("li", null,
         item.text,
-        item.opcodes.length > 0 && h("div", null, opcodeList(item.opcodes.filter(opcodes.has))),
+        changed(item.opcodes.filter((each) => !item.unavailable.includes(each)), opcodes),
+        changed(item.unavailable, opcodes, "the CPUs cannot run: "),
         item.cases.map(([when, details]) => [
           when && h("div", null, when),
           details.map(([label, code]) => h("div.quiet", null, `${label}: `, h("code", null, code))),

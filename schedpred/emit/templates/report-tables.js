@@ -130,7 +130,7 @@ const instructionsTab = {
       : [null, h("b", null, `Choose up to ${data.pairs ? "two" : "four"} models above to see all figures and their ports.`)],
     [h("span", null, "0–1"), "by a variant"],
     [h("span", null, "–"), "no figures"],
-    [h("span.unable", null, "4"), "the CPU cannot run it"],
+    data.knowsPredicates && [h("span.unable", null, "4"), "the CPU cannot run it"],
     cpus.columns.length > 1 && (isWhole(cpus) || data.pairs) && [h("span.differs", null, "4"), "differs"],
   ],
 };
