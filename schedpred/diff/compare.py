@@ -7,6 +7,7 @@ from itertools import chain
 from schedpred import ast
 from schedpred.diff import unjudged
 from schedpred.diff.alignment import SharedOpcodes
+from schedpred.diff.build_errors import new_build_errors
 from schedpred.diff.classes import ClassComparison
 from schedpred.diff.fusion import compare_fusions
 from schedpred.diff.itineraries import ItineraryComparison
@@ -63,6 +64,7 @@ def compare_models(
         if change.kind == "hook" and change.cpus:
             change.inert = _why_inert(new, change)
     differ.add_one_sided(*(sorted(set(each) - set(shared)) for each in described))
+    result.build_errors = new_build_errors(old, new, described[1])
     return result
 
 

@@ -40,6 +40,7 @@ def as_json(review: Review) -> str:
         ],
         "undecided": comparison.undecided,
         "not_compared": comparison.not_compared,
+        "build_errors": comparison.build_errors,
         "only_old": comparison.only_old,
         "only_new": comparison.only_new,
         "models": comparison.pairings,

@@ -9,7 +9,7 @@ from schedpred.diff.results import Comparison, ModelSummary, OneSided, Pairing, 
 from schedpred.diff.sections import Row, Section, counted
 from schedpred.diff.wording import cpus_phrase, move_title, opcode_count
 from schedpred.interpret.phrasing import count, some
-from schedpred.support.errors import place
+from schedpred.support.errors import Location, place
 from schedpred.support.grouping import group_by
 from schedpred.view.outline import WIDTH, Entry
 
@@ -42,11 +42,21 @@ def opening(comparison: Comparison, sections: Sequence[Section], whole: bool) ->
     if len(new_models) > MOST_SUMMARIES and not whole:
         new_models = [Entry(each.text) for each in new_models]
     return [
+        *_build_errors(comparison, whole),
         *_cut([_move(each, rows.get(each, [])) for each in moves], 2 * MOST_MODELS, "move", whole),
         *_cut(new_models, MOST_MODELS, "new model", whole),
         *_cut(lines, MOST_MODELS, "model", whole),
         *_largest_moves(sections, name_models=len(rows) > 1),
     ]
+
+
+def _build_errors(comparison: Comparison, whole: bool) -> Iterator[Entry]:
+    errors = [
+        Entry(f"{place(Location(each.file, each.line))}: {each.message}")
+        for each in comparison.build_errors
+    ]
+    if errors:
+        yield Entry("llvm-tblgen rejects the new side:", _cut(errors, MOST_NOTES, "error", whole))
 
 
 def _move(pairing: Pairing, rows: Sequence[Row]) -> Entry:
@@ -203,6 +213,8 @@ def verdict(comparison: Comparison) -> list[Entry]:
         return [Entry(compared + rest)] if len(cpus) > 1 else []
     if comparison.undecided or comparison.not_compared:
         first = "Nothing differs in what could be compared"
+    elif comparison.build_errors:
+        first = "Nothing else differs"
     else:
         first = "No change" if comparison.found_nothing() else "No change in what both have"
     scope = "hooks, predicates, and the variants and classes that both sides record"

@@ -142,6 +142,14 @@ class NotCompared(Struct):
     opcodes: list[str] = []
 
 
+class BuildError(Struct):
+    """A reason for llvm-tblgen to reject the new side, which the old side does not give."""
+
+    message: str
+    file: str
+    line: int
+
+
 class OneSided(Struct, kw_only=True):
     """What one model has and the other lacks."""
 
@@ -163,6 +171,7 @@ class Comparison(Struct, kw_only=True):
     changes: list[Change] = []
     undecided: list[Undecided] = []
     not_compared: list[NotCompared] = []
+    build_errors: list[BuildError] = []
     fusions: FusionComparison = field(default_factory=FusionComparison)
     only_old: OneSided
     only_new: OneSided
@@ -170,4 +179,5 @@ class Comparison(Struct, kw_only=True):
     def found_nothing(self) -> bool:
         one_sided = self.only_old != OneSided() or self.only_new != OneSided()
         changes = self.changes or self.fusions.changes
-        return not (changes or self.undecided or self.not_compared or one_sided)
+        doubts = self.undecided or self.not_compared
+        return not (changes or doubts or self.build_errors or one_sided)

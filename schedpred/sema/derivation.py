@@ -6,6 +6,7 @@ from itertools import zip_longest
 from typing import NamedTuple
 
 from schedpred import ast
+from schedpred.interpret.phrasing import count
 from schedpred.language.node import MAX_DEPTH, Node
 from schedpred.sema.definitions import Definitions, NoClassError, repeated
 from schedpred.sema.machine import Machine
@@ -182,17 +183,17 @@ def write_faults(definition: ast.WriteDefinition, machine: Machine) -> Iterator[
     for resource in map(ast.resource_name, definition.resources):
         if resource not in machine.resources:
             yield f"{name} lists {resource}, which is no resource of this model"
-    count = len(definition.resources)
+    listed = len(definition.resources)
     for field, cycles in (
         ("ReleaseAtCycles", definition.release_at_cycles),
         ("AcquireAtCycles", definition.acquire_at_cycles),
     ):
-        if cycles and len(cycles) != count:
-            yield f"{name} has {count} resources, and {len(cycles)} in its {field}"
+        if cycles and len(cycles) != listed:
+            yield f"{name} has {count(listed, 'resource')}, and {len(cycles)} in its {field}"
             return
     pairs = zip(
-        definition.acquire_at_cycles or [0] * count,
-        definition.release_at_cycles or [1] * count,
+        definition.acquire_at_cycles or [0] * listed,
+        definition.release_at_cycles or [1] * listed,
         strict=True,
     )
     for acquire, release in pairs:

@@ -317,7 +317,7 @@ def test_every_error_of_a_python_model_comes_with_its_line(cli, root, tmp_path):
     assert run.returncode == 2
     assert [line.split(";")[0] for line in run.stderr.replace(": error:", "").splitlines()] == [
         "m.py:3 unknown resource 'Q' on M",
-        "m.py:4 Late has 1 resources, and 2 in its ReleaseAtCycles",
+        "m.py:4 Late has 1 resource, and 2 in its ReleaseAtCycles",
         "m.py:5 unknown unit 'Pip' in these itineraries",
         "m.py:6 unknown itinerary class 'IIC_Alu' in Kite",
         "m.py:6 unknown bypass 'Fast' in these itineraries",

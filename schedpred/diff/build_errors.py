@@ -1,0 +1,29 @@
+"""What would stop the new side's build. It may change no figure, as a mistyped instregex does."""
+
+from collections.abc import Iterable
+
+from schedpred.check.baseline import differs_in_figures_only, unchanged_cpus
+from schedpred.check.faults import Fault
+from schedpred.check.rules import build_error
+from schedpred.check.survey import Survey
+from schedpred.diff.results import BuildError
+from schedpred.sema.binding import BoundModel
+from schedpred.smt.solver import DEFAULT_TIMEOUT
+from schedpred.support.errors import Location
+
+
+def new_build_errors(old: BoundModel, new: BoundModel, cpus: Iterable[str]) -> list[BuildError]:
+    """Of the scheduling models that differ. Only `check` loads the others too."""
+    imported = {cpu for cpu in cpus if new.sched_model(cpu).imported}
+    if not imported:
+        return []
+    edited = imported - unchanged_cpus(new, old)
+    relisted = not differs_in_figures_only(new, old)
+
+    def faults_of(model: BoundModel) -> list[Fault]:
+        return list(build_error.find(Survey(model, DEFAULT_TIMEOUT, edited, relisted=relisted)))
+
+    faults = faults_of(new)
+    known = {each.message for each in faults_of(old)} if faults else set()
+    found = ((each.message, each.place or Location("")) for each in faults)
+    return [BuildError(text, at.file, at.line) for text, at in found if text not in known]
