@@ -9,13 +9,14 @@ from schedpred import ast
 from schedpred.diff.matching import Role
 from schedpred.diff.results import Change, Difference, Root, Witness
 from schedpred.diff.roots import root_at
-from schedpred.interpret.phrasing import count
+from schedpred.interpret.phrasing import count, some
 from schedpred.language.node import Node
 from schedpred.language.vocabulary import field_name
 from schedpred.sema.machine import DEFAULTS, Machine
 from schedpred.sema.sched_class import SchedClass
 from schedpred.sema.sched_model import SchedModel
 
+MOST_LISTED = 8
 _FLAGS = ("post_ra_scheduler", "complete_model", "enable_intervals")
 Fields = dict[str, object]
 
@@ -52,7 +53,7 @@ def resource_roles(machine: Machine, classes: Sequence[SchedClass]) -> dict[str,
 
 def model_fields(sched_model: SchedModel) -> Fields:
     fields = {name: getattr(sched_model.machine, name) for name in (*DEFAULTS, *_FLAGS)}
-    fields["unsupported_features"] = sorted(sched_model.declared.unsupported_features)
+    fields["unsupported_features"] = sorted(set(sched_model.declared.unsupported_features))
     return {field_name(ast.SchedMachineModel, name): value for name, value in fields.items()}
 
 
@@ -190,7 +191,9 @@ def _side_by_side(old: object, new: object) -> tuple[str, str]:
     """Of long lists, only what differs."""
     if isinstance(old, list) and isinstance(new, list) and len(old) + len(new) > 10:
         common = set(old) & set(new)
-        old, new = ([each for each in side if each not in common] + ["..."] for side in (old, new))
+        own = ([spelled(each) for each in side if each not in common] for side in (old, new))
+        rest = ["..."] if common else []
+        old, new = ([some(each, MOST_LISTED), *rest] if each else rest for each in own)
     return spelled(old), spelled(new)
 
 

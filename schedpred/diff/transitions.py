@@ -15,6 +15,7 @@ from schedpred.instruction import FORMS, Form, Inst
 from schedpred.interpret.evaluate import compile_test
 from schedpred.logic import FALSE, Expr, all_of, any_of, negate
 from schedpred.sema.binding import BoundModel
+from schedpred.simplify import simplify
 from schedpred.smt.solver import Solver, UndecidedError
 from schedpred.support.errors import SchedpredError
 from schedpred.support.grouping import group_by
@@ -171,7 +172,9 @@ class TransitionFinder:
     def _simplified(self, transition: Transition | None) -> Transition | None:
         if transition is None or len(list(logic.atoms(transition.region))) > MAX_ATOMS_TO_SIMPLIFY:
             return transition
-        return structs.replace(transition, region=self._merger.condition(transition.region))
+        # It holds both sides' checks. One pass leaves those of the old that the new make needless.
+        region = self._merger.condition(simplify(transition.region))
+        return structs.replace(transition, region=region)
 
     def changes(
         self, question: Question[AnswerT], occurrences: Iterable[Occurrence]

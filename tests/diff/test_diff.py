@@ -390,3 +390,12 @@ def test_the_variants_of_a_model_without_a_cpu_go_to_no_other(cli, llvm, tmp_pat
     (tmp_path / "Idioms.td").write_text(text)
     shown = cli("show", "-m", "T.td").stdout
     assert "OfM" in shown and "OfN" not in shown
+
+
+def test_one_more_value_is_the_whole_condition(cli, tmp_path):
+    def model(name, *values):
+        scales = " | ".join(f"CheckImmOperand(2, {each})" for each in values)
+        return write(tmp_path / name, f"CheckImmOperand(4, 16) & ({scales})", "LEA64r")
+
+    (change,) = report(cli, model("a.py", 1, 2), model("b.py", 1, 2, 8))["changes"][:1]
+    assert change["when"] == "operand 4 is 16 and operand 2 is 8"

@@ -298,3 +298,13 @@ def test_two_risc_v_cpus_without_a_variant_differ(cli):
         each for each in changes if each["kind"] == "timing" and "MUL" in each["opcodes"]
     )
     assert (result.returncode, multiply["old"]["latency"], multiply["new"]["latency"]) == (1, 4, 3)
+
+
+def test_unsupported_features_are_a_set_and_a_long_one_is_cut(patched):
+    names = [f"HasExtra{number:02}" for number in range(12)]
+    declared = "".join(f'def {name} : Predicate<"true">;\n' for name in names)
+    listed = f"let UnsupportedFeatures = [{', '.join(names * 2)}];"
+    head = "def WideModel : SchedMachineModel {"
+    (change,) = json_of(patched((head, f"{declared}{head} {listed}")))["changes"]
+    assert change["new"] == names
+    assert change["differences"][0]["new"] == f"[{', '.join(names[:8])} and 4 more]"
