@@ -24,7 +24,8 @@ ABSENT = -1
 
 class Column(Struct, frozen=True):
     statements: Statements
-    sched_model: SchedModel
+    # None for the old side of CPUs that a change adds.
+    sched_model: SchedModel | None
     cpus: Sequence[str]
     # "old" or "new" in a comparison.
     side: str = ""
@@ -69,6 +70,7 @@ class MachineData(Struct):
 class ColumnData(Struct):
     """What the tables need. The page reads it for every model when it opens."""
 
+    # Empty where there is no model.
     name: str
     side: str
     cpus: Sequence[str]
@@ -91,10 +93,21 @@ class Records(Struct):
     rows: list[int]
 
 
-class ColumnBuilder:
-    def __init__(self, column: Column, sources: Sources) -> None:
+def build_column(
+    column: Column, sources: Sources, opcodes: Mapping[str, int]
+) -> tuple[ColumnData, Records]:
+    if column.sched_model is not None:
+        return _ColumnBuilder(column, column.sched_model, sources).build(opcodes)
+    rows = [ABSENT] * len(opcodes)
+    return ColumnData("", column.side, column.cpus, None, None, [], [], rows), Records(
+        [], [], {}, rows
+    )
+
+
+class _ColumnBuilder:
+    def __init__(self, column: Column, sched_model: SchedModel, sources: Sources) -> None:
         self._column = column
-        self._sched_model = column.sched_model
+        self._sched_model = sched_model
         self._sources = sources
         self._class_numbers = Numbering[SchedClass]()
         self._classes: list[Class] = []

@@ -32,12 +32,17 @@ def as_html(
         before = [comparison.baseline] if comparison.baseline else each.cpus
         columns.append(Column(old, sides.old.sched_model(before[0]), before, "old"))
         columns.append(Column(new, sides.new.sched_model(each.cpus[0]), each.cpus, "new"))
+    added = [m.cpus for m in comparison.new_models if set(m.cpus) <= {*comparison.only_new.cpus}]
+    for cpus in added:
+        columns.append(Column(old, None, cpus, "old"))
+        columns.append(Column(new, sides.new.sched_model(cpus[0]), cpus, "new"))
     page = Page([sides.old, sides.new], columns, Sources(models))
     pairs = []
     for each in pairings:
         timings = (change for change in changes.get(each, ()) if change.kind in _TIMINGS)
         opcodes = {opcode for change in timings for opcode in change.opcodes}
         pairs.append({"changed": page.numbers(opcodes.union(one_sided))})
+    pairs += [{"changed": page.numbers(sides.new.target.opcodes)} for _ in added]
     more = {"pairs": pairs, "changes": _changes(review, page, whole), "start": {"differ": "1"}}
     return page.render(_title(review, models, base), more)
 

@@ -15,7 +15,7 @@ from schedpred.sema.binding import BoundModel
 from schedpred.sema.fusion import BoundFusion, Position
 from schedpred.support.errors import Location
 from schedpred.view.fusion_pages import fusion_page
-from schedpred.view.page_columns import Column, ColumnBuilder
+from schedpred.view.page_columns import Column, build_column
 from schedpred.view.page_sources import Numbering, Place, Sources
 from schedpred.view.statements import Statement, Statements
 
@@ -60,7 +60,7 @@ class Page:
 
     def render(self, title: str, more: Data) -> str:
         target = self._model.target
-        built = [ColumnBuilder(each, self.sources).build(self.opcodes) for each in self._columns]
+        built = [build_column(each, self.sources, self.opcodes) for each in self._columns]
         hooks = list(map(self._hook, self._hooks))
         index = {
             "opcodes": list(self.opcodes),
@@ -111,7 +111,7 @@ class Page:
         hook = Hook(name, [], [])
         for column in self._columns:
             statements, sched_model = column.statements, column.sched_model
-            known = name in statements.model.hooks
+            known = sched_model is not None and name in statements.model.hooks
             opcodes = sorted(statements.model.hook_opcodes(name, sched_model)) if known else []
             said = ((each, statements.hook(name, sched_model, each)) for each in opcodes)
             hook.cells.append({self.opcodes[op]: self._statements[s] for op, s in said if s})

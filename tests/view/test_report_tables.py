@@ -200,6 +200,15 @@ def test_a_diffs_words_and_its_table_round_alike(reader, cli, root, copy_of_trio
     assert figures(reader)[1][3:7:3] == ["0.25–1.00", "0.13–1.00"]
 
 
+def test_a_diff_shows_the_tables_of_a_model_that_it_adds(reader, cli, root, copy_of_trio, tmp_path):
+    lines = (old := copy_of_trio()).read_text().splitlines(keepends=True)
+    old.write_text("".join(each for each in lines if "Slim" not in each))
+    reader.visit(diff_page(cli, tmp_path, old, root), "tab=Instructions&opcode=madd&differ=1")
+    assert figures(reader)[1] == ["MADD", "", "", "", "5", "1", "2.00", "", "2"]
+    reader.open("MADD", 5)
+    assert "old: no model This side has no such CPU. new: SlimModel Latency 5" in reader.pane
+
+
 def test_a_diff_of_two_cpus_and_of_nothing(reader, cli, root, tmp_path):
     path = diff_page(cli, tmp_path, "--model", root, "--cpu", "slim", "--cpu", "wide")
     reader.visit(path, "tab=Instructions&cpu=slim&opcode=madd&differ=1")

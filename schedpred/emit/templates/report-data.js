@@ -27,6 +27,8 @@ async function load() {
   data.knowsPredicates = data.requirements.some((names) => names.length);
   data.findings ??= [];
   data.columns.forEach((column, number) => {
+    column.absent = !column.name;
+    column.name ||= "no model";
     const short = column.name.replace(/^(?!NoSched)(.+?)(Sched)?Model$/s, "$1");
     const resources = column.machine?.resources ?? [];
     const used = new Set(column.classes.flatMap((each) => Object.keys(each.pressure ?? {})));

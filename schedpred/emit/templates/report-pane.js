@@ -35,7 +35,7 @@ function recordList(records, opcode, sources) {
 
 async function timingDetail(column, opcode, sources) {
   const timing = timingOf(column, opcode);
-  if (!timing) return h("p", null, "This side has no such opcode.");
+  if (!timing) return h("p", null, `This side has no such ${column.absent ? "CPU" : "opcode"}.`);
   const { records, ways, itineraries, rows } = await block(`records-${column.number}`);
   const [behind, itinerary] = ways[rows[opcode]];
   const outcomes = timing.outcomes.map(([number, conditions], i) => {

@@ -59,7 +59,7 @@ function parameterTable(cpus) {
 const machinesTab = {
   name: "Machines",
   noun: "scheduling model",
-  items: (opcodes, cpus) => cpus.columns,
+  items: (opcodes, cpus) => cpus.columns.filter((column) => !column.absent),
   draw: (columns, cpus) => [parameterTable(cpus), columns.map((column) => h("section.card", null,
     h("h2", null, column.name, column.side && ` (${column.side})`, " ", placeLink(column.place)),
     h("p", null, `${count(column.cpus.length, "CPU")}: `, cutList(column.cpus, cpuLink)),
