@@ -46,6 +46,17 @@ class Resolution(Struct, frozen=True):
     decided: bool = True
     figures: Figures | None = None
 
+    def __eq__(self, other: object) -> bool:
+        """By what it says, whichever opcode and records it comes from."""
+        return isinstance(other, Resolution) and self._said() == other._said()
+
+    def __hash__(self) -> int:
+        return hash((self.variants, self.latency, self.uops))
+
+    def _said(self) -> tuple[object, ...]:
+        sched_class = self.figures.sched_class if self.figures else None
+        return *structs.astuple(self)[:-1], sched_class, self.rthroughput
+
     @property
     def rthroughput(self) -> float | None:
         return self.figures.rthroughput if self.figures else None

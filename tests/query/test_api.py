@@ -49,6 +49,14 @@ def test_many(llvm, zen3, tmp_path):
         zen3.is_zero_idiom("label:")
 
 
+def test_resolutions_compare_by_what_they_say(llvm, zen3):
+    add, sub, shift = (
+        zen3.verdict(f"{name} %eax").resolution for name in ("add $1,", "sub $1,", "shl $2,")
+    )
+    assert add == sub and len({add, sub}) == 1
+    assert add != shift and (add.latency, add.uops) == (shift.latency, shift.uops)
+
+
 def test_any_predicate(zen3):
     lea = Inst.of("LEA64r", "RCX", "RAX", 2, "RBX", 0, None)
     assert zen3.predicate("SlowLEAPredicate")(lea)
