@@ -278,6 +278,13 @@ class NamedDefs(Node, frozen=True):
     names: Sequence[str]
 
 
+class ModelDefvar(Node, frozen=True):
+    """Of an imported target: a `defvar` that gives a scheduling model another name."""
+
+    name: str
+    sched_model: str
+
+
 class Rejection(Node, frozen=True):
     """Of an imported target: an error of -gen-subtarget's in records of no one model."""
 
@@ -293,7 +300,13 @@ class UnsetSchedRW(Node, frozen=True):
 
 # What only a target declares.
 TargetDeclaration = (
-    NamedDefs | PredicateProlog | InstRWOrder | ComboFuncData | Rejection | UnsetSchedRW
+    NamedDefs
+    | ModelDefvar
+    | PredicateProlog
+    | InstRWOrder
+    | ComboFuncData
+    | Rejection
+    | UnsetSchedRW
 )
 Declaration = (
     STIPredicate

@@ -45,7 +45,7 @@ def test_every_figure_of_every_model_is_kept(target, tmp_path):
         (21, "AArch64", "exynos-m4 cyclone cortex-a57"),
         (21, "ARM", "cortex-a57 cortex-r52 cortex-a8"),
         (21, "PPC", "pwr10 g4"),
-        (21, "RISCV", "sifive-p670"),
+        (21, "RISCV", "sifive-u74 sifive-x390"),
         (16, "AArch64", "neoverse-n2"),
         (13, "X86", "btver2"),
     ],

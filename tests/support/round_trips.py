@@ -72,8 +72,8 @@ def with_export(root: Path, export: str, folder: Path):
     for each in files:
         (folder / each).write_text("")
     includes = (re.findall(r'include "(.*)"', f.read_text()) for f in sorted(folder.glob("*.td")))
-    last = [name for names in includes for name in names if name in files][-1]
-    (folder / last).write_text(export, encoding="utf-8")
+    first = next(name for names in includes for name in names if name in files)
+    (folder / first).write_text(export, encoding="utf-8")
     return folder / root.name
 
 

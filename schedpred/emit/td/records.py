@@ -137,6 +137,10 @@ class Writer:
     def without_model(self, strays: Iterable[Node]) -> Iterator[Statement]:
         """Declarations of the tree, with the export's own version of the writes that they name."""
         for node in strays:
+            if isinstance(node, ast.ModelDefvar):
+                name, model = (identifier(each, node) for each in (node.name, node.sched_model))
+                yield Statement("", f"defvar {name} = {model};")
+                continue
             used = (each.name for each in node.children if isinstance(each, ast.SchedReadWrite))
             users = [self._users.get(name, []) for name in used]
             part = next((each[0] for each in reversed(users) if each), self._parts[0])

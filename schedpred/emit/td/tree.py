@@ -125,7 +125,7 @@ class Tree:
         return [
             each
             for each in self._shared
-            if isinstance(each, ast.PredicateProlog | ast.SchedAlias)
+            if isinstance(each, ast.PredicateProlog | ast.SchedAlias | ast.ModelDefvar)
             and self.replaces(each)
             and getattr(each, "through", "") != "target"
         ]

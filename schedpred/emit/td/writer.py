@@ -80,6 +80,9 @@ def _notes(plan: Plan, parts: Sequence[Part], replacing: Sequence[Node]) -> Iter
     tree = plan.tree
     if files := ", ".join(map(os.path.basename, tree.replaced_files)):
         yield f"This replaces {files}."
+    if tree.replaced_files[1:]:
+        # llvm-tblgen accepts some overlaps of InstRWs only after other models' have split a class.
+        yield "Put it in the place of the one that the target includes first."
     for part in parts:
         old = tree.models.get(part.name)
         if part.defines and old is not None and not tree.replaces(old):

@@ -1,6 +1,7 @@
 """Makes a model of a database's records. A scheduling model's are read when it is first used."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache, partial
 from typing import Any
@@ -32,6 +33,7 @@ _SCHEDULING = frozenset(
         "SubtargetFeature",
     }
 )
+_DEFVAR = re.compile(rb"^defvar\s+(\w+)\s*=\s*(\w+)\s*;", re.MULTILINE)
 _LARGE = frozenset(("Pattern", "SDPatternOperator", "InstAlias"))
 # By the record that gives them their number, then by their names.
 Cpus = dict[str, dict[str, Record]]
@@ -211,13 +213,25 @@ class _Builder:
         target.imported_with(model)
         return model
 
-    def _shared(self, models: Iterable[str]) -> tuple[ast.Deferred, ...]:
+    def _defvars(self, models: Collection[str]) -> list[Node]:
+        """No record shows them, and an export that replaces their file must keep them."""
+        files = {at.file for each in models if (at := self._places.place(each))}
+        return [
+            ast.ModelDefvar(name.decode(), model.decode()).mark("", Location(path))
+            for file in sorted(files.intersection(self._sources.contents))
+            for path in [self._places.real_path(file)]
+            for name, model in _DEFVAR.findall(self._sources.contents[file])
+            if model.decode() in models
+        ]
+
+    def _shared(self, models: Collection[str]) -> tuple[ast.Deferred, ...]:
         """Most commands need only the first, and each of the others reads every model."""
         errors = partial(rejections, self._records, self._database, {NO_MODEL, *models})
         return (
             self._deferred(lambda: self._filing.shared, ANY_MODEL),
             self._deferred(self._filing.order_of_inst_rws, ANY_MODEL, ast.InstRWOrder),
             self._deferred(self._filing.named_defs, ANY_MODEL, ast.NamedDefs),
+            self._deferred(partial(self._defvars, models), ANY_MODEL, ast.ModelDefvar),
             self._deferred(errors, ANY_MODEL, ast.Rejection, ast.UnsetSchedRW),
         )
 

@@ -55,7 +55,7 @@ include "KiteOld.td"
 
 def : ProcessorModel<"plain", NoSchedModel, []>;
 def : ProcessorModel<"big", BigModel, [FeatureDivide], [TuneSlow]>;
-def : ProcessorModel<"little", LittleModel, [FeatureBase]>;
+def : ProcessorModel<"little", SmallModel, [FeatureBase]>;
 def : Processor<"old", OldItineraries, []>;
 
 def KiteInstrInfo : InstrInfo;

@@ -16,6 +16,8 @@ def LittleModel : SchedMachineModel {
   let UnsupportedFeatures = [HasDivide];
 }
 
+defvar SmallModel = LittleModel;
+
 // Without a SchedModel, this holds on every model that has no alias of its own.
 def LittleEarly : SchedReadAdvance<1>;
 
