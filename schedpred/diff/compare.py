@@ -256,7 +256,7 @@ class _Differ:
         old, new, result = self._old, self._new, self._result
         hooks = self._predicates.one_sided_hooks(self._cpu_groups(self._cpus))
         functions = self._predicates.one_sided_functions()
-        opcodes = [model.target.opcodes.keys() for model in (old, new)]
+        opcodes = [set(model.target.opcodes) for model in (old, new)]
         result.only_old, result.only_new = (
             OneSided(
                 cpus=cpus,
