@@ -73,7 +73,7 @@ def test_a_target_that_records_no_predicates():
     [
         ("X86", "haswell", "VPADDDYrr PADDDrr PUSH32r PUSH64r", "VPADDDZrr VPMADD52HUQYrm"),
         ("AArch64", "neoverse-v2", "LDAPRW ADD_ZZZ_B", "ZERO_M"),
-        ("ARM", "cortex-m4", "t2ADDrr VADDS", "ADDrr VADDfq"),
+        ("ARM", "cortex-m4", "t2ADDrr VDIVS", "ADDrr VADDfq"),
         ("RISCV", "sifive-x280", "ADDW VADD_VV", "C_JAL AES64ES"),
     ],
 )

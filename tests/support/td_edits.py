@@ -4,7 +4,7 @@ import re
 import subprocess
 
 _STATEMENT = re.compile(r"^[ \t]*defm?\b[^;{}]*(?:;|\{[^{}]*\})", re.M)
-_MODEL = re.compile(r"let SchedModel = (\w+) in \{")
+_MODEL = re.compile(r"let SchedModel = (\w+) in\s+\{")
 
 
 class Edits:
