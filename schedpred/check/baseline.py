@@ -2,21 +2,35 @@
 
 import re
 from collections import Counter
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Set
 from functools import cache
 from itertools import chain
+from typing import NamedTuple
+
+from msgspec import structs
 
 from schedpred import ast
 from schedpred.check.faults import Affected, Fault
-from schedpred.check.naming import name_of
+from schedpred.check.naming import few, name_of
 from schedpred.check.root_causes import severity_of
 from schedpred.check.rule import Rule
 from schedpred.check.survey import Survey
+from schedpred.instruction import Form
 from schedpred.language.node import Node, walk
 from schedpred.sema.binding import BoundModel, SchedModel
 from schedpred.sema.resolver import Branch
+from schedpred.support.errors import Problem
 
 Faults = Iterable[tuple[Rule, Fault]]
+
+
+class Fact(NamedTuple):
+    """One kind of fault, on one opcode of one scheduling model."""
+
+    what: Hashable
+    model: str
+    opcode: str
+    form: Form | None
 
 
 def introduced(
@@ -29,13 +43,27 @@ def introduced(
     # Counted, so that an old fault does not excuse a copy of itself.
     unclaimed = Counter(fact for pair in earlier for fact in then.facts(*pair))
     new = []
-    for pair in faults:
-        own = now.facts(*pair)
-        if all(unclaimed[fact] for fact in own):
+    for rule, fault in faults:
+        own = now.facts(rule, fault)
+        old = {fact for fact in own if unclaimed[fact]}
+        if old == own:
             unclaimed.subtract(own)
+        elif old:
+            note = Problem(f"the base has this too; {_spread(old, own - old)}", fault.place)
+            new.append((rule, structs.replace(fault, notes=[note, *fault.notes])))
         else:
-            new.append(pair)
+            new.append((rule, fault))
     return new
+
+
+def _spread(old: Set[Fact], new: Set[Fact]) -> str:
+    """The message of an old fault may name none of the models and opcodes that it now reaches."""
+    models = sorted({fact.model for fact in new if fact.model})
+    on = f" on {few(models)}" if models else ""
+    if models and not any(fact.model in models for fact in old):
+        return f"it is new{on}"
+    opcodes = sorted({fact.opcode for fact in new if fact.opcode})
+    return f"it is new for {few(opcodes)}{on}" if opcodes else f"it is new in another form{on}"
 
 
 def unchanged_cpus(model: BoundModel, base: BoundModel) -> set[str]:
@@ -129,13 +157,13 @@ class _Revision:
         names = "|".join(map(re.escape, sorted(self._own, key=len, reverse=True)))
         self._own_name = re.compile(rf"(?<!\w)(?:{names or '(?!)'})(?!\w)")
 
-    def facts(self, rule: Rule, fault: Fault) -> set[Hashable]:
+    def facts(self, rule: Rule, fault: Fault) -> set[Fact]:
         subject = self._own_name.sub(lambda name: self._definition(name[0]), fault.subject)
         what = rule.name, severity_of(rule, fault), subject
-        facts: set[Hashable] = set()
+        facts: set[Fact] = set()
         for sched_model, opcode, form in fault.affected or [Affected(None)]:
             name = sched_model.declared.name if sched_model else ""
-            facts.add((what, self._models.get(name, name), opcode, form))
+            facts.add(Fact(what, self._models.get(name, name), opcode, form))
         return facts
 
     def _definition(self, name: str) -> str:
