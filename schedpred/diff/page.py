@@ -13,6 +13,7 @@ from schedpred.diff.impact import BlockChange, Impact, Tally
 from schedpred.diff.results import Change, Comparison
 from schedpred.diff.sections import Row, Section, counted, sections_of
 from schedpred.interpret.phrasing import count, some
+from schedpred.query.class_words import number, pressure_words
 from schedpred.query.examples import Shown
 from schedpred.support.grouping import group_by
 from schedpred.view.outline import Entry
@@ -173,17 +174,19 @@ def _block(block: BlockChange) -> Entry:
     def pair(before: object, after: object) -> str:
         return f"{before}" if before == after else f"{before} -> {after}"
 
-    bound = pair(f"{old.rthroughput:.2f}", f"{new.rthroughput:.2f}")
+    bound = pair(number(old.rthroughput), number(new.rthroughput))
     limit = pair((block.renamed or {}).get(old.limit, old.limit), new.limit)
     lines = [f"Block RThroughput {bound}, set by {limit}; micro-ops {pair(old.uops, new.uops)}"]
     if block.renamed is None:
         for side, own in (("old", old), ("new", new)):
-            pressure = ", ".join(f"{name} {cycles:.2f}" for name, cycles in own.pressure.items())
+            pressure = ", ".join(
+                f"{name} {number(cycles)}" for name, cycles in own.pressure.items()
+            )
             lines.append(f"{side} pressure: {pressure or 'none'}")
     else:
         was = {block.renamed.get(name, name): cycles for name, cycles in old.pressure.items()}
         units = (
-            f"{name} {pair(f'{was.get(name, 0):.2f}', f'{new.pressure.get(name, 0):.2f}')}"
+            f"{name} {pair(number(was.get(name, 0)), number(new.pressure.get(name, 0)))}"
             for name in {**new.pressure, **was}
         )
         lines.append(f"pressure: {', '.join(units) or 'none'}")

@@ -69,7 +69,9 @@ def _assembly(target: Target, insts: Iterable[Inst], llvm_bin: Source | None) ->
 
 def _is_pseudo(target: Target, opcode: str) -> bool:
     shape = target.opcodes[opcode]
-    return bool(shape.namespace or shape.attributes & {"isPseudo", "isCodeGenOnly"})
+    # x86's CMOVcc, SETcc and Jcc are isCodeGenOnly, and the assembler makes them through aliases.
+    internal = "isCodeGenOnly" in shape.attributes and "ForceDisassemble" not in shape.attributes
+    return bool(shape.namespace) or internal or "isPseudo" in shape.attributes
 
 
 def _print(target: Target, insts: list[Inst], llc: str) -> dict[Inst, str]:

@@ -399,3 +399,9 @@ def test_one_more_value_is_the_whole_condition(cli, tmp_path):
 
     (change,) = report(cli, model("a.py", 1, 2), model("b.py", 1, 2, 8))["changes"][:1]
     assert change["when"] == "operand 4 is 16 and operand 2 is 8"
+
+
+def test_a_conditional_move_is_shown_as_assembly(cli, llvm, tmp_path):
+    old = write(tmp_path / "a.py", "CheckImmOperand(3, 7)", "CMOV32rr")
+    new = write(tmp_path / "b.py", "CheckImmOperand(3, 7) | CheckImmOperand(3, 6)", "CMOV32rr")
+    assert report(cli, old, new)["changes"][0]["example"]["assembly"].startswith("cmovbel %e")
