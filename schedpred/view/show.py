@@ -1,5 +1,6 @@
 """`schedpred show`: what a model holds, or all about one name."""
 
+import re
 from collections.abc import Callable, Collection, Iterable
 
 from schedpred import ast
@@ -7,6 +8,7 @@ from schedpred.interpret.phrasing import count
 from schedpred.language.node import walk
 from schedpred.sema.binding import BoundModel
 from schedpred.support.errors import SchedpredError, unknown_name
+from schedpred.target.description import Target
 from schedpred.view import fusion_pages, target_pages
 from schedpred.view.model_pages import ModelPages, title_of
 from schedpred.view.outline import Entry, listing, section
@@ -40,9 +42,22 @@ def show(model: BoundModel, name: str | None = None, cpus: Iterable[str] = ()) -
         kinds |= {more.read_write: more.read_writes, more.resource: more.resources}
         found = [page for page, names in kinds.items() if name in names]
     if not found:
+        if spelled := _opcodes_spelled(target, name):
+            return [Entry(f"mnemonic {name}", listing(count(len(spelled), "opcode"), spelled))]
         known = (each for names in kinds.values() for each in names)
         raise SchedpredError(unknown_name("name", name, known, "in the model or its target"))
     return [page(name) for page in found]
+
+
+def _opcodes_spelled(target: Target, name: str) -> list[str]:
+    """The size suffix of X86's `imul{l}` may be given or left out."""
+    from schedpred.check.traits import mnemonic
+
+    return sorted(
+        opcode
+        for opcode, text in target.assembly.items()
+        if name in (mnemonic(text), mnemonic(re.sub(r"\{(\w+)\}", r"\1", text)))
+    )
 
 
 def _overview(pages: ModelPages) -> list[Entry]:

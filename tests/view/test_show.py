@@ -121,6 +121,10 @@ def test_registers_classes_and_features():
     assert page(wren, "renaming") == "feature renaming implies: multiply CPUs: wren2"
 
 
+def test_a_mnemonic_leads_to_its_opcodes():
+    assert page(load_model("exynos_m3"), "madd") == "mnemonic madd 2 opcodes: MADDWrrr, MADDXrrr"
+
+
 def test_a_mistyped_name_gets_near_ones(cli):
     result = cli("show", "--model", "znver", "xor32rr")
     assert (result.returncode, result.stdout) == (2, "")
