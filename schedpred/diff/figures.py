@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Set
 from schedpred import ast
 from schedpred.diff.results import Difference, Trend
 from schedpred.interpret.phrasing import costs
-from schedpred.query.class_words import rounded
+from schedpred.query.class_words import held, rounded
 from schedpred.sema.machine import Machine
 from schedpred.sema.resolver import Leaf
 from schedpred.sema.sched_class import ResourceUse, SchedClass, Status
@@ -92,11 +92,4 @@ def _held(leaf: Leaf, names: Set[str]) -> list[ResourceUse]:
 
 
 def _spelled(uses: Iterable[ResourceUse]) -> str:
-    """As llvm-mca's full instruction tables do, with the cycles in brackets unless they are 1."""
-
-    def cycles(acquire: int, release: int) -> str:
-        if acquire:
-            return f"[{acquire}:{release}]"
-        return "" if release == 1 else f"[{release}]"
-
-    return " + ".join(name.strip() + cycles(*own) for name, *own in sorted(uses)) or "none"
+    return " + ".join(held(name.strip(), *cycles) for name, *cycles in sorted(uses)) or "none"

@@ -179,9 +179,7 @@ def _block(block: BlockChange) -> Entry:
     lines = [f"Block RThroughput {bound}, set by {limit}; micro-ops {pair(old.uops, new.uops)}"]
     if block.renamed is None:
         for side, own in (("old", old), ("new", new)):
-            pressure = ", ".join(
-                f"{name} {number(cycles)}" for name, cycles in own.pressure.items()
-            )
+            pressure = pressure_words(own.pressure)
             lines.append(f"{side} pressure: {pressure or 'none'}")
     else:
         was = {block.renamed.get(name, name): cycles for name, cycles in old.pressure.items()}

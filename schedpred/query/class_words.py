@@ -40,10 +40,10 @@ def ports(figures: Figures) -> str | None:
         return None
     acquired = {name: cycle for name, cycle, _ in sched_class.resources}
     usage = machine.usage(sched_class).items()
-    return ", ".join(_held(name, acquired[name], cycles) for name, cycles in usage)
+    return ", ".join(held(name, acquired[name], cycles) for name, cycles in usage)
 
 
-def _held(resource: str, acquire: int, release: int) -> str:
+def held(resource: str, acquire: int, release: int) -> str:
     """As llvm-mca writes it."""
     if acquire:
         return f"{resource}[{acquire},{release}]"
@@ -130,9 +130,9 @@ def _write_words(write: ast.WriteDefinition) -> str:
         dict(enumerate(write.acquire_at_cycles)),
         dict(enumerate(write.release_at_cycles)),
     )
-    held = [
-        _held(ast.resource_name(each), acquired.get(n, 0), released.get(n, 1))
+    uses = [
+        held(ast.resource_name(each), acquired.get(n, 0), released.get(n, 1))
         for n, each in enumerate(write.resources)
     ]
-    used = [f"on {', '.join(held)}"] if held else []
+    used = [f"on {', '.join(uses)}"] if uses else []
     return ", ".join([costs([write.latency], write.uops), *used, *flags(write)])

@@ -308,3 +308,9 @@ def test_unsupported_features_are_a_set_and_a_long_one_is_cut(patched):
     (change,) = json_of(patched((head, f"{declared}{head} {listed}")))["changes"]
     assert change["new"] == names
     assert change["differences"][0]["new"] == f"[{', '.join(names[:8])} and 4 more]"
+
+
+def test_an_acquire_cycle_is_spelled_as_llvm_mca_does(patched):
+    released = "let ReleaseAtCycles = [8, 1];"
+    result = patched((released, f"{released} let AcquireAtCycles = [2, 0];"))
+    assert "WideP0[8] -> WideP0[2,8]" in " ".join(text_of(result).split())
