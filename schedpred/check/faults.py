@@ -43,6 +43,8 @@ class Fault(Struct, kw_only=True, eq=False):
     causes: Sequence[Hashable] = ()
     # It joins a fault that has one of these causes, and draws no other to itself.
     suspects: Sequence[Hashable] = ()
+    # It is listed under another rule's fault of the same cause, as `Rule.consequence` has it.
+    consequence: bool = False
     notes: Sequence[Problem] = ()
     witness: Witness | None = None
     pair_witness: PairWitness | None = None

@@ -15,7 +15,7 @@ def severity_of(rule: Rule, fault: Fault) -> Severity:
 
 def by_root_cause(faults: Iterable[tuple[Rule, Fault]]) -> list[Root]:
     def precedence(pair: tuple[Rule, Fault]) -> tuple[int, bool]:
-        return SEVERITIES.index(severity_of(*pair)), pair[0].consequence
+        return SEVERITIES.index(severity_of(*pair)), pair[0].consequence or pair[1].consequence
 
     roots: list[Root] = []
     by_cause: dict[Hashable, Root] = {}

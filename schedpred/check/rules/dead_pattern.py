@@ -128,6 +128,7 @@ def _hidden(survey: Survey, table: Table) -> Iterator[Fault]:
             message=f"this InstRW never applies: an earlier one gives {few(opcodes)} {gives}",
             place=loser.location,
             subject="hidden",
+            consequence=True,
             anchors=[table.name, opcodes[0]],
             records=names_of([*loser.writes(), *winner.writes()]) or [table.name],
             affected=[Affected(sched_model, opcode) for opcode in opcodes],
