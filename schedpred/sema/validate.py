@@ -38,13 +38,14 @@ def bind(model: Model, target: Target, meanings: Meanings | None = None) -> Boun
             *_duplicate_names(bound),
             *processor_problems(model, target),
             *_processor_clashes(bound),
+            *machine_problems(bound),
             *_overlaps(bound),
             *fusion_errors(bound),
             *_caught(_check_calls, bound),
         ]
     )
     # These follow names and calls, which are sound only now.
-    _raise([*machine_problems(bound), *_missing_operand_names(bound), *_endless_aliases(bound)])
+    _raise([*_missing_operand_names(bound), *_endless_aliases(bound)])
     _raise(unknown_operand_names(bound))
     return bound
 
