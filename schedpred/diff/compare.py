@@ -100,8 +100,8 @@ class _Differ:
         self._shared = SharedOpcodes([o for o in new.target.opcodes if o in old.target.opcodes])
         self._finder = TransitionFinder(old, new, timeout)
         self._predicates = PredicateComparison(old, new, cpus, self._finder)
-        availability = Availability(new.target)
-        self._meets = cache(availability.any_meets)
+        self._availability = Availability(new.target, new.meanings)
+        self._meets = cache(self._availability.any_meets)
         self._result = Comparison(
             cpus=list(cpus),
             baseline=baseline,
@@ -235,7 +235,7 @@ class _Differ:
 
     def _unavailable(self, cpus: Sequence[str], opcodes: Sequence[str]) -> list[str]:
         """Of two CPUs of one model, an opcode that either lacks has nothing to compare."""
-        needs, meets = self._new.target.requirements, self._meets
+        needs, meets = self._availability.requirements, self._meets
         groups = [tuple(cpus), *([(self._result.baseline,)] if self._result.baseline else [])]
         return [
             opcode
