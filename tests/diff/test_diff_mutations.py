@@ -44,7 +44,7 @@ def answers(evaluator, inst, names):
 def differ(subject, old, new):
     if subject == "variant":
         # The number of an arm and the names of its writes are no part of its meaning.
-        old, new = ((r.uops, r.write_latencies, r.resources) for r in (old, new))
+        old, new = (each.figures.as_json() | {"writes": [], "origin": []} for each in (old, new))
     return old != new
 
 
@@ -73,6 +73,10 @@ def touched(old, new):
     changed = [p for p in old.sched_models if id(p.declared) not in ids[1]] or old.sched_models[-1:]
     if any(isinstance(node, a.WriteRes | a.SchedAlias) for node in fresh):
         opcodes.update(opcode for sched_model in changed for opcode in sched_model.variant_trees)
+    variants = {node.name for node in fresh if isinstance(node, a.SchedVariant)}
+    for sched_model in changed if variants else ():
+        trees = sched_model.variant_trees.items()
+        opcodes.update(op for op, tree in trees if variants & {v.name for v in tree.variants})
     return [sched_model.cpus[0] for sched_model in changed], sorted(opcodes), names
 
 

@@ -14,6 +14,12 @@ def substitute(model, old, new):
     """The model with `new` wherever the node `old` stands."""
     done = {id(old): new}
 
+    def with_rebuilt_content(node):
+        """An import's InstRWs are loaded later, and must then lead to the edited variants."""
+        if not isinstance(node, a.Deferred):
+            return node
+        return a.Deferred.loading(lambda: rebuilt(list(node.content)), kinds=node.kinds)
+
     def rebuilt(value):
         if isinstance(value, list | tuple):
             return [rebuilt(item) for item in value]
@@ -24,6 +30,8 @@ def substitute(model, old, new):
         if id(value) not in done:
             untouched = all(rebuilt(child) is child for child in value.children)
             fields = {} if untouched else structs.asdict(value)
+            if fields and isinstance(value, a.SchedMachineModel):
+                fields["declarations"] = list(map(with_rebuilt_content, value.declarations))
             done[id(value)] = (
                 a.replace(value, **{k: rebuilt(v) for k, v in fields.items()}) if fields else value
             )
