@@ -41,8 +41,8 @@ def test_five_targets_of_five_releases_import_and_emit(version, target):
     assert (model.target.name, model.target.llvm_version) == (target, version)
     text = emit_cpp(model)
     assert all(f"::{name}(" in text for name in (*model.hooks, *model.functions))
-    # RISC-V has had variants since LLVM 19.
-    assert bool(model.variants) == (target != "RISCV" or version >= 19)
+    first_with_variants = {"PPC": 16, "RISCV": 19}.get(target, 13)
+    assert bool(model.variants) == (version >= first_with_variants)
     exported = emit_tablegen(model)
     assert [name for name in model.variants if f"def {name} " not in exported] == []
     assert not [each for each in model.nodes if "anonymous" in each.record]
