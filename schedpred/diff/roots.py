@@ -120,7 +120,9 @@ class RootFinder:
         if roots := tuple(root for root, reached in self._edited_resources if reached & held):
             return roots
         widths = {each.machine and each.machine.issue_width for each in (self._old, self._new)}
-        if new.origin and (held or len(widths) == 1):
+        # A resource that is held for no cycle leaves the throughput to the issue width.
+        is_busy = any(each.release != each.acquire for each in new.sched_class.resources or ())
+        if new.origin and (is_busy or len(widths) == 1):
             return (root_at(new.origin[0]),)
         return (root_at(self._new.declared),)
 

@@ -7,7 +7,7 @@ import pytest
 
 import schedpred
 from schedpred import SchedpredError, UnknownAnswerError
-from support.libllvm import HERE, TRIPLES, llvm21, llvm22, root_td
+from support.libllvm import TRIPLES, llvm21, llvm22, oracle_source, root_td
 from support.reading import compile_sample
 
 # Before and after register allocation.
@@ -23,7 +23,7 @@ def compare(llvm, model, name, cpu, folder):
     """Returns how many answers were known, and the latencies among them."""
     source = compile_sample(name, folder / "sample.ll", *AS_IR)
     source.write_text(ATTRIBUTES.sub(r"\1 { nounwind }", source.read_text()))
-    program = llvm.build((HERE / "operand_latencies.cpp").read_text(), "-DNDEBUG", "-w")
+    program = llvm.build(oracle_source("operand_latencies.cpp"), "-DNDEBUG", "-w")
     ours, known, asked = model.cpu(cpu), [], 0
     for stage in STAGES:
         mir = folder / f"{stage}.mir"

@@ -197,6 +197,18 @@ def test_a_move_comes_first_and_a_new_model_is_summed_up(patched):
     ]
 
 
+def test_a_write_that_holds_a_port_for_no_cycle_follows_the_issue_width(tmp_path, llvm):
+    idle = ("WriteALU, [WideP012]>;", "WriteALU, [WideP012]> { let ReleaseAtCycles = [0]; }")
+    wider = (re.compile(r"(?s)(WideModel : .*?IssueWidth = )\d+"), r"\g<1>16")
+    sides = []
+    for name, edits in (("old", [idle]), ("new", [idle, wider])):
+        edit(shutil.copytree(DATA / "trio", tmp_path / name), *edits)
+        sides.append(load_model(tmp_path / name / "Trio.td"))
+    changes = json_of(review(Sides(*sides, []), 10, (), False, None))["changes"]
+    assert "timing" in {each["kind"] for each in changes}
+    assert {root["record"] for each in changes for root in each["roots"]} == {"WideModel"}
+
+
 def test_what_only_cpp_reads_is_not_compared(patched):
     result = patched(
         (", [TuneFuse]>", ">"),

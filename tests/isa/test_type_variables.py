@@ -10,7 +10,7 @@ from schedpred import Inst, Operand, SchedpredError, ast
 from schedpred.ast import Opcode
 from schedpred.frontend.loading import load_model
 from schedpred.query.answers import Evaluator
-from support.libllvm import HERE, TRIPLES, root_td
+from support.libllvm import TRIPLES, oracle_source, root_td
 from support.models import bound, save
 from support.plugin import build_plugin, subjects
 
@@ -167,7 +167,7 @@ def test_eval_agrees_with_the_compiled_code_on_global_isel_mir(llvm, cli, tmp_pa
     path = save(tmp_path / "typed.py", typed_model(target))
     model = load_model(path)
     plugin = build_plugin(llvm, model)
-    host = llvm.build((HERE / "mir_host.cpp").read_text(), "-w")
+    host = llvm.build(oracle_source("mir_host.cpp"), "-w")
     names = subjects(model, "mi")
     ever_true = set()
     for stage in stages:

@@ -4,32 +4,11 @@
 //
 // For each non-debug instruction and each feature, two digits: the fusion's answer with the
 // instruction before it in its block ("-" if there is none), and with a null FirstMI.
-#include "llvm/CodeGen/MIRParser/MIRParser.h"
-#include "llvm/CodeGen/MachineFunction.h"
-#include "llvm/CodeGen/MachineModuleInfo.h"
-#include "llvm/CodeGen/TargetInstrInfo.h"
-#include "llvm/CodeGen/TargetSubtargetInfo.h"
-#include "llvm/IR/Module.h"
-#include "llvm/MC/TargetRegistry.h"
-#include "llvm/Support/SourceMgr.h"
-#include "llvm/Support/TargetSelect.h"
-#include "llvm/Target/TargetMachine.h"
-using namespace llvm;
+#include "mir_file.h"
 
 int main(int, char **Argv) {
-  InitializeAllTargetInfos();
-  InitializeAllTargets();
-  InitializeAllTargetMCs();
-  Triple TT(Argv[1]);
-  std::string Error;
-  TargetMachine &TM = *TargetRegistry::lookupTarget(TT, Error)
-                           ->createTargetMachine(TT, "", "", TargetOptions(), std::nullopt);
-  SMDiagnostic Diagnostic;
-  auto Parser = createMIRParserFromFile(Argv[2], Diagnostic, *new LLVMContext);
-  Module &M = *Parser->parseIRModule().release();
-  MachineModuleInfo &MMI = *new MachineModuleInfo(&TM);
-  if (Parser->parseMachineFunctions(M, MMI))
-    return 1;
+  MIRFile File(Argv[1], "", Argv[2]);
+  Module &M = *File.M;
 
   // The predicates have no names, so each gets a subtarget with its feature alone.
   SmallVector<StringRef> Features;
@@ -39,26 +18,25 @@ int main(int, char **Argv) {
     auto *Signature = FunctionType::get(Type::getVoidTy(M.getContext()), false);
     Function &F = *Function::Create(Signature, Function::ExternalLinkage, Feature, M);
     F.addFnAttr("target-features", ("+" + Feature).str());
-    const TargetSubtargetInfo *STI = TM.getSubtargetImpl(F);
+    const TargetSubtargetInfo *STI = File.TM->getSubtargetImpl(F);
     if (STI->getMacroFusions().size() != 1)
       return errs() << Feature << " is not one fusion\n", 1;
     Fusions.emplace_back(STI, STI->getMacroFusions()[0]);
   }
 
-  for (Function &F : M)
-    if (MachineFunction *MF = MMI.getMachineFunction(F))
-      for (MachineBasicBlock &Block : *MF) {
-        const MachineInstr *First = nullptr;
-        for (MachineInstr &Second : Block) {
-          if (Second.isDebugInstr())
-            continue;
-          for (auto [STI, Holds] : Fusions) {
-            const TargetInstrInfo &TII = *STI->getInstrInfo();
-            outs() << (!First ? '-' : Holds(TII, *STI, First, Second) ? '1' : '0');
-            outs() << Holds(TII, *STI, nullptr, Second) << ' ';
-          }
-          outs() << '\n';
-          First = &Second;
+  for (MachineFunction *MF : File.Functions)
+    for (MachineBasicBlock &Block : *MF) {
+      const MachineInstr *First = nullptr;
+      for (MachineInstr &Second : Block) {
+        if (Second.isDebugInstr())
+          continue;
+        for (auto [STI, Holds] : Fusions) {
+          const TargetInstrInfo &TII = *STI->getInstrInfo();
+          outs() << (!First ? '-' : Holds(TII, *STI, First, Second) ? '1' : '0');
+          outs() << Holds(TII, *STI, nullptr, Second) << ' ';
         }
+        outs() << '\n';
+        First = &Second;
       }
+    }
 }

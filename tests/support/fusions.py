@@ -154,7 +154,7 @@ def _rows(command, names, text=None):
 
 
 def libllvm_answers(llvm, triple, model, mir_file):
-    program = llvm.build((HERE / "fusion_libllvm.cpp").read_text(), "-w")
+    program = llvm.build(oracle_source("fusion_libllvm.cpp"), "-w")
     features = ",".join(each.feature for each in model.fusions)
     return _rows([program, triple, mir_file, features], [each.name for each in model.fusions])
 

@@ -3,6 +3,7 @@
 import fcntl
 import hashlib
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -139,8 +140,9 @@ class Llvm:
 
 
 def oracle_source(name):
-    """With the shared header in place, so that an edit to either rebuilds the program."""
-    return (HERE / name).read_text().replace('#include "oracle.h"', (HERE / "oracle.h").read_text())
+    """With our headers in place, so that an edit to one rebuilds the program."""
+    own_header = re.compile(r'#include "(\w+\.h)"')
+    return own_header.sub(lambda found: (HERE / found[1]).read_text(), (HERE / name).read_text())
 
 
 class CompileError(AssertionError):

@@ -4,16 +4,8 @@
 //
 // Each line has the writer's number and operand, the reader's, and the cycles. The readers are none
 // (-1), and each register use of the next few instructions.
-#include "llvm/CodeGen/MIRParser/MIRParser.h"
-#include "llvm/CodeGen/MachineFunction.h"
-#include "llvm/CodeGen/MachineModuleInfo.h"
+#include "mir_file.h"
 #include "llvm/CodeGen/TargetSchedule.h"
-#include "llvm/IR/Module.h"
-#include "llvm/MC/TargetRegistry.h"
-#include "llvm/Support/SourceMgr.h"
-#include "llvm/Support/TargetSelect.h"
-#include "llvm/Target/TargetMachine.h"
-using namespace llvm;
 
 static const size_t Readers = 3;
 
@@ -31,28 +23,15 @@ static void print(const std::vector<MachineInstr *> &Code, size_t First, TargetS
 }
 
 int main(int, char **Argv) {
-  InitializeAllTargetInfos();
-  InitializeAllTargets();
-  InitializeAllTargetMCs();
-  Triple TT(Argv[1]);
-  std::string Error;
-  TargetMachine &TM = *TargetRegistry::lookupTarget(TT, Error)
-                           ->createTargetMachine(TT, Argv[2], "", TargetOptions(), std::nullopt);
-  SMDiagnostic Diagnostic;
-  auto Parser = createMIRParserFromFile(Argv[3], Diagnostic, *new LLVMContext);
-  Module &M = *Parser->parseIRModule().release();
-  MachineModuleInfo &MMI = *new MachineModuleInfo(&TM);
-  if (Parser->parseMachineFunctions(M, MMI))
-    return 1;
+  MIRFile File(Argv[1], Argv[2], Argv[3]);
   std::vector<MachineInstr *> Code;
-  for (Function &F : M)
-    if (MachineFunction *MF = MMI.getMachineFunction(F)) {
-      size_t First = Code.size();
-      for (MachineBasicBlock &Block : *MF)
-        for (MachineInstr &MI : Block.instrs())
-          Code.push_back(&MI);
-      TargetSchedModel Model;
-      Model.init(&MF->getSubtarget());
-      print(Code, First, Model);
-    }
+  for (MachineFunction *MF : File.Functions) {
+    size_t First = Code.size();
+    for (MachineBasicBlock &Block : *MF)
+      for (MachineInstr &MI : Block.instrs())
+        Code.push_back(&MI);
+    TargetSchedModel Model;
+    Model.init(&MF->getSubtarget());
+    print(Code, First, Model);
+  }
 }
