@@ -38,7 +38,7 @@ def bind(model: Model, target: Target, meanings: Meanings | None = None) -> Boun
             *_duplicate_names(bound),
             *processor_problems(model, target),
             *_processor_clashes(bound),
-            *machine_problems(bound),
+            *_caught(_raise, machine_problems(bound)),
             *_overlaps(bound),
             *fusion_errors(bound),
             *_caught(_check_calls, bound),
