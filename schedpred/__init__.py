@@ -1,4 +1,4 @@
-"""Emit, evaluate, diff and check LLVM's scheduling predicates."""
+"""Evaluate, diff, check and emit LLVM's scheduling models without a build."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING

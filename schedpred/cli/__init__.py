@@ -42,7 +42,7 @@ def _options(
         typer.Option("--version", callback=_show_version, is_eager=True, help="Print the version."),
     ] = False,
 ) -> None:
-    """Emit, evaluate, diff and check LLVM's scheduling predicates.
+    """Evaluate, diff, check and emit LLVM's scheduling models without a build.
 
     Exit status: 0 done, 1 something to report, 2 could not do the job.
     """
