@@ -24,7 +24,7 @@ struct WrenMCInstrAnalysis : MCInstrAnalysis {
 #include "WrenHooks.inc"
 
 static void ask(const char *Text, const MCInst &Inst) {
-  // `schedpred show --model wren_model.py wren2` gives the processor number.
+  // `schedpred show --model wren_model.py wren2` gives the processor ID.
   const unsigned Wren2 = 2;
   WrenMCInstrAnalysis Hooks(nullptr);
   APInt Mask(64, 0);

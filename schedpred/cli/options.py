@@ -33,7 +33,7 @@ CpuOption = Annotated[
 TargetOption = Annotated[
     str | None,
     typer.Option(
-        "--target", metavar="MODEL", help="Take opcodes and processor numbers from this model."
+        "--target", metavar="MODEL", help="Take opcodes and processor IDs from this model."
     ),
 ]
 IncludeOption = Annotated[

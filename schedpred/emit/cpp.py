@@ -63,7 +63,7 @@ def emit_cpp(
     for each in model.all(ast.ProcessorModel):
         if each.name in cpus and target.processors[each.name].added:
             each.refuse(
-                f"C++ needs LLVM's processor number, and {target.name} has no {each.name} yet. Add "
+                f"C++ needs LLVM's processor ID, and {target.name} has no {each.name} yet. Add "
                 "it to your tree with --format td and give that tree as --target, or use --cpu"
             )
     sched_models = list({each.id: each for each in map(model.sched_model, cpus)}.values())
@@ -222,7 +222,7 @@ class _Body:
         yield from ["    break;"] if rule.otherwise == default else self._clauses(rule.otherwise, 4)
 
     def _name_cpus(self, ids: frozenset[int], column: int) -> str:
-        """The CPUs of these processor numbers, safe in a `//` comment."""
+        """The CPUs of these processor IDs, safe in a `//` comment."""
         names = ", ".join(cpu for id in sorted(ids) for cpu in self._target.cpus_by_id[id])
         return f"\n{' ' * column}// ".join(comment_lines(names or "every CPU", WIDTH - 35))
 

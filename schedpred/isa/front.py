@@ -73,7 +73,7 @@ class Isa:
         return self._handle(declarations.Feature(name, implies))
 
     def processor(self, name: str, features: Names = (), *, model: str = "") -> Handle:
-        """CPUs that name one scheduling `model` share a processor number."""
+        """CPUs that name one scheduling `model` share a processor ID."""
         return self._handle(declarations.ProcessorDeclaration(name, features, model))
 
     def group(

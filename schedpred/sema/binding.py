@@ -123,7 +123,7 @@ class BoundModel:
         return cpu in self.target.processors and self.target.processors[cpu].id in self._by_id
 
     def sched_model(self, cpu: str) -> SchedModel:
-        """The scheduling model of a declared CPU, or of one that shares its processor number."""
+        """The scheduling model of a declared CPU, or of one that shares its processor ID."""
         if cpu not in self.target.processors:
             raise SchedpredError(unknown_name("CPU", cpu, self.cpus))
         if (sched_model := self._by_id.get(self.target.processors[cpu].id)) is None:

@@ -34,7 +34,7 @@ class SchedModel:
         splitting_overlaps: Callable[[], set[tuple[str, str]]] = set,
     ) -> None:
         self.declared = declared
-        # LLVM's processor number.
+        # LLVM's processor ID.
         self.id = id
         self.cpus = ast.names_in(declared.cpus)
         self.target = lowering.target

@@ -278,12 +278,12 @@ def _processor_clashes(model: BoundModel) -> Iterator[Problem]:
         by_id = {sched_models[cpu].id: cpu for cpu in reversed(cpus)}
         if len(by_id) > 1:
             apart = " and ".join(sorted(by_id.values()))
-            message = f"{apart} have different processor numbers; give each its own model"
+            message = f"{apart} have different processor IDs; give each its own model"
             yield Problem(message, declared.location)
         for id, cpu in by_id.items():
             if id in owners:
                 owner, other = owners[id]
-                shared = f"shares processor number {id} with {other}, which " * (other != cpu)
+                shared = f"shares processor ID {id} with {other}, which " * (other != cpu)
                 yield _clash(f"{cpu} {shared}has a scheduling model already", declared, owner)
             owners[id] = declared, cpu
 

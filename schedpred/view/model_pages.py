@@ -66,7 +66,7 @@ class ModelPages:
 
     def _declared_by(self, sched_model: SchedModel) -> list[Entry]:
         cpus = ", ".join(self.model.target.cpus_by_id[sched_model.id])
-        own = f"{sched_model.declared.name}, processor number {sched_model.id}"
+        own = f"{sched_model.declared.name}, processor ID {sched_model.id}"
         if self.model.target.processors[sched_model.cpus[0]].added:
             own = f"{sched_model.declared.name}, new in {self.model.target.name}"
         entries = [Entry(_heading(own, sched_model.declared)), Entry(f"CPUs: {cpus}")]

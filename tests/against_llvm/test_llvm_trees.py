@@ -127,7 +127,7 @@ def ask(model, cpus, insts, plugin=None):
 @pytest.mark.parametrize("form", FORMS)
 def test_x86_hooks_equal_libllvms_on_every_cpu_and_opcode(form):
     model = imported(21, "X86")
-    assert not model.reads_features  # So the CPUs of one processor number evaluate alike.
+    assert not model.reads_features  # So the CPUs of one processor ID evaluate alike.
     plugin = build_plugin(llvm21(), model)
     insts = [
         plain_inst(model.target, opcode, form, distinct)

@@ -21,6 +21,7 @@ def test_version(cli):
 def test_help_lists_every_command_and_imports_nothing_heavy(cli):
     result = cli("--help", env={"PYTHONPROFILEIMPORTTIME": "1"})
     assert all(f"\n  {command} " in result.stdout for command in COMMANDS)
+    assert "...\n" not in result.stdout.partition("Commands:")[2], "a summary is cut short"
     imported = {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
     assert "typer" in imported
     assert not imported & {"sympy", "networkx", "z3", "jinja2", "msgspec", "schedpred.ast"}

@@ -165,7 +165,7 @@ EMPTY = '\nmodel = Model("X86")'
         ),
         (
             "model = Model('X86', [SchedMachineModel(c, c) for c in ('znver4', 'znver5')])",
-            "znver5 shares processor number 19 with znver4, which has a scheduling model already",
+            "znver5 shares processor ID 19 with znver4, which has a scheduling model already",
         ),
     ],
 )

@@ -139,7 +139,7 @@ def test_a_copy_of_a_model_becomes_a_new_cpu(llvm, cli, kite, root, tables, tmp_
     machine = figures(load_model(copy).sched_model("huge"))[0]
     assert [each.name for each in machine["resources"]][:1] == ["HugeModel_BigAnyPort"]
 
-    # The tree now has the CPU, and with it the processor number.
+    # The tree now has the CPU, and with it the processor ID.
     assert cli("emit", "--model", path, "--target", copy).returncode == 0
     again = cli("emit", "--model", path, "--target", copy, "--format", "td").stdout
     assert again == export.replace("\n\n", "\n// This replaces New.td.\n\n", 1)
@@ -164,10 +164,10 @@ def test_every_command_but_emit_of_cpp_works_on_an_added_cpu(llvm, cli, tmp_path
     assert (run.returncode, "zen9" in run.stdout, "ADD32rr" in run.stdout) == (1, True, True)
     assert cli("check", "--model", "m.py").returncode == 0
     shown = cli("show", "--model", "m.py", "zen9").stdout
-    assert "Zen9Model" in shown and "avx2" in shown and "processor number" not in shown
+    assert "Zen9Model" in shown and "avx2" in shown and "processor ID" not in shown
     run = cli("emit", "--model", "m.py")
     assert run.returncode == 2
-    assert "m.py:6: error: C++ needs LLVM's processor number, and X86 has no zen9" in run.stderr
+    assert "m.py:6: error: C++ needs LLVM's processor ID, and X86 has no zen9" in run.stderr
     assert "zen9" not in cli("emit", "--model", "m.py", "--cpu", "znver3").stdout
 
 

@@ -94,7 +94,7 @@ def test_the_compiled_hooks_of_a_python_target_agree_with_eval(llvm, form):
     opcodes = dict(zip(wren.opcodes, own, strict=False))
     registers = dict(zip(wren.registers, x86.register_numbering, strict=False))
     cpus = {cpu: x86.cpus_by_id[each.id][0] for cpu, each in wren.processors.items()}
-    # The hooks check that the CPUs with their processor numbers are theirs.
+    # The hooks check that the CPUs with their processor IDs are theirs.
     both = {**wren.processors, **{cpus[cpu]: each for cpu, each in wren.processors.items()}}
     on_x86 = load_model(model.model, LoadOptions(target=structs.replace(wren, processors=both)))
     plugin = build_plugin(llvm, on_x86, enums=emit_enums(wren).replace("#pragma once", ""))

@@ -31,7 +31,7 @@ def run(
     model: options.ModelOption,
     base: Annotated[
         str | None,
-        typer.Option(metavar="GIT_REV", help="Report only what the model lacked at this revision."),
+        typer.Option(metavar="GIT_REV", help="Report only the faults that are new since then."),
     ] = None,
     cpu: Annotated[
         list[str] | None,

@@ -30,7 +30,7 @@ def run(
             "--model",
             "-m",
             metavar="MODEL",
-            help="With --base, or with two --cpu.",
+            help="In place of OLD NEW: with --base, or with two --cpu.",
             autocompletion=options.complete_model,
         ),
     ] = None,
@@ -46,7 +46,9 @@ def run(
             help="Count its instructions that change, and compare its pressure. May repeat.",
         ),
     ] = None,
-    format: Annotated[Format, typer.Option()] = Format.text,
+    format: Annotated[
+        Format, typer.Option(help="markdown suits a pull request; html shows old beside new.")
+    ] = Format.text,
     cpp: Annotated[
         bool, typer.Option("--cpp", help="Add the unified diff of the generated C++.")
     ] = False,
@@ -59,7 +61,7 @@ def run(
     meanings: options.MeaningsOption = None,
     llvm_bin: options.LlvmBinOption = None,
 ) -> None:
-    """Say which instructions change on which CPUs, or prove that none do."""
+    """Say which opcodes change on which CPUs, or prove that none do."""
     from schedpred.diff import formats, sides
 
     loading = options.load_options(target, include, meanings, llvm_bin, infer_flags=True)

@@ -56,7 +56,7 @@ def run(
     meanings: options.MeaningsOption = None,
     llvm_bin: options.LlvmBinOption = None,
 ) -> None:
-    """Write a model's hooks and TII predicates as C++, or the model as TableGen."""
+    """Write STIPredicates and TIIPredicates as C++, or a model as .td."""
     from schedpred.frontend.loading import load_model, locating_only_errors
     from schedpred.instruction import FORMS
     from schedpred.support.errors import SchedpredError

@@ -70,7 +70,7 @@ def run(
     meanings: options.MeaningsOption = None,
     llvm_bin: options.LlvmBinOption = None,
 ) -> None:
-    """Give instructions' latency, micro-ops and resources, with their hooks and variants."""
+    """Give instructions' latency, micro-ops, resources and idioms."""
     from contextlib import ExitStack
 
     from schedpred.cli import details, verdicts

@@ -21,7 +21,7 @@ def run(
     include: options.IncludeOption = None,
     llvm_bin: options.LlvmBinOption = None,
 ) -> None:
-    """Save a TableGen target as a snapshot, or its CPUs as a Python model."""
+    """Save a TableGen target as a snapshot or as a Python model."""
     from schedpred.emit.imported import as_python, as_snapshot
     from schedpred.frontend.loading import load_model
     from schedpred.support.errors import SchedpredError

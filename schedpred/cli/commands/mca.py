@@ -30,7 +30,7 @@ def run(
     meanings: options.MeaningsOption = None,
     llvm_bin: options.LlvmBinOption = None,
 ) -> None:
-    """Print what `llvm-mca -instruction-tables` would print, without a build.
+    """Print what `llvm-mca -instruction-tables` would, with no build.
 
     \b
     -instruction-tables[=full]   Required: there is no simulator.

@@ -42,7 +42,7 @@ def run(
     meanings: options.MeaningsOption = None,
     llvm_bin: options.LlvmBinOption = None,
 ) -> None:
-    """Time instructions on this CPU, and compare its idioms and latencies with a model's."""
+    """Compare this CPU's idioms and latencies with a model's."""
     import json
 
     from schedpred.cli.progress import show_progress

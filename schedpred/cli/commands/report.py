@@ -21,7 +21,7 @@ def run(
     meanings: options.MeaningsOption = None,
     llvm_bin: options.LlvmBinOption = None,
 ) -> None:
-    """Write the model as one HTML page: instruction tables, machines, hooks and findings."""
+    """Write a model and its findings as one HTML page."""
     from schedpred.check import check_model
     from schedpred.frontend.loading import load_model
     from schedpred.view.report import report

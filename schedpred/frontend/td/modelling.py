@@ -58,7 +58,7 @@ def _is_kept(classes: tuple[str, ...]) -> bool | None:
 
 
 def cpus_by_model(records: Records) -> Cpus:
-    """In the order of the processor numbers. An itinerary takes a number like a model."""
+    """In the order of the processor IDs. An itinerary takes a number like a model."""
     cpus: Cpus = {NO_MODEL: {}}
     for cpu in sorted(records.of("Processor"), key=lambda each: each.text("Name")):
         itinerary = records[cpu.text("ProcItin")]
