@@ -10,6 +10,9 @@ from schedpred.language.machine import *
 from schedpred.language.node import NodeT as NodeT
 from schedpred.language.node import names_in as names_in
 from schedpred.language.node import replace as replace
+from schedpred.language.opcode_sets import *
 from schedpred.language.predicates import *
 from schedpred.language.sched_predicates import *
 from schedpred.language.scheduling import *
+from schedpred.language.scope import Index as Index
+from schedpred.language.scope import Scope as Scope

@@ -296,6 +296,10 @@ def equation(atom: Expr) -> tuple[tuple[int, str], int] | None:
     return ((atom.base, found[1]), int(found[2])) if _ARITHMETIC.fullmatch(outermost) else None
 
 
+def conjuncts(expr: Expr) -> tuple[Expr, ...]:
+    return expr.terms if isinstance(expr, All) else (expr,)
+
+
 def opaque_parts(expr: Expr) -> list[str]:
     return list(dict.fromkeys(code for code in map(opaque_code, atoms(expr)) if code is not None))
 

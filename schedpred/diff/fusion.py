@@ -193,8 +193,10 @@ class _SideBySide(Struct):
         condition, possible = all_of([holds, negate(fails)]), self.solver.pair_possible
         if not possible(condition, None, None):
             return []
-        shared = set(_conjuncts(holds)) & set(_conjuncts(fails))
-        own, other = (all_of(t for t in _conjuncts(e) if t not in shared) for e in (holds, fails))
+        shared = set(logic.conjuncts(holds)) & set(logic.conjuncts(fails))
+        own, other = (
+            all_of(t for t in logic.conjuncts(e) if t not in shared) for e in (holds, fails)
+        )
         difference = TRUE if fails == FALSE else all_of([own, negate(other)])
         parts = product(
             _usual_and_unusual(firsts, lambda op, sure: possible(condition, op, None, sure)),
@@ -268,7 +270,3 @@ def _usual_and_unusual(groups: _Groups, possible: Callable[[str, bool], bool]) -
     """Those that change on operands that LLVM is known to produce, and those that need others."""
     viable = (each for each in groups if not each or possible(each[0], False))
     return [*group_by((not each or possible(each[0], True), each) for each in viable).values()]
-
-
-def _conjuncts(expr: Expr) -> tuple[Expr, ...]:
-    return expr.terms if isinstance(expr, logic.All) else (expr,)

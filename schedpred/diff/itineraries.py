@@ -11,10 +11,8 @@ from schedpred.diff.alignment import SharedOpcodes
 from schedpred.diff.figures import trend_of
 from schedpred.diff.machines import spelled
 from schedpred.diff.matching import Role, match
-from schedpred.diff.results import Change, Difference, Root, Witness
+from schedpred.diff.results import Change, Difference, Root, Trend, Witness
 from schedpred.sema.sched_model import SchedModel
-
-NO_BYPASS = "NoBypass"
 
 
 class Stage(Struct, frozen=True):
@@ -37,15 +35,6 @@ class Itinerary(Struct, frozen=True):
     bypasses: tuple[str, ...]
     uops: int
 
-    @property
-    def latency(self) -> int:
-        """InstrItineraryData::getStageLatency."""
-        latency = start = 0
-        for stage in self.stages:
-            latency = max(latency, start + stage.cycles)
-            start += stage.cycles if stage.time_inc < 0 else stage.time_inc
-        return latency
-
 
 def _itinerary(data: ast.InstrItinData | None, names: Mapping[str, str]) -> Itinerary | None:
     if data is None or not (data.stages or data.operand_cycles or data.uops):
@@ -60,7 +49,7 @@ def _itinerary(data: ast.InstrItinData | None, names: Mapping[str, str]) -> Itin
         for s in data.stages
     )
     padded = zip(
-        data.operand_cycles, chain(ast.names_in(data.bypasses), repeat(NO_BYPASS)), strict=False
+        data.operand_cycles, chain(ast.names_in(data.bypasses), repeat(ast.NO_BYPASS)), strict=False
     )
     bypasses = tuple(names.get(name, name) for _, name in padded)
     return Itinerary(stages, tuple(data.operand_cycles), bypasses, data.uops)
@@ -75,7 +64,7 @@ def _roles(itineraries: Sequence[ast.InstrItinData | None]) -> dict[str, Role]:
                     uses.setdefault((unit, "unit"), set()).add((number, "stage", place))
             for place, bypass in enumerate(itinerary.bypasses):
                 uses.setdefault((bypass, "bypass"), set()).add((number, "operand", place))
-    return {name: Role(own, kind) for (name, kind), own in uses.items() if name != NO_BYPASS}
+    return {name: Role(own, kind) for (name, kind), own in uses.items() if name != ast.NO_BYPASS}
 
 
 class ItineraryComparison:
@@ -119,7 +108,7 @@ class ItineraryComparison:
                     cpus=cpus,
                     roots=(root,),
                     opcodes=sorted(self._opcodes[was, now]),
-                    differences=tuple(_differences(before, after)),
+                    differences=tuple(_differences(before, after, _stage_trend(old, new))),
                     find_witness=partial(Witness, _itinerary(old, {}), after),
                 )
 
@@ -140,7 +129,14 @@ def _in_brief(itinerary: Itinerary | None) -> str:
     return f"(stages {stages}, operand cycles {cycles})" if cycles else f"(stages {stages})"
 
 
-def _differences(old: Itinerary | None, new: Itinerary | None) -> Iterator[Difference]:
+def _stage_trend(*sides: ast.InstrItinData | None) -> Trend:
+    old, new = (0 if each is None else each.stage_latency() for each in sides)
+    return trend_of([(old, new)])
+
+
+def _differences(
+    old: Itinerary | None, new: Itinerary | None, stage_trend: Trend
+) -> Iterator[Difference]:
     if old is None or new is None:
         yield Difference("itinerary", _in_brief(old), _in_brief(new))
         return
@@ -152,9 +148,10 @@ def _differences(old: Itinerary | None, new: Itinerary | None) -> Iterator[Diffe
             "operand cycles", *texts, trend_of(moves), sum(abs(a - b) for a, b in moves)
         )
     if old.stages != new.stages:
-        trend = trend_of([(old.latency, new.latency)])
-        yield Difference("stages", spelled(list(old.stages)), spelled(list(new.stages)), trend)
-    if old.bypasses != new.bypasses and {*old.bypasses, *new.bypasses} != {NO_BYPASS}:
+        yield Difference(
+            "stages", spelled(list(old.stages)), spelled(list(new.stages)), stage_trend
+        )
+    if old.bypasses != new.bypasses and {*old.bypasses, *new.bypasses} != {ast.NO_BYPASS}:
         yield Difference("bypasses", spelled(list(old.bypasses)), spelled(list(new.bypasses)))
     if old.uops != new.uops:
         yield Difference("micro-ops", str(old.uops), str(new.uops))

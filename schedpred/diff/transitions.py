@@ -289,6 +289,4 @@ def _contradicts_itself(region: Expr) -> bool:
         return region == FALSE
     terms = set(region.terms)
     denied = (term.term for term in terms if isinstance(term, logic.Not))
-    return any(
-        terms >= set(each.terms if isinstance(each, logic.All) else [each]) for each in denied
-    )
+    return any(terms.issuperset(logic.conjuncts(each)) for each in denied)

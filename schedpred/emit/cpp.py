@@ -197,7 +197,7 @@ class _Body:
     def function(self, name: str, cases: Cases) -> Function:
         written = [
             Case(
-                list(map(self._enumerator, opcodes)),
+                list(map(self._target.enumerator, opcodes)),
                 self._cpus(frozenset(id for ids, _ in rule.by_sched_models for id in ids), 6),
                 list(self._rule(rule, cases.default)),
             )
@@ -207,9 +207,6 @@ class _Body:
         written.sort(key=lambda case: case.lines)
         ids = {id for rule in cases.groups for ids, _ in rule.by_sched_models for id in ids}
         return Function(name, "", "", [], written, self._clauses(cases.default, 2), ids)
-
-    def _enumerator(self, opcode: str) -> str:
-        return f"{self._target.opcodes[opcode].namespace or self._target.namespace}::{opcode}"
 
     def _rule(self, rule: Dispatch, default: Clauses) -> Iterator[str]:
         for ids, clauses in rule.by_sched_models:

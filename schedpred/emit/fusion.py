@@ -92,7 +92,7 @@ def _switch(model: BoundModel, predicate: ast.MCInstPredicate) -> Iterator[str]:
     yield "    switch (MI->getOpcode()) {"
     for expr, opcodes in [*groups.items(), (default, [])]:
         for opcode in opcodes:
-            yield f"    case {target.opcodes[opcode].namespace or target.namespace}::{opcode}:"
+            yield f"    case {target.enumerator(opcode)}:"
         if not opcodes:
             yield "    default:"
         yield from statements(expr, 6)

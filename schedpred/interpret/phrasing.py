@@ -8,7 +8,7 @@ from schedpred import logic
 from schedpred.instruction import NO_REGISTER
 from schedpred.logic import All, Any, Const, Expr, Not
 
-_KINDS = {"reg": "a register", "imm": "an immediate"}
+KIND_WORDS = {"reg": "a register", "imm": "an immediate"}
 _KIND_THEN_VALUE = re.compile(
     r"(operand \d+) is (a register|an immediate) and \1 is not (?!an? |below |above |of )"
 )
@@ -76,7 +76,7 @@ def _atom(atom: Expr, positive: bool) -> str:
     no = "" if positive else " not"
     match atom:
         case logic.IsKind():
-            return f"operand {atom.index} is{no} {_KINDS.get(atom.kind, f'a {atom.kind}')}"
+            return f"operand {atom.index} is{no} {KIND_WORDS.get(atom.kind, f'a {atom.kind}')}"
         case logic.IsVirtual():
             return f"operand {atom.index} is{no} a virtual register"
         case logic.HasOneUse():

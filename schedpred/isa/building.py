@@ -12,6 +12,7 @@ from schedpred.isa.assembly import AsmMatcherBuilder
 from schedpred.isa.declarations import Declaration, Problems
 from schedpred.isa.flattening import Flattener
 from schedpred.isa.shapes import SignatureBuilder
+from schedpred.language.cpp_keywords import CPP_KEYWORDS
 from schedpred.language.node import Node, walk
 from schedpred.support.errors import Location, SchedpredError
 from schedpred.target.described import DescribedTarget, Origin
@@ -20,14 +21,14 @@ from schedpred.target.meanings import Meanings
 from schedpred.target.packing import shipped_target
 
 STANDARD_GROUP = "standard"
-NO_MODEL = "NoSchedModel"
-# What the emitted enums define themselves, and the C++ keywords that could be taken for a name.
-RESERVED = """
-    INSTRUCTION_LIST_END LAST_STANDARD_OPCODE NUM_TARGET_REGS NoRegister and asm auto bitand
-    bitor bool break case catch char class compl const continue default delete do double else enum
-    export false float for goto if int long new not or register return short signed static struct
-    switch this throw true try union unsigned void while xor
-"""
+# What the emitted enums define themselves, and C++'s keywords.
+RESERVED = {
+    "INSTRUCTION_LIST_END",
+    "LAST_STANDARD_OPCODE",
+    "NUM_TARGET_REGS",
+    "NoRegister",
+    *CPP_KEYWORDS,
+}
 
 
 def build(isa: declarations.Isa, declared: Sequence[Node]) -> DescribedTarget:
@@ -135,9 +136,8 @@ def _check_names(
     # Registers and opcodes are enumerators of one C++ namespace; a class lists both kinds of name.
     for each in (isa, *registers.values(), *classes.values(), *instructions.values()):
         problems.identifier(each.name, each)
-    reserved = set(RESERVED.split())
     for each in (isa, *registers.values(), *instructions.values()):
-        if each.name in reserved:
+        if each.name in RESERVED:
             problems.add(f"{each.name!r} is taken in C++; choose another name", each)
     for kind, others in (("an instruction", instructions), ("a register class", classes)):
         for name in sorted(registers.keys() & others.keys()):
@@ -216,7 +216,7 @@ def _processors(
     problems: Problems,
 ) -> dict[str, Processor]:
     """Numbered as llvm-tblgen would: each model at its first use, with the CPUs sorted by name."""
-    numbers: dict[str | declarations.ProcessorDeclaration, int] = {NO_MODEL: 0}
+    numbers: dict[str | declarations.ProcessorDeclaration, int] = {ast.NO_SCHED_MODEL: 0}
     return {
         name: Processor(
             numbers.setdefault(each.model or each, len(numbers)),

@@ -1,4 +1,4 @@
-"""The words that C++20 reserves, and that therefore cannot name a generated function."""
+"""The words that C++20 reserves, and that therefore cannot name anything in generated code."""
 
 _KEYWORDS = """
     alignas alignof and and_eq asm auto bitand bitor bool break case catch char char8_t char16_t

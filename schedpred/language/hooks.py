@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 
 from schedpred.language.node import Node
-from schedpred.language.predicates import FalsePred, Index, MCInstPredicate, Opcodes, TruePred
+from schedpred.language.opcode_sets import Opcodes
+from schedpred.language.predicates import FalsePred, MCInstPredicate, TruePred
+from schedpred.language.scope import Index
 
 
 class InstructionEquivalenceClass(Node, frozen=True):

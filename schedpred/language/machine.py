@@ -61,6 +61,9 @@ class StoreQueue(MemoryQueue, frozen=True):
     pass
 
 
+NO_BYPASS = "NoBypass"
+
+
 class InstrStage(Node, frozen=True):
     cycles: int
     # It takes any one of these functional units.
@@ -76,6 +79,14 @@ class InstrItinData(Node, frozen=True):
     bypasses: Iterable[str] | str = ()
     # Negative if the target's C++ counts them.
     uops: int = 1
+
+    def stage_latency(self) -> int:
+        """InstrItineraryData::getStageLatency."""
+        latency = start = 0
+        for stage in self.stages:
+            latency = max(latency, start + stage.cycles)
+            start += stage.cycles if stage.time_inc < 0 else stage.time_inc
+        return latency
 
 
 class ProcessorItineraries(Node, frozen=True):

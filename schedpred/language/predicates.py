@@ -3,54 +3,20 @@
 A condition lowers itself to `logic` for one opcode and form.
 """
 
-from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, ClassVar, Protocol
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, ClassVar
 
 from msgspec import structs
 
 from schedpred import logic
 from schedpred.instruction import NO_REGISTER, Form
 from schedpred.language.node import MAX_CONDITION_SIZE, Node, caller
-from schedpred.logic import FALSE, TRUE, Expr, Mapper, Relation, all_of, any_of, const, negate
+from schedpred.language.opcode_sets import Opcodes
+from schedpred.language.scope import Index, Scope
+from schedpred.logic import FALSE, TRUE, Expr, Relation, all_of, any_of, const, negate
 from schedpred.support.errors import Problem, SchedpredError
 from schedpred.target import type_variables
-from schedpred.target.description import Named, Shape
-
-# An operand's position in the flattened list, or its name.
-Index = int | str
-
-
-class OpcodeSet(Node, frozen=True, kw_only=True):
-    """The opcodes that meet all that is given. `pattern` is a regular expression, matched whole."""
-
-    pattern: str = ""
-    group: str = ""
-    attribute: str = ""
-
-
-# A list of opcodes, or one string of names.
-Opcodes = Iterable[str | Named | OpcodeSet] | str | Named | OpcodeSet
-
-
-class Scope(Protocol):
-    """What a condition is lowered for: a form, an opcode and a purpose."""
-
-    form: Form
-    # The instruction as the surrounding C++ passes it by reference.
-    inst: str
-    # The C++ for a pointer to the target's InstrInfo.
-    instr_info: str
-
-    @property
-    def shape(self) -> Shape | None: ...
-    def lower(self, condition: "Condition") -> Expr: ...
-    def is_one_of(self, node: "OpcodeList") -> bool: ...
-    def index(self, operand: Index) -> int | None: ...
-    def mapper(self, name: str) -> Mapper | None: ...
-    def constant(self, spelling: str) -> int | None: ...
-    def cpp(self, code: str, key: str = "") -> Expr: ...
-    def call(self, function: "TIIPredicate") -> Expr: ...
-    def function(self, name: str) -> "TIIPredicate | None": ...
+from schedpred.target.description import Named
 
 
 class Condition(Node, frozen=True):

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Sequence
 
 from schedpred import logic
 from schedpred.language.node import Node
-from schedpred.language.predicates import Condition, MCInstPredicate, Scope, TruePred
+from schedpred.language.predicates import Condition, MCInstPredicate, TruePred
+from schedpred.language.scope import Scope
 from schedpred.logic import FALSE, Expr, all_of, any_of, negate
 from schedpred.target.description import Named
 

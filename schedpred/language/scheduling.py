@@ -8,9 +8,13 @@ from msgspec import structs
 from schedpred.language.hooks import STIPredicate
 from schedpred.language.machine import ComboFuncData, MachinePart, ProcessorModel, ResourceRef
 from schedpred.language.node import Node, unchecked
-from schedpred.language.predicates import MCTrue, Opcodes, OpcodeSet
+from schedpred.language.opcode_sets import Opcodes
+from schedpred.language.predicates import MCTrue
 from schedpred.language.sched_predicates import Guard, MCSchedPredicate
 from schedpred.target.description import Named
+
+# LLVM's def for the CPUs that have no scheduling model.
+NO_SCHED_MODEL = "NoSchedModel"
 
 
 class SchedReadWrite(Node, frozen=True):
@@ -47,6 +51,7 @@ class WriteRes(Node, frozen=True):
     """The cost of the target's `write` on one model."""
 
     write: SchedWrite
+    # The fields of SchedWriteRes. No base class can hold them: only one base may have fields.
     latency: int = 1
     uops: int = 1
     resources: Sequence[ResourceRef] = ()
@@ -134,23 +139,6 @@ class Foreign(Node, frozen=True):
     """A variant or a SchedReadAdvance that this model uses, and whose SchedModel is not this."""
 
     read_write: SchedReadWrite
-
-
-class Instregex(OpcodeSet, frozen=True):
-    """The opcodes whose names start with a match of one of these POSIX patterns."""
-
-    patterns: Sequence[str]
-
-
-def instregex(*patterns: str) -> Instregex:
-    return Instregex(patterns)
-
-
-class OpcodesExcept(OpcodeSet, frozen=True):
-    """TableGen's `sub`."""
-
-    listed: Sequence[str | OpcodeSet]
-    left_out: Sequence[str]
 
 
 class Rule(Node, frozen=True):

@@ -20,7 +20,7 @@ from schedpred.target.description import Target
 
 T = TypeVar("T")
 SCHEDULE = "the schedule"
-_NO_SCHED_MODEL = ast.SchedMachineModel("NoSchedModel", [])
+_NO_SCHED_MODEL = ast.SchedMachineModel(ast.NO_SCHED_MODEL, [])
 
 
 class VariantAnswer(Struct, frozen=True):
@@ -55,7 +55,7 @@ class Resolution(Struct, frozen=True):
 
     def _said(self) -> tuple[object, ...]:
         sched_class = self.figures.sched_class if self.figures else None
-        return *structs.astuple(self)[:-1], sched_class, self.rthroughput
+        return structs.astuple(structs.replace(self, figures=None)), sched_class, self.rthroughput
 
     @property
     def rthroughput(self) -> float | None:
@@ -249,7 +249,7 @@ class Panel:
         self._constant: set[tuple[str, Form]] = set()
 
     def verdicts(self, inst: Inst) -> Verdicts:
-        """One for each CPU. Instructions of one opcode that fare alike get the same tuple."""
+        """One for each CPU. The tuple is cached by opcode and predicate results."""
         if inst.pseudo:
             return self._judge_as_pseudo(inst.opcode, inst.form, inst.pseudo)(inst)
         judges = self._judges[inst.form]
@@ -356,11 +356,11 @@ def _choose(paths: Sequence[Path], inst: Inst) -> tuple[list[Path], Resolution]:
             candidates.append(path)
             unknown += undecided(path.condition, inst)
         if answer:
-            return candidates, resolved(candidates, unknown)
-    return [], unresolved(candidates or paths, unknown)
+            return candidates, _resolved(candidates, unknown)
+    return [], _unresolved(candidates or paths, unknown)
 
 
-def resolved(candidates: Sequence[Path], unknown: Sequence[str] = ()) -> Resolution:
+def _resolved(candidates: Sequence[Path], unknown: Sequence[str] = ()) -> Resolution:
     """LLVM takes one of these paths; `unknown` is what keeps us from telling which."""
     costs = [path.leaf.sched_class for path in candidates]
     return Resolution(
@@ -373,7 +373,7 @@ def resolved(candidates: Sequence[Path], unknown: Sequence[str] = ()) -> Resolut
     )
 
 
-def unresolved(paths: Sequence[Path], unknown: Sequence[str] = ()) -> Resolution:
+def _unresolved(paths: Sequence[Path], unknown: Sequence[str] = ()) -> Resolution:
     """LLVM may take none of these paths, so nothing is sure."""
     reason = _depends_on(unknown) or "no arm takes the instruction"
     return Resolution(_variants(paths, taken=False), reason=reason, decided=not unknown)

@@ -168,7 +168,8 @@ class Cpu:
         """Any hook of the model, by its C++ name."""
         bound = self.model.bound
         if name not in bound.hooks:
-            hint = f"; for the predicate, use .predicate({name!r})" * (name in bound.predicates)
+            is_predicate = name in bound.predicates
+            hint = f"; for the predicate, use .predicate({name!r})" if is_predicate else ""
             raise SchedpredError(unknown_name("hook", name, bound.hooks, "in this model") + hint)
         if name not in self._hooks:
             self._hooks[name] = self._question(name, None)
@@ -177,7 +178,6 @@ class Cpu:
     def predicate(self, predicate: str | ast.Condition) -> Question:
         """A TII predicate or a named predicate of the model, or one built from `schedpred.ast`."""
         bound = self.model.bound
-        # The question keeps the predicate alive, so its id stays its own.
         key = predicate if isinstance(predicate, str) else predicate.identity
         if key not in self._predicates:
             if isinstance(predicate, str):

@@ -20,6 +20,7 @@ from schedpred.target.vtype import selecting
 
 # llc stops at the first instruction that it rejects, and is run again without it.
 MAX_LLC_RUNS = 6
+_MIR_FUNCTION = "---\nname: example{}\nbody: |\n  bb.0:\n    {}\n...\n"
 
 
 class Shown(Struct, frozen=True):
@@ -61,7 +62,7 @@ def _assembly(target: Target, insts: Iterable[Inst], llvm_bin: Source | None) ->
     printed = _print(target, real, find_tool("llc", llvm_bin))
     found: dict[Inst, str] = {}
     # x86 has several encodings for one text, and a prefix picks the longer one.
-    for prefix in ["", *["{evex} "] * (target.name == "X86")]:
+    for prefix in ["", "{evex} "] if target.name == "X86" else [""]:
         texts = {inst: prefix + text for inst, text in printed.items() if inst not in found}
         found |= _those_that_assemble(target, texts, llvm_bin)
     return found
@@ -84,7 +85,7 @@ def _print(target: Target, insts: list[Inst], llc: str) -> dict[Inst, str]:
         "-asm-verbose=0",
     ]
     functions = {
-        number: f"---\nname: example{number}\nbody: |\n  bb.0:\n    {_as_mir(target, inst)}\n...\n"
+        number: _MIR_FUNCTION.format(number, _as_mir(target, inst))
         for number, inst in enumerate(insts)
     }
     for _ in range(MAX_LLC_RUNS):
@@ -99,7 +100,7 @@ def _print(target: Target, insts: list[Inst], llc: str) -> dict[Inst, str]:
         if verified := re.search(r"^- function: +example(\d+)", complaints, re.M):
             del functions[int(verified[1])]
         elif parsed := re.search(r"<stdin>:(\d+):", complaints):
-            del functions[list(functions)[(int(parsed[1]) - 1) // 6]]
+            del functions[list(functions)[(int(parsed[1]) - 1) // _MIR_FUNCTION.count("\n")]]
         else:
             break
     return {}
@@ -121,9 +122,7 @@ def _as_mir(target: Target, inst: Inst) -> str:
         else structs.replace(each, is_def=index < shape.num_defs)
         for index, each in enumerate(inst.operands)
     ]
-    operands += [Operand("reg", name, implicit=True, is_def=True) for name in shape.implicit_defs]
-    operands += [Operand("reg", name, implicit=True) for name in shape.implicit_uses]
-    return format_inst(Inst(inst.opcode, tuple(operands), "mi"))
+    return format_inst(Inst(inst.opcode, (*operands, *shape.implicit_operands()), "mi"))
 
 
 def _those_that_assemble(

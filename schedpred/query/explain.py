@@ -7,13 +7,13 @@ from msgspec import Struct, structs
 from schedpred import ast, logic
 from schedpred.instruction import NUMBERED_PREFIX, Inst
 from schedpred.interpret.evaluate import compile_test, mapped_value
+from schedpred.interpret.phrasing import KIND_WORDS
 from schedpred.language.node import Node
 from schedpred.query import class_words
 from schedpred.query.answers import Evaluator, ask_hook, freed_uses, why_unknown
 from schedpred.sema.resolver import arm_order
 
 WORDS = {True: "true", False: "false", None: "?"}
-KINDS = {"reg": "a register", "imm": "an immediate"}
 
 
 class Reason(Struct, frozen=True):
@@ -198,7 +198,7 @@ class Explainer:
             return f"{name} is missing, {unsafe}"
         operand = operands[index]
         if node.assumes not in ("", operand.kind):
-            return f"{name} is {operand} and not {KINDS[node.assumes]}, {unsafe}"
+            return f"{name} is {operand} and not {KIND_WORDS[node.assumes]}, {unsafe}"
         mapper = self._scope.mapper(node.mapper) if isinstance(node, ast.CheckOperandBase) else None
         readable = isinstance(operand.value, int) or operand.kind == "reg"
         if mapper and readable and not str(operand.value).startswith(NUMBERED_PREFIX):

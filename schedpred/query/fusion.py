@@ -8,7 +8,7 @@ from msgspec import Struct, structs
 
 from schedpred import logic
 from schedpred.decode.batch import DEBUG_OPCODES, Batch, Decoded, Memo
-from schedpred.instruction import Inst, Operand
+from schedpred.instruction import Inst
 from schedpred.interpret.pairs import Pair, compile_pair_test, deciding_atom, undecided_in_pair
 from schedpred.logic import FALSE, Expr
 from schedpred.sema.binding import BoundModel
@@ -43,9 +43,7 @@ def as_machine_instr(model: BoundModel, inst: Inst) -> Inst:
     expansion = model.meanings.uncompressed.get(opcode)
     if expansion and expansion.opcode in model.target.opcodes:
         opcode, operands = expansion.opcode, expansion.operands_from(operands)
-    shape = model.target.opcodes[opcode]
-    implicit = [Operand("reg", name, True, True) for name in shape.implicit_defs]
-    implicit += [Operand("reg", name, True) for name in shape.implicit_uses]
+    implicit = model.target.opcodes[opcode].implicit_operands()
     return Inst(opcode, (*operands, *implicit), "mi", inst.prefixes)
 
 

@@ -3,6 +3,7 @@
 import re
 from typing import NoReturn
 
+from schedpred import ast
 from schedpred.instruction import Inst
 from schedpred.query.answers import Evaluator
 from schedpred.sema.machine import Machine
@@ -97,11 +98,7 @@ class OperandLatency:
             cycles = written - read + 1
             return cycles - 1 if cycles and bypass and bypass == taken else cycles
         data = self._sched_model.itinerary(writer.opcode)
-        start = end = 0
-        for stage in () if data is None else data.stages:
-            end = max(end, start + stage.cycles)
-            start += stage.cycles if stage.time_inc < 0 else stage.time_inc
-        return max(end, self._default(machine, writer))
+        return max(0 if data is None else data.stage_latency(), self._default(machine, writer))
 
     def _operand_cycle(self, inst: Inst, index: int) -> tuple[int | None, str]:
         """When the operand is written or read, and through which bypass."""
@@ -109,7 +106,7 @@ class OperandLatency:
         if data is None or index >= len(data.operand_cycles):
             return None, ""
         bypass = dict(enumerate(data.bypasses)).get(index, "")
-        return data.operand_cycles[index], "" if bypass == "NoBypass" else bypass
+        return data.operand_cycles[index], "" if bypass == ast.NO_BYPASS else bypass
 
     def _unknown(self, inst: Inst, reason: str) -> NoReturn:
         raise UnknownAnswerError(

@@ -7,6 +7,7 @@ from itertools import combinations, groupby
 from schedpred import logic
 from schedpred.instruction import NO_REGISTER
 from schedpred.logic import All, Any, BitField, Const, Expr, Not, OperandAtom
+from schedpred.support.grouping import Numbering
 from schedpred.target.description import Target
 from schedpred.target.slots import Layout, Slot
 
@@ -61,14 +62,6 @@ class RegisterNumbers:
         return [(run[0][1], run[-1][1]) for run in runs]
 
 
-class Table(dict[Hashable, int]):
-    """Numbers its keys as they come."""
-
-    def __missing__(self, key: Hashable) -> int:
-        self[key] = len(self)
-        return self[key]
-
-
 class Encoding:
     """Operand n is `kind<n>`, `reg<n>`, `imm<n>`, `type<n>` and `class<n>`.
 
@@ -86,10 +79,10 @@ class Encoding:
         self._registers = registers
         self._slots = slots
         self._declarations: dict[str, None] = {}
-        self._opaque = Table()
-        self.kinds, self.features = Table(), Table()
+        self._opaque = Numbering[Hashable]()
+        self.kinds, self.features = Numbering[str](), Numbering[str]()
         # 0 is none, and a number beyond the table is one that the expression does not mention.
-        self.types, self.classes = Table({"": 0}), Table({"": 0})
+        self.types, self.classes = Numbering({"": 0}), Numbering({"": 0})
         facts = [self._term(expr)]
         for base, layout in layouts.items():
             relation = ">=" if layout.tail else "="
@@ -180,7 +173,7 @@ class Encoding:
             f"(=> feature{number} feature{self.features[implied]})"
             for feature, number in self.features.items()
             if feature in target.features
-            for implied in target.implied_by([str(feature)]) & self.features.keys()
+            for implied in target.implied_by([feature]) & self.features.keys()
         ]
 
     def _term(self, expr: Expr) -> str:

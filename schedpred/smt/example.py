@@ -8,7 +8,8 @@ from schedpred import logic
 from schedpred.instruction import NO_REGISTER, VIRTUAL_PREFIX, Inst, Operand
 from schedpred.logic import Expr
 from schedpred.smt.connection import Z3
-from schedpred.smt.encoding import Encoding, RegisterNumbers, Table, wide
+from schedpred.smt.encoding import Encoding, RegisterNumbers, wide
+from schedpred.support.grouping import Numbering
 from schedpred.target.slots import FRAME_INDEX, Layout, Slot
 
 _TEXT_OF_KIND = {
@@ -66,7 +67,7 @@ class ExampleBuilder:
                 operand = structs.replace(operand, **flags)
             self._operands[index] = operand
         features = {
-            str(name): bool(session.value(f"feature{number}"))
+            name: bool(session.value(f"feature{number}"))
             for name, number in self._encoding.features.items()
         }
         operands = tuple(_typed([self._operands[index] for index in numbers], layout))
@@ -113,12 +114,12 @@ class ExampleBuilder:
         operand = Operand("reg", name, type=type, reg_class=reg_class or slot.reg_class.lower())
         return self._virtuals.setdefault(number, operand)
 
-    def _named(self, prefix: str, index: int, table: Table, spare: Iterator[str]) -> str:
+    def _named(self, prefix: str, index: int, table: Numbering[str], spare: Iterator[str]) -> str:
         """The type or class of a virtual register; a spare one if it is none of those mentioned."""
         if len(table) == 1:
             return ""
         number = self._session.settle(f"{prefix}{index}", range(len(table) + 1))
-        known = [str(name) for name in table]
+        known = list(table)
         unused = (name for name in spare if name not in known[1:])
         return known[number] if number < len(known) else next(unused)
 

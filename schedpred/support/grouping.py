@@ -15,6 +15,13 @@ def group_by(pairs: Iterable[tuple[Key, Item]]) -> dict[Key, list[Item]]:
     return groups
 
 
+class Numbering(dict[Key, int]):
+    """Numbers its keys as they come."""
+
+    def __missing__(self, key: Key) -> int:
+        return self.setdefault(key, len(self))
+
+
 _DIGITS = re.compile(r"[0-9]+")
 
 

@@ -6,7 +6,9 @@ from typing import Any, Literal, Self
 
 from msgspec import Struct
 
+from schedpred.instruction import Operand
 from schedpred.support.errors import Location, SchedpredError, unknown_name
+from schedpred.support.grouping import group_by
 
 # Where a record leaves one of these unset, llvm-tblgen infers it from selection patterns.
 INFERRED_FLAGS = ("mayLoad", "mayStore", "hasSideEffects")
@@ -52,6 +54,11 @@ class Shape(Struct, frozen=True, cache_hash=True):
 
     def index_of(self, name: str) -> int | None:
         return next((i for i, each in enumerate(self.operands) if name in each.names), None)
+
+    def implicit_operands(self) -> list[Operand]:
+        """What a MachineInstr has after its explicit operands."""
+        defs = [Operand("reg", name, implicit=True, is_def=True) for name in self.implicit_defs]
+        return defs + [Operand("reg", name, implicit=True) for name in self.implicit_uses]
 
 
 class Register(Struct, frozen=True, omit_defaults=True):
@@ -151,6 +158,9 @@ class Target(Struct, frozen=True, dict=True, kw_only=True):
         vars(self)["_source"] = model
         return self
 
+    def enumerator(self, opcode: str) -> str:
+        return f"{self.opcodes[opcode].namespace or self.namespace}::{opcode}"
+
     def flags_of(self, opcode: str) -> frozenset[str] | None:
         """Those of `INFERRED_FLAGS` that its MCInstrDesc has. None if that is not recorded."""
         if self.inferred_flags is None:
@@ -191,10 +201,7 @@ class Target(Struct, frozen=True, dict=True, kw_only=True):
 
     @cached_property
     def cpus_by_id(self) -> Mapping[int, list[str]]:
-        cpus: dict[int, list[str]] = {}
-        for cpu in sorted(self.processors):
-            cpus.setdefault(self.processors[cpu].id, []).append(cpu)
-        return cpus
+        return group_by((self.processors[cpu].id, cpu) for cpu in sorted(self.processors))
 
     def inputs(self, opcode: str) -> Iterator[int | str]:
         """What the bits of a mask stand for: explicit inputs by index, then implicit uses."""

@@ -11,6 +11,7 @@ import msgspec
 from msgspec import Struct
 
 from schedpred.support.errors import SchedpredError, unknown_name
+from schedpred.support.grouping import Numbering
 from schedpred.target.description import (
     Alias,
     Feature,
@@ -47,8 +48,8 @@ class Column(Struct, Generic[T]):
 
     @classmethod
     def of(cls, by_opcode: Mapping[str, T], opcodes: Iterable[str]) -> "Column[T] | None":
-        values: dict[T | None, int] = {}
-        numbers = [values.setdefault(by_opcode.get(each), len(values)) for each in opcodes]
+        values = Numbering[T | None]()
+        numbers = [values[by_opcode.get(each)] for each in opcodes]
         return cls(list(values), numbers) if by_opcode else None
 
     def fits(self, opcodes: Sized) -> bool:
@@ -126,17 +127,15 @@ class _Opcodes(Mapping[str, Shape]):
 
 def pack(target: Target) -> PackedTarget:
     """Encode the result with `order="deterministic"`: it holds sets."""
-    shapes: dict[Shape, int] = {}
-    opcodes = {
-        name: shapes.setdefault(shape, len(shapes)) for name, shape in target.opcodes.items()
-    }
-    operands: dict[OperandInfo, int] = {}
-    attribute_sets: dict[frozenset[str], int] = {}
+    shapes = Numbering[Shape]()
+    opcodes = {name: shapes[shape] for name, shape in target.opcodes.items()}
+    operands = Numbering[OperandInfo]()
+    attribute_sets = Numbering[frozenset[str]]()
     packed_shapes = []
     for shape in shapes:
         fields = msgspec.structs.asdict(shape)
-        fields["operands"] = tuple(operands.setdefault(op, len(operands)) for op in shape.operands)
-        fields["attributes"] = attribute_sets.setdefault(shape.attributes, len(attribute_sets))
+        fields["operands"] = tuple(operands[op] for op in shape.operands)
+        fields["attributes"] = attribute_sets[shape.attributes]
         packed_shapes.append(_PackedShape(**fields))
     as_is = {field: getattr(target, field) for field in _AS_IS}
     if target.inferred_flags is not None:

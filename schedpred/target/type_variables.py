@@ -39,7 +39,8 @@ def _spelled(written: object) -> str:
         raise ValueError(f"{written} is larger than any of LLVM's types")
     if count == 1 and not parts["scalable"]:
         raise ValueError(f"LLVM has no vector of one element; write {element} for {written}")
-    return f"<{'vscale x ' * bool(parts['scalable'])}{count} x {element}>" if count else element
+    scale = "vscale x " if parts["scalable"] else ""
+    return f"<{scale}{count} x {element}>" if count else element
 
 
 def carriers(shape: Shape) -> list[int]:
@@ -59,7 +60,7 @@ def misfit(opcode: str, shape: Shape, types: Sequence[str]) -> str | None:
     if len(types) != len(indices):
         operands = ", ".join(next(iter(shape.operands[i].names), f"operand {i}") for i in indices)
         remedy = "; bind the rest to types or to any" if len(types) < len(indices) else ""
-        wanted = f"{len(indices)} type variable{'s' * (len(indices) > 1)}"
+        wanted = "1 type variable" if len(indices) == 1 else f"{len(indices)} type variables"
         return f"{opcode} has {wanted} (of {operands}) and is given {len(types)}{remedy}"
     if opcode == _SOURCE_COMES_LAST and types[1] != ANY:
         return f"the source of {opcode} has no fixed index; bind its type to any"

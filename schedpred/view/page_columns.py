@@ -14,7 +14,8 @@ from schedpred.sema.machine import DEFAULTS, Resource
 from schedpred.sema.resolver import ClassTree, Leaf
 from schedpred.sema.sched_class import SchedClass
 from schedpred.sema.sched_model import SchedModel
-from schedpred.view.page_sources import Numbering, Outline, Place, Sources
+from schedpred.support.grouping import Numbering
+from schedpred.view.page_sources import Outline, Place, Sources
 from schedpred.view.schedule_pages import itinerary_entry, machine_entries
 from schedpred.view.statements import Kind, Statement, Statements
 

@@ -3,15 +3,15 @@
 import linecache
 import os
 import re
-from collections.abc import Hashable, Iterable
+from collections.abc import Iterable
 from functools import cache
 from itertools import accumulate
 from pathlib import Path
-from typing import TypeVar
 
 from msgspec import Struct
 
 from schedpred.support.errors import Location
+from schedpred.support.grouping import Numbering
 from schedpred.view.outline import Entry
 
 MOST_SOURCE_LINES = 150
@@ -19,20 +19,12 @@ MOST_SOURCE_LINES = 150
 Place = tuple[int, int]
 # An entry's text, its place, and the entries under it.
 Outline = tuple[str, Place | None, list["Outline"]]
-T = TypeVar("T", bound=Hashable)
 
 _IN_TREE = re.compile(r"(?:.*[/:])?((?:lib/Target|include/llvm)/.+)", re.S)
 # `show` ends a line with its place, after two blanks, and `diff` puts places in parentheses.
 _FILE = r"\.(?:td|py|json)"
 _PLACE = re.compile(rf"  (\S.*{_FILE}):(\d+)$| \(((?:[^()]|\([^()]*\))+{_FILE}):(\d+)\)")
 _PACKAGE = Path(__file__).parents[1]
-
-
-class Numbering(dict[T, int]):
-    """Numbers values as they come, so that the page holds each once."""
-
-    def __missing__(self, value: T) -> int:
-        return self.setdefault(value, len(self))
 
 
 class Quoted(Struct):

@@ -14,9 +14,10 @@ from schedpred.sema.availability import Availability
 from schedpred.sema.binding import BoundModel
 from schedpred.sema.fusion import BoundFusion, Position
 from schedpred.support.errors import Location
+from schedpred.support.grouping import Numbering
 from schedpred.view.fusion_pages import fusion_page
 from schedpred.view.page_columns import Column, build_column
-from schedpred.view.page_sources import Numbering, Place, Sources
+from schedpred.view.page_sources import Place, Sources
 from schedpred.view.statements import Statement, Statements
 
 Data = Mapping[str, object]

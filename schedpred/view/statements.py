@@ -134,7 +134,7 @@ def _unshadowed(conditions: Sequence[ByForm]) -> list[ByForm]:
     taken: defaultdict[Form, list[set[Expr]]] = defaultdict(list)
 
     def unless_shadowed(form: Form, expr: Expr) -> Expr:
-        terms = set(expr.terms if isinstance(expr, logic.All) else [expr])
+        terms = set(logic.conjuncts(expr))
         if any(map(terms.issuperset, taken[form])) or not consistent(dict.fromkeys(terms, True)):
             return FALSE
         taken[form].append(terms)

@@ -390,3 +390,11 @@ def test_only_a_python_target_has_its_enums_emitted(cli):
     result = cli("emit", "--model", "znver", "--format", "enums")
     assert result.returncode == 2
     assert "for a target described in Python" in result.stderr
+
+
+@pytest.mark.parametrize("name", ["xor", "template", "operator", "NUM_TARGET_REGS"])
+def test_a_name_that_the_emitted_enums_cannot_have_is_refused(name):
+    isa = Isa("Tiny")
+    isa.group("all").instruction(name)
+    with pytest.raises(SchedpredError, match=f"'{name}' is taken in C"):
+        isa.target()

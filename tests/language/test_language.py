@@ -8,6 +8,7 @@ import pytest
 from schedpred import Inst, Operand, SchedpredError
 from schedpred import ast as a
 from schedpred.interpret.evaluate import compile_test
+from schedpred.language.node import fields_of
 from schedpred.query.answers import Evaluator
 from support.models import bound
 from support.predicates import MEANINGS
@@ -194,3 +195,11 @@ def test_a_hook_asks_delegates_then_its_class_then_its_default():
         (False, None),
         (True, 0),
     ]
+
+
+def test_both_kinds_of_write_definition_have_the_same_figures_and_defaults():
+    named, anonymous = (
+        [(each.name, each.type, each.default) for each in fields_of(kind)[1:]]
+        for kind in (a.SchedWriteRes, a.WriteRes)
+    )
+    assert named == anonymous and len(named) == 10

@@ -61,20 +61,7 @@ static MachineInstr *build(StringRef Line, MachineFunction &MF, const MCInstrInf
 }
 
 int main(int Argc, char **Argv) {
-  // A MachineInstr needs a function, and any real target can lend one.
-  InitializeAllTargetInfos();
-  InitializeAllTargets();
-  InitializeAllTargetMCs();
-  Triple TT("x86_64-linux-gnu");
-  std::string Error;
-  const Target &Lender = *TargetRegistry::lookupTarget(TT, Error);
-  TargetMachine &TM = *Lender.createTargetMachine(TT, "", "", TargetOptions(), std::nullopt);
-  Module &M = *new Module("m", *new LLVMContext);
-  MachineModuleInfo &MMI = *new MachineModuleInfo(&TM);
-  auto *Signature = FunctionType::get(Type::getVoidTy(M.getContext()), false);
-  MachineFunction &MF = MMI.getOrCreateMachineFunction(
-      *Function::Create(Signature, Function::ExternalLinkage, "f", M));
-  MF.push_back(MF.CreateMachineBasicBlock());
+  MachineFunction &MF = borrowFunction();
   const TargetSubtargetInfo &STI = MF.getSubtarget();
 
   DuoInstrInfo &TII = *new DuoInstrInfo(*STI.getRegisterInfo());

@@ -75,28 +75,15 @@ int main(int Argc, char **Argv) {
   if (Argc > 3 && !Plugin)
     return errs() << dlerror() << "\n", 1;
 
-  // A MachineInstr needs a function, and any real target can lend one.
-  InitializeAllTargetInfos();
-  InitializeAllTargets();
-  InitializeAllTargetMCs();
-  Triple TT("x86_64-linux-gnu");
-  std::string Error;
-  const Target &Lender = *TargetRegistry::lookupTarget(TT, Error);
-  TargetMachine &TM = *Lender.createTargetMachine(TT, "", "", TargetOptions(), std::nullopt);
-  Module &M = *new Module("m", *new LLVMContext);
-  MachineModuleInfo &MMI = *new MachineModuleInfo(&TM);
-  auto *Signature = FunctionType::get(Type::getVoidTy(M.getContext()), false);
-  MachineFunction &MF = MMI.getOrCreateMachineFunction(
-      *Function::Create(Signature, Function::ExternalLinkage, "f", M));
-  MF.push_back(MF.CreateMachineBasicBlock());
-  MCContext &Context = MMI.getContext();
+  MachineFunction &MF = borrowFunction();
+  MCContext &Context = MF.getContext();
   const MCExpr *Symbol = MCSymbolRefExpr::create(Context.getOrCreateSymbol("sym"), Context);
 
   SmallVector<StringRef> CPUs;
   StringRef(Argv[2]).split(CPUs, ',');
   std::vector<const Subtarget *> Subtargets;
   for (StringRef CPU : CPUs)
-    Subtargets.push_back(new Subtarget(TT, CPU));
+    Subtargets.push_back(new Subtarget(MF.getTarget().getTargetTriple(), CPU));
   for (std::string Line; std::getline(std::cin, Line);) {
     SmallVector<StringRef, 16> Words;
     StringRef(Line).split(Words, ' ', -1, false);

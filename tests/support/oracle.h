@@ -110,3 +110,21 @@ static MachineInstr *buildMI(ArrayRef<StringRef> Words, MachineFunction &MF, con
   MF.front().push_back(MI);
   return MI;
 }
+
+// A MachineInstr needs a function, and any real target can lend one.
+inline MachineFunction &borrowFunction() {
+  InitializeAllTargetInfos();
+  InitializeAllTargets();
+  InitializeAllTargetMCs();
+  Triple TT("x86_64-linux-gnu");
+  std::string Error;
+  const Target &Lender = *TargetRegistry::lookupTarget(TT, Error);
+  TargetMachine &TM = *Lender.createTargetMachine(TT, "", "", TargetOptions(), std::nullopt);
+  Module &M = *new Module("m", *new LLVMContext);
+  MachineModuleInfo &MMI = *new MachineModuleInfo(&TM);
+  auto *Signature = FunctionType::get(Type::getVoidTy(M.getContext()), false);
+  MachineFunction &MF = MMI.getOrCreateMachineFunction(
+      *Function::Create(Signature, Function::ExternalLinkage, "f", M));
+  MF.push_back(MF.CreateMachineBasicBlock());
+  return MF;
+}

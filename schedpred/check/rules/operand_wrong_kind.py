@@ -6,7 +6,7 @@ from schedpred.check.operands import Misread, assumed_kind, misreads
 from schedpred.check.rule import Rule
 from schedpred.check.steps import Visit
 from schedpred.check.survey import Survey
-from schedpred.query.explain import KINDS
+from schedpred.interpret.phrasing import KIND_WORDS
 
 
 def find(survey: Survey) -> Iterator[Fault]:
@@ -15,8 +15,8 @@ def find(survey: Survey) -> Iterator[Fault]:
         slot = survey.layouts.of(visit.opcode, visit.form, sure=True).slot(index)
         if not assumed or slot is None or not slot.kind_known or assumed in slot.kinds:
             return None
-        real = "an implicit register" if slot.implicit else KINDS[slot.kinds[0]]
-        problem = f" as {KINDS[assumed]}, but it is {real}"
+        real = "an implicit register" if slot.implicit else KIND_WORDS[slot.kinds[0]]
+        problem = f" as {KIND_WORDS[assumed]}, but it is {real}"
         return Misread(logic.IsKind(index, slot.kinds[0]), problem)
 
     return misreads(survey, other_kind)

@@ -6,7 +6,7 @@ from schedpred.check.operands import Misread, assumed_kind, misreads
 from schedpred.check.rule import Rule
 from schedpred.check.steps import Visit
 from schedpred.check.survey import Survey
-from schedpred.query.explain import KINDS
+from schedpred.interpret.phrasing import KIND_WORDS
 from schedpred.target.slots import FRAME_INDEX
 
 
@@ -16,13 +16,13 @@ def find(survey: Survey) -> Iterator[Fault]:
         slot = survey.layouts.of(visit.opcode, visit.form, sure=True).slot(index)
         if slot is None or assumed not in slot.kinds:
             return None
-        unsaid = () if slot.kind_known else KINDS
+        unsaid = () if slot.kind_known else KIND_WORDS
         if not (others := [kind for kind in slot.kinds if kind != assumed and kind not in unsaid]):
             return None
-        what = (KINDS | {FRAME_INDEX: "a frame index"}).get(others[0], "a symbol")
+        what = (KIND_WORDS | {FRAME_INDEX: "a frame index"}).get(others[0], "a symbol")
         return Misread(
             logic.any_of(logic.IsKind(index, kind) for kind in others),
-            f" as {KINDS[assumed]}, but {what} can stand there",
+            f" as {KIND_WORDS[assumed]}, but {what} can stand there",
         )
 
     return misreads(survey, stand_in, always=False)

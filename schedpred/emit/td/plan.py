@@ -12,7 +12,6 @@ from schedpred.language.node import Node, fields_of
 from schedpred.sema.binding import BoundModel, SchedModel
 from schedpred.support.errors import Problem
 
-NO_MODEL = "NoSchedModel"
 _PARAMETERS = [each for each in fields_of(ast.SchedMachineModel) if not each.required][1:]
 
 
@@ -54,11 +53,13 @@ class Plan:
         name = self._target.processors[sched_model.cpus[0]].model or declared.name
         old = self._old.get(name)
         defines = _is_whole(sched_model) or not theirs
-        if name == NO_MODEL and (declared.no_model or declared.name == NO_MODEL):
+        if name == ast.NO_SCHED_MODEL and (
+            declared.no_model or declared.name == ast.NO_SCHED_MODEL
+        ):
             defines = False  # It is LLVM's def.
         elif old is not None and not own and _same_parameters(old, declared):
             defines = defines and bool(own_declarations(old, self._shared_variants))
-        moves = defines and name == NO_MODEL
+        moves = defines and name == ast.NO_SCHED_MODEL
         return Part(
             sched_model=sched_model,
             declared=declared,
@@ -95,10 +96,10 @@ class Plan:
             if itineraries or not _same_parameters(blank, declared):
                 reason = f"a fragment cannot change the def of {part.name}; give it an issue_width"
                 yield (*itineraries, declared)[0], reason
-        elif not part.defines and part.name == NO_MODEL and old is not None:
+        elif not part.defines and part.name == ast.NO_SCHED_MODEL and old is not None:
             changed = not _same_parameters(old, declared)
             if changed or any(map(_needs_a_model, own)):
-                yield declared, f"{NO_MODEL} is LLVM's; give this model another name"
+                yield declared, f"{ast.NO_SCHED_MODEL} is LLVM's; give this model another name"
 
 
 def _is_whole(sched_model: SchedModel) -> bool:

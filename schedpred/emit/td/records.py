@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from schedpred import ast
 from schedpred.emit.layout import Names
-from schedpred.emit.td.plan import NO_MODEL, Part
+from schedpred.emit.td.plan import Part
 from schedpred.emit.td.releases import too_new
 from schedpred.emit.td.spelling import Speller, identifier
 from schedpred.emit.td.tree import Tree
@@ -113,7 +113,7 @@ class Writer:
     def _units(self, itineraries: ast.ProcessorItineraries) -> Iterator[Statement]:
         for kind, names in (("FuncUnit", itineraries.units), ("Bypass", itineraries.bypasses)):
             for name in ast.names_in(names):
-                if not (name in self._written or name == "NoBypass" or self._tree.defines(name)):
+                if not (name in self._written or name == ast.NO_BYPASS or self._tree.defines(name)):
                     self._written.add(name)
                     yield Statement("", f"def {identifier(name, itineraries)} : {kind};")
 
@@ -149,7 +149,9 @@ class Writer:
             yield Statement("", self.speller(part).definition(node, ""))
 
     def without_cpu(self, hooks: Iterable[Node]) -> Iterator[Statement]:
-        return (Statement(NO_MODEL, self.speller(None).definition(each, "")) for each in hooks)
+        return (
+            Statement(ast.NO_SCHED_MODEL, self.speller(None).definition(each, "")) for each in hooks
+        )
 
     def processors(self, part: Part) -> Iterator[Statement]:
         for each in part.declared.declarations:

@@ -11,7 +11,7 @@ from schedpred.emit.declared import in_runs
 from schedpred.emit.layout import comment_lines, spaced
 from schedpred.emit.td.exporting import exportable
 from schedpred.emit.td.fusions import FusionWriter
-from schedpred.emit.td.plan import NO_MODEL, Part, Plan
+from schedpred.emit.td.plan import Part, Plan
 from schedpred.emit.td.records import Statement, Writer
 from schedpred.emit.td.spelling import STYLE, identifier
 from schedpred.emit.templating import render
@@ -43,7 +43,7 @@ def emit_tablegen(model: BoundModel, cpus: Iterable[str] = ()) -> str:
     ]
     for part in parts:
         own: list[Node] = list(part.declared.declarations)
-        if part.name != NO_MODEL or own:
+        if part.name != ast.NO_SCHED_MODEL or own:
             own, undefined = own + undefined, []
         statements += writer.declarations(part, in_runs(own))
     statements += writer.without_model(plan.tree.strays())
@@ -66,7 +66,7 @@ def _fusions(model: BoundModel, writer: Writer) -> Iterator[Statement]:
 
 def _sections(statements: Sequence[Statement], parts: Sequence[Part]) -> Iterator[Section]:
     comments = {part.name: ", ".join(ast.names_in(part.declared.cpus)) for part in parts}
-    comments.setdefault(NO_MODEL, "Hooks without a class on any CPU.")
+    comments.setdefault(ast.NO_SCHED_MODEL, "Hooks without a class on any CPU.")
     for model, run in groupby(statements, lambda each: each.model):
         yield Section(_wrapped(comments.pop(model, "")), model, spaced(each.text for each in run))
 
