@@ -2,41 +2,34 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
-from msgspec import Struct
-
 from schedpred import ast
 from schedpred.decode import format_inst
 from schedpred.instruction import VIRTUAL_PREFIX, Inst
 from schedpred.interpret.pairs import Pair, compile_pair_test
 from schedpred.interpret.phrasing import count
 from schedpred.query.answers import Evaluator
-from schedpred.query.explain import WORDS, Explainer, Reason
+from schedpred.query.explain import Explainer, Reason
 from schedpred.query.fusion import as_machine_instr, fusion_result, why_undecided
-from schedpred.query.questions import Code, only_one
+from schedpred.query.questions import Code, ThreeValued, only_one
 from schedpred.sema.fusion import BoundFusion, FusionTest
 from schedpred.support.errors import SchedpredError, UnknownAnswerError, unknown_name
 
 
-class FusionAnswer(Struct, frozen=True, eq=False):
-    """True, false or unknown. In a Boolean context, unknown raises `UnknownAnswerError`."""
+class FusionAnswer(ThreeValued, frozen=True, gc=True):
+    """What a fusion says of one pair."""
 
-    name: str
-    value: bool | None
-    # What could not be decided. Empty if the answer is known.
-    reason: str
     fusion: BoundFusion
     pair: Pair
     evaluator: Evaluator
 
-    def __bool__(self) -> bool:
-        if self.value is None:
-            raise UnknownAnswerError(f"{self._headline()}: it {self.reason}")
-        return self.value
+    @property
+    def name(self) -> str:
+        return self.fusion.name
 
-    def __eq__(self, other: object) -> bool:
-        if isinstance(other, bool | FusionAnswer):
-            return bool(self) == bool(other)
-        return NotImplemented
+    @property
+    def reason(self) -> str:
+        result = fusion_result(self.fusion, self.pair)
+        return result.reason if result else ""
 
     @property
     def explanation(self) -> str:
@@ -44,9 +37,8 @@ class FusionAnswer(Struct, frozen=True, eq=False):
         return explain_fusion(self.evaluator, self.fusion, self.pair).tree()
 
     def _headline(self) -> str:
-        word = "unknown" if self.value is None else WORDS[self.value]
         first = self.pair[0] or "no first instruction"
-        return f"{self.name} is {word} for {first} and {self.pair[1]}"
+        return f"{self.name} is {self._word()} for {first} and {self.pair[1]}"
 
     def __repr__(self) -> str:
         whole = explain_fusion(self.evaluator, self.fusion, self.pair)
@@ -99,8 +91,7 @@ def _machine_pair(evaluator: Evaluator, first: Inst | None, second: Inst) -> Pai
 
 def _answer(evaluator: Evaluator, fusion: BoundFusion, pair: Pair) -> FusionAnswer:
     result = fusion_result(fusion, pair)
-    value, reason = (False, "") if result is None else (result.holds, result.reason)
-    return FusionAnswer(fusion.name, value, reason, fusion, pair, evaluator)
+    return FusionAnswer(False if result is None else result.holds, fusion, pair, evaluator)
 
 
 def explain_fusions(

@@ -23,12 +23,21 @@ Code = Inst | str | bytes
 ManyCodes = os.PathLike[str] | Iterable[Code]
 
 
-class Answer(Struct, frozen=True, eq=False, gc=False):
+class ThreeValued(Struct, frozen=True, eq=False, gc=False):
     """True, false or unknown. In a Boolean context, unknown raises `UnknownAnswerError`."""
 
     value: bool | None
-    inst: Inst
-    question: "Question"
+
+    @property
+    def reason(self) -> str:
+        """What could not be decided. Empty if the answer is known."""
+        raise NotImplementedError
+
+    def _headline(self) -> str:
+        raise NotImplementedError
+
+    def _word(self) -> str:
+        return "unknown" if self.value is None else WORDS[self.value]
 
     def __bool__(self) -> bool:
         if self.value is None:
@@ -36,13 +45,22 @@ class Answer(Struct, frozen=True, eq=False, gc=False):
         return self.value
 
     def __eq__(self, other: object) -> bool:
-        if isinstance(other, bool | Answer):
-            return bool(self) == bool(other)
-        return NotImplemented
+        return (
+            bool(self) == bool(other) if isinstance(other, bool | ThreeValued) else NotImplemented
+        )
+
+    # A Struct's own `!=` would compare identities, and not negate `__eq__`.
+    __ne__ = object.__ne__
+
+
+class Answer(ThreeValued, frozen=True):
+    """What a hook or a predicate says of one instruction."""
+
+    inst: Inst
+    question: "Question"
 
     @property
     def reason(self) -> str:
-        """What could not be decided. Empty if the answer is known."""
         return why_unknown(self.question.condition(self.inst.opcode, self.inst.form), self.inst)
 
     @property
@@ -63,8 +81,9 @@ class Answer(Struct, frozen=True, eq=False, gc=False):
 
     def _headline(self) -> str:
         cpu = self.question.evaluator.cpu
-        word = "unknown" if self.value is None else WORDS[self.value]
-        return f"{self.question.name} is {word} for {self.inst}" + (f" on {cpu}" if cpu else "")
+        return f"{self.question.name} is {self._word()} for {self.inst}" + (
+            f" on {cpu}" if cpu else ""
+        )
 
     def __repr__(self) -> str:
         whole = self.question.explain(self.inst)

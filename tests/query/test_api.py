@@ -251,3 +251,12 @@ def test_a_model_gets_its_own_neighbour_and_not_a_loaded_namesake(tmp_path, monk
 def test_a_negative_figure_is_refused(write):
     with pytest.raises(SchedpredError, match="negative figure"):
         cpu_with(ast.InstRW(write, "XOR32rr"))
+
+
+def test_an_answer_is_unequal_only_to_the_other_truth_value(zen3):
+    yes, no = zen3.is_zero_idiom(XOR), zen3.is_zero_idiom(MIXED)
+    others = [True, False, zen3.is_zero_idiom(XOR), no]
+    assert [yes == each for each in others] == [True, False, True, False]
+    assert [yes != each for each in others] == [False, True, False, True]
+    with pytest.raises(UnknownAnswerError):
+        assert zen3.predicate(HELPER)(XOR) != yes

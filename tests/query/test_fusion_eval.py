@@ -134,6 +134,7 @@ def test_the_api_takes_any_two_instructions(duo):
     missed = cpu.fusion("constant")(LUI, "$r2 = ADDI $r2, 1")
     assert not missed and "TieReg(0, 1): false" in repr(missed)
     assert missed.explanation.startswith("TuneConstant: false (after LUI R1, 5)\n")
+    assert [missed != each for each in (False, True)] == [False, True]
     with pytest.raises(SchedpredError, match=r'small does not have TuneMixed.*mattr="\+mixed"'):
         cpu.fusion("TuneMixed")
 
