@@ -3,16 +3,22 @@
 import sys
 from collections.abc import Generator, Sequence
 from contextlib import closing
+from functools import cache
+from itertools import chain
 from pathlib import Path
 
 from msgspec import Struct, structs
 
 from schedpred.cli.progress import Progress
-from schedpred.decode import Batch, leaves_arm_mode_open
+from schedpred.decode import Batch, depends_on_cpu
 from schedpred.decode.source import open_source
 from schedpred.decode.subtargets import by_instruction_set
+from schedpred.instruction import Inst
 from schedpred.query.answers import Panel
 from schedpred.query.api import LoadedModel
+from schedpred.support.errors import SchedpredError
+
+Cpus = list[str | None]
 
 
 class Input(Struct, frozen=True):
@@ -30,18 +36,54 @@ def named_inputs(texts: Sequence[str], files: Sequence[Path], kind: str | None) 
     return inputs
 
 
-def split_by_mode(
+class Reading(Struct):
+    """CPUs to which the inputs are the same instructions."""
+
+    panel: Panel
+    # Whose instruction set the inputs are read in.
+    read_as: Sequence[str | None]
+
+
+def split_by_reading(
     model: LoadedModel, panel: Panel, inputs: list[Input]
-) -> tuple[list[Panel], list[Input]]:
-    """Two panels where the input is ARM code to some CPUs and Thumb code to others."""
+) -> tuple[list[Reading], list[Input]]:
+    """Several where the CPUs differ in their instructions, as in ARM or Thumb, or compressed."""
     target = model.bound.target
     groups = by_instruction_set(target, panel.cpus)
-    if len(groups) == 1 or model.triple:
-        return [panel], inputs
+    is_arm = target.name == "ARM"
+    if len(groups) == 1 or (is_arm and model.triple):
+        return [Reading(panel, panel.cpus)], inputs
     inputs = list(map(_rereadable, inputs))
-    if not any(leaves_arm_mode_open(target, each.source, each.kind) for each in inputs):
-        return [panel], inputs
-    return [Panel([e for e in panel.evaluators if e.cpu in group]) for group in groups], inputs
+    if not any(depends_on_cpu(target, each.source, each.kind) for each in inputs):
+        return [Reading(panel, panel.cpus)], inputs
+    found = [(group, group) for group in groups] if is_arm else _merged(model, groups, inputs)
+    return [
+        Reading(Panel([each for each in panel.evaluators if each.cpu in cpus]), read_as)
+        for cpus, read_as in found
+    ], inputs
+
+
+def _merged(model: LoadedModel, groups: list[Cpus], inputs: list[Input]) -> list[tuple[Cpus, Cpus]]:
+    """Joins groups that get the same instructions, and gives each result's `read_as`.
+
+    A group that cannot read the inputs gets the default instruction set, which is the widest.
+    """
+
+    def instructions(cpu: str | None) -> tuple[Inst, ...] | None:
+        reads = (model.read(each.source, each.kind, each.name, cpu) for each in inputs)
+        try:
+            return tuple(item.inst for batch in chain.from_iterable(reads) for item in batch.items)
+        except SchedpredError:
+            return None
+
+    by_default = cache(lambda: instructions(None))
+    merged: dict[tuple[Inst, ...] | None, tuple[Cpus, Cpus]] = {}
+    for group in groups:
+        cpu, found = group[0], instructions(group[0])
+        if found is None:
+            cpu, found = None, by_default()
+        merged.setdefault(found, ([], [cpu]))[0].extend(group)
+    return list(merged.values())
 
 
 def _rereadable(given: Input) -> Input:
@@ -52,14 +94,18 @@ def _rereadable(given: Input) -> Input:
 
 
 def read_inputs(
-    model: LoadedModel, panel: Panel, inputs: Sequence[Input], counting: bool, progress: Progress
+    model: LoadedModel,
+    reading: Reading,
+    inputs: Sequence[Input],
+    counting: bool,
+    progress: Progress,
 ) -> Generator[Batch, None, None]:
-    needs_operands = panel.needs_operands if counting else None
+    needs_operands = reading.panel.needs_operands if counting else None
     for index, each in enumerate(inputs):
         progress.text = f"{each.name}: reading"
         count = data_bytes = 0
-        reading = model.read(each.source, each.kind, each.name, panel.cpus, needs_operands)
-        with closing(reading) as batches:
+        batches = model.read(each.source, each.kind, each.name, reading.read_as, needs_operands)
+        with closing(batches):
             for batch in batches:
                 count, data_bytes = count + len(batch.items), data_bytes + batch.data_bytes
                 progress.text = f"{each.name}: {count:,} instructions"

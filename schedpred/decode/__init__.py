@@ -19,6 +19,7 @@ from schedpred.decode.batch import Decoded as Decoded
 from schedpred.decode.prefixes import join_prefixes
 from schedpred.decode.source import DecodeOptions as DecodeOptions
 from schedpred.decode.source import Source, open_source
+from schedpred.decode.subtargets import states_instruction_set
 from schedpred.decode.vector_types import read_vector_code
 from schedpred.instruction import Form, Inst
 from schedpred.support.errors import SchedpredError, unknown_name
@@ -35,6 +36,8 @@ FORMATS = {
 }
 # The input kind that reads what `format_inst` prints.
 KIND_OF_FORM: dict[Form, str] = {"mc": "mcinst", "mi": "mir"}
+# Their disassemblers choose an opcode by a feature that no binary states.
+_BINARIES_WITHOUT_FEATURES = ("BPF", "PPC")
 
 
 def decode(
@@ -73,15 +76,17 @@ def _adjacent_bytes(first: int, second: int) -> bool:
     return second == first + 1
 
 
-def leaves_arm_mode_open(
+def depends_on_cpu(
     target: Target, source: os.PathLike[str] | str | bytes, kind: str | None
 ) -> bool:
-    """Whether the input is ARM code to one CPU and Thumb code to another."""
-    from schedpred.decode.subtargets import states_arm_mode
-
+    """Whether CPUs of different instruction sets may read the input as different instructions."""
     with open_source(source, "") as opened:
         kind = kind or _kind_of(opened, target)
-        return kind == "hex" or (kind == "asm" and not states_arm_mode(opened.opening))
+        if kind == "asm":
+            return not states_instruction_set(target, opened.opening)
+    if kind == "object":
+        return target.name in _BINARIES_WITHOUT_FEATURES
+    return kind == "hex" or (kind == "listing" and target.name != "ARM")
 
 
 def format_inst(inst: Inst) -> str:

@@ -1,19 +1,18 @@
 """Assembly, through llvm-mc."""
 
-import os
 import re
 from array import array
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import chain, compress, repeat
-from pathlib import Path
 
 from msgspec import Struct, structs
 
 from schedpred.decode import resident_mc
 from schedpred.decode.asm_script import MARKER, Script
 from schedpred.decode.batch import BATCH_SIZE, Batch, Decoded
+from schedpred.decode.includes import find_includes
 from schedpred.decode.llvm_mc import LlvmMc
 from schedpred.decode.mc_output import Item
 from schedpred.decode.prefixes import join_prefixes
@@ -116,6 +115,11 @@ class _Error(Struct):
     # Of the script. In a macro's expansion, that of the outermost call.
     entry: int
     notes: list[Problem] = []
+
+    @property
+    def lacks_feature(self) -> bool:
+        # A mode, such as x86's "Not 64-bit mode", is a matter of the triple.
+        return "requires" in self.message and " mode" not in self.message
 
 
 class _Assembly:
@@ -238,8 +242,9 @@ class _Assembly:
     def _run(
         self, script: str, arguments: list[str], pending: dict[int, BadInputError | _Word]
     ) -> bool:
-        """False if lines that llvm-mc refused have been repaired, and it should run again."""
-        with self._mc.run([script], *arguments, included_bytes=self._included_bytes(script)) as run:
+        """False if llvm-mc should run again, with repaired lines or with more features."""
+        included = find_includes([script], self._include_folders)
+        with self._mc.run([script], *arguments, included_bytes=included.size) as run:
             try:
                 self._collect(self._mc.scan(run.output(), bool(self._script.blocks)), pending)
             except LimitError as error:
@@ -251,13 +256,10 @@ class _Assembly:
             errors = self._errors(run.diagnostics())
             if self._repair({error.entry for error in errors}):
                 return False
+            if any(each.lacks_feature for each in errors) and self._mc.allow_more_features():
+                return False
             self._report(errors)
             raise run.failure()
-
-    def _included_bytes(self, script: str) -> int:
-        names = set(re.findall(r'\.inc(?:lude|bin)\s+"([^"\n]+)"', script))
-        paths = (folder / name for folder in [Path(), *self._include_folders] for name in names)
-        return sum(os.path.getsize(path) for path in paths if os.path.isfile(path))
 
     def _repair(self, refused: set[int]) -> bool:
         from schedpred.decode.foreign_syntax import label_in, repaired
@@ -335,9 +337,7 @@ class _Assembly:
         for error in errors:
             text = self._originals.get(error.entry) or self._script.text_of(error.entry)
             message = f"{error.message}, in {quoted(text)}" if error.entry else error.message
-            # A mode, such as x86's "Not 64-bit mode", is a matter of the triple.
-            lacks_feature = "requires" in error.message and " mode" not in error.message
-            remedy = "add the feature with --mattr" if lacks_feature else self._mc.remedy
+            remedy = "add the feature with --mattr" if error.lacks_feature else self._mc.remedy
             self._source.report(
                 self._first_lines[error.entry], f"{message}; {remedy}", *error.notes
             )

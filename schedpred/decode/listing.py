@@ -40,6 +40,10 @@ _FORMAT = re.compile(r"file format (\S.*)")
 _TRIPLE_OF_FORMAT = {
     r"(?:elf32|coff|pei?)-i386|mach-o 32-bit i386": "i686",
     r"elf32-littleriscv": "riscv32",
+    r"elf64-littleriscv": "riscv64",
+    r"elf32-loongarch": "loongarch32",
+    r"elf64-bpfbe": "bpfeb",
+    r"elf32-n?tradbigmips|elf64-tradbigmips": "mips64",
     r"elf32-bigarm": "armebv8a",
     r"elf(?:32|64)-powerpc|aix.*": "powerpc64",
 }

@@ -12,9 +12,10 @@ from schedpred.decode.mc_output import Item, OutputReader
 from schedpred.decode.names import Names
 from schedpred.decode.register_numbers import register_names
 from schedpred.decode.source import BadInputError, DecodeOptions
-from schedpred.decode.subtargets import is_thumb_only
+from schedpred.decode.subtargets import deciding_features, is_thumb_only
 from schedpred.decode.triples import (
     ARCHITECTURES,
+    DISPLACED_BY,
     THUMB_ONLY_FEATURES,
     THUMB_ONLY_TRIPLE,
     Architecture,
@@ -31,6 +32,8 @@ _UNDECODED = re.compile(r"^<stdin>:(\d+):(\d+): warning: invalid instruction enc
 _ADDRESSING_MODE_2 = re.compile(r"(?:(?:LD|ST)RB?T?|PL[DI]W?)(?:rs|_(?:PRE|POST)_REG)")
 # The fields of ARM_AM::getAM2Opc.
 _SHIFT_AND_AMOUNT, _LSL = 0xEFFF, 0x4000
+# The triple gives it.
+_32_BITS = "32bit"
 _ENCODING = re.compile(r"encoding: \[(.*)\]")
 
 
@@ -80,6 +83,10 @@ class LlvmMc:
         self.options = options
         self.architecture = architecture_of(target, options.triple)
         self.triple = options.triple or self.architecture.triple
+        self._cpu_features = deciding_features(target, options.cpu)
+        self._only_cpu_features = self._cpu_features is not None
+        if not options.triple and _32_BITS in (self._cpu_features or ()):
+            self.triple = self.triple.replace("64", "32", 1)
         needs_cpu = self.architecture.needs_cpu and options.cpu != "generic"
         self._cpu = (needs_cpu and options.cpu) or ""
         self._all_features = all_features
@@ -145,18 +152,38 @@ class LlvmMc:
         if disassembling:
             pattern = architecture.disassembler_features
         pattern = THUMB_ONLY_FEATURES if self._is_m_profile else pattern
-        wanted: Iterable[str] = ()
+        wanted: list[str] = []
         if pattern and self._all_features:
             listed = known_features(self.tool, self.triple)
-            wanted = filter(re.compile(pattern).fullmatch, listed)
+            wanted = list(filter(re.compile(pattern).fullmatch, listed))
             wanted = ["all"] if "all" in listed else wanted
         elif self.target.name == "ARM" and self._cpu in self.target.processors:
             # llvm-mc only warns of a CPU that it does not know, such as a downstream one.
             listed = known_features(self.tool, self.triple)
             wanted = sorted(self.target.features_of(self._cpu).intersection(listed))
-        features = [*(f"+{name}" for name in wanted), *map(self._feature, self.options.switches)]
+        features = [f"+{name}" for name in wanted]
+        features += self._switches_of_cpu(() if disassembling else wanted)
+        features += map(self._feature, self.options.switches)
         values = {"--mattr": ",".join(features), "--mcpu": self._cpu or architecture.widest_cpu}
         return [f"{option}={value}" for option, value in values.items() if value]
+
+    def _switches_of_cpu(self, defaults: Sequence[str]) -> list[str]:
+        """Give the deciding features that the CPU has, and take those `defaults` that it lacks."""
+        own = self._cpu_features or frozenset()
+        decides = re.compile(self.architecture.cpu_features).fullmatch
+        lacking = [name for name in defaults if decides(name) and name not in own]
+        lacking = lacking if self._only_cpu_features else []
+        if displaced := {DISPLACED_BY[name] for name in own if name in DISPLACED_BY}:
+            lacking += sorted(displaced - self.target.features_of(self.options.cpu or ""))
+        listed = known_features(self.tool, self.triple) if own else ()
+        added = sorted(own.intersection(listed) - {_32_BITS})
+        return [*(f"-{name}" for name in lacking), *(f"+{name}" for name in added)]
+
+    def allow_more_features(self) -> bool:
+        """For code that uses a default extension which the CPU lacks. False if none is left."""
+        before = self.subtarget(disassembling=False)
+        self._only_cpu_features = False
+        return self.subtarget(disassembling=False) != before
 
     def _feature(self, spelling: str) -> str:
         # llvm-mc only warns of a feature that it does not know.
@@ -198,7 +225,18 @@ class LlvmMc:
                 raise run.failure()
         if self.target.name == "ARM":
             result.items = list(map(_without_zero_shift, result.items))
+        elif self.triple.startswith("wasm64"):
+            result.items = list(map(self._with_64_bit_address, result.items))
         return result
+
+    def _with_64_bit_address(self, item: Decoded | BadInputError) -> Decoded | BadInputError:
+        """The two opcodes share an encoding, and LLVM's disassembler always gives wasm32's."""
+        if isinstance(item, BadInputError):
+            return item
+        opcode = item.inst.opcode.replace("_A32", "_A64")
+        if opcode not in self.target.opcodes:
+            return item
+        return Decoded(structs.replace(item.inst, opcode=opcode), item.spelling)
 
     def disassemble_each(self, encodings: Sequence[str]) -> list[Decoded | BadInputError | None]:
         """One instruction for each encoding as llvm-objdump prints it; None where there is none."""

@@ -1,6 +1,7 @@
 """The triple, CPU and features that a binary states of itself."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 from msgspec import structs
@@ -17,6 +18,8 @@ _ARM_WORDS_SINCE = 16
 # By the top four bits of e_flags.
 _MIPS_CPUS = "1 2 3 4 5 32 64 32r2 64r2 32r6 64r6"
 _MICROMIPS = 0x0200_0000
+_MIPS_MACHINE, _OCTEON = 0x00FF_0000, 0x008B_0000
+_RISCV_COMPRESSED = 1
 
 
 class Binary:
@@ -43,10 +46,16 @@ class Binary:
         found = re.findall(r"(?m)^([0-9a-f]+) .*\(idx: \d+\) (.*)\[RO\]$", symbols)
         return {(int(address, 16), name) for address, name in found}
 
-    def architectures(self) -> list[str]:
+    def file_headers(self, options: DecodeOptions) -> str:
+        """As llvm-readobj prints them, which is more than llvm-objdump does."""
+        readobj = find_tool("llvm-readobj", options.llvm_bin)
+        with ToolRun([readobj, "--file-header", str(self.path)]) as run:
+            return "".join(run.output())
+
+    def architectures(self, options: DecodeOptions) -> list[str]:
         # llvm-objdump has no file headers for Mach-O and WebAssembly.
         if "\tfile format wasm\n" in self.section_headers:
-            return ["wasm32"]
+            return sorted(set(re.findall(r"(?m)^Arch: (\S+)", self.file_headers(options))))
         names = re.findall(r"(?i)\tfile format mach-o (?:..-bit )?(\S+)", self.section_headers)
         names = names or re.findall(r"(?m)^architecture: (\S+)", self.dump("--file-headers"))
         return sorted({name.replace("-", "_") for name in names})
@@ -54,7 +63,7 @@ class Binary:
 
 def llvm_mc_for(binary: Binary, target: Target, options: DecodeOptions) -> tuple[LlvmMc, bool]:
     """Also says whether llvm-objdump must be told the triple."""
-    found = binary.architectures()
+    found = binary.architectures(options)
     for name in found:
         if (owner := target_of(name)) != target.name and (owner or not options.triple):
             remedy = f"use a model of {owner or 'that target'}"
@@ -71,7 +80,8 @@ def llvm_mc_for(binary: Binary, target: Target, options: DecodeOptions) -> tuple
         return LlvmMc(target, options), given
     from schedpred.decode import elf
 
-    flags = max(elf.header_flags(binary.path), default=0)
+    all_flags = elf.header_flags(binary.path)
+    flags = max(all_flags, default=0)
     if target.name == "AMDGPU":
         options = structs.replace(options, cpu=_amdgpu_cpu(binary, options))
     elif target.name == "AVR" and (family := flags & 0x7F):
@@ -79,23 +89,37 @@ def llvm_mc_for(binary: Binary, target: Target, options: DecodeOptions) -> tuple
         options = structs.replace(options, cpu=f"avr{name}")
     elif target.name == "Mips":
         cpus = dict(enumerate(f"mips{each}" for each in _MIPS_CPUS.split()))
-        mattr = f"+micromips,{options.mattr}" if flags & _MICROMIPS else options.mattr
-        options = structs.replace(options, cpu=cpus.get(flags >> 28, options.cpu), mattr=mattr)
-    elif arch := elf.build_attributes(binary.path, "TAG_ARCH"):
-        # RISC-V's extensions share encodings, so llvm-mc must have the ones that the file names.
-        mc = LlvmMc(target, options)
-        names = re.findall(r"(?:rv\d+|_)([a-z0-9]+?)\d+p\d+(?![a-z\d])", "_".join(map(str, arch)))
-        stated = sorted(set(names) & set(known_features(mc.tool, mc.triple)))
-        options = structs.replace(options, mattr=",".join([*stated, options.mattr]))
-        return LlvmMc(target, options, all_features=False), given
+        stated = ["micromips"] if flags & _MICROMIPS else []
+        stated += ["cnmips"] if any(f & _MIPS_MACHINE == _OCTEON for f in all_flags) else []
+        options = structs.replace(_with(stated, options), cpu=cpus.get(flags >> 28, options.cpu))
+    elif target.name == "RISCV":
+        return _riscv(binary, target, structs.replace(options, cpu=None)), given
     return LlvmMc(target, options), given
+
+
+def _with(features: Iterable[str], options: DecodeOptions) -> DecodeOptions:
+    """The user's switches come last, and so win."""
+    return structs.replace(options, mattr=",".join([*features, options.mattr]))
+
+
+def _riscv(binary: Binary, target: Target, options: DecodeOptions) -> LlvmMc:
+    """Extensions share encodings, so llvm-mc must have just those that the file names."""
+    from schedpred.decode import elf
+
+    mc = LlvmMc(target, options)
+    if not (arch := elf.build_attributes(binary.path, "TAG_ARCH")):
+        return mc
+    names = re.findall(r"(?:rv\d+|_)([a-z0-9]+?)\d+p\d+(?![a-z\d])", "_".join(map(str, arch)))
+    # `.option rvc` sets the flag alone.
+    names += ["zca"] if any(f & _RISCV_COMPRESSED for f in elf.header_flags(binary.path)) else []
+    known = known_features(mc.tool, mc.triple)
+    stated = [each for each in known if each.removeprefix("experimental-") in names]
+    return LlvmMc(target, _with(stated, options), all_features=False)
 
 
 def _amdgpu_cpu(binary: Binary, options: DecodeOptions) -> str | None:
     """Each release adds to the numbers in e_flags, so LLVM is asked for the name."""
-    readobj = find_tool("llvm-readobj", options.llvm_bin)
-    with ToolRun([readobj, "--file-header", str(binary.path)]) as run:
-        names = set(re.findall(r"EF_AMDGPU_MACH_AMDGCN_(\w+)", "".join(run.output())))
+    names = set(re.findall(r"EF_AMDGPU_MACH_AMDGCN_(\w+)", binary.file_headers(options)))
     if len(names) > 1:
         binary.source.refuse(0, "the file has code for several GPUs; extract its members")
     return names.pop().lower().replace("_", "-") if names else options.cpu

@@ -36,7 +36,7 @@ class DecodeOptions(Struct, frozen=True, kw_only=True):
     mattr: str = ""
     # Of x86 assembly. None tells it from the text.
     syntax: Literal["att", "intel"] | None = None
-    # For the targets whose instruction set is a matter of the CPU, such as ARM and AMDGPU.
+    # For the targets where the CPU decides what an input is read as, such as ARM and RISC-V.
     cpu: str | None = None
     # On ARM, for several CPUs that all lack the ARM instruction set.
     thumb_only: bool = False

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from msgspec import structs
 
 from schedpred.decode.source import DecodeOptions
-from schedpred.decode.triples import ARCHITECTURES
+from schedpred.decode.triples import ARCHITECTURES, NOTHING
+from schedpred.support.grouping import group_by
 from schedpred.target.description import Target
 
 _MACH_O = r"\.(?:build_version|\w+_version_min|subsections_via_symbols|section\s+__[A-Z]+\s*,\s*__)"
@@ -30,6 +31,11 @@ _ARCH_NAMES = {
     "Sparc": [(r"save\s+%sp,\s*-(?:9\d|1[01]\d|120),", "sparc")],
     "WebAssembly": [(r"\.globaltype\s+__stack_pointer,\s*i64", "wasm64")],
 }
+_INSTRUCTION_SET = {
+    "AMDGPU": r"\.amdgcn_target\s",
+    "ARM": r"(?i:\.(?:arm|thumb|thumb_func|code|eabi_attribute)\b)",
+    "RISCV": r"\.attribute\s+(?:5|arch)\s*,",
+}
 
 
 def _has_line(pattern: str, text: str) -> re.Match[str] | None:
@@ -48,6 +54,8 @@ def options_for_text(target: Target, options: DecodeOptions, text: str) -> Decod
         switches = [each[-1] + each[:-1] for each in settings]
         mattr = ",".join([*switches, options.mattr])
         return structs.replace(options, triple="-".join(triple), cpu=cpu, mattr=mattr)
+    if target.name == "RISCV" and states_instruction_set(target, text):
+        options = structs.replace(options, cpu=None)
     if options.triple or target.name not in ARCHITECTURES:
         return options
     default, _, system = ARCHITECTURES[target.name].triple.partition("-")
@@ -84,21 +92,40 @@ def is_thumb_only(target: Target, cpu: str | None) -> bool:
     return cpu is not None and cpu in target.processors and "noarm" in target.features_of(cpu)
 
 
+def deciding_features(target: Target, cpu: str | None) -> frozenset[str] | None:
+    """The CPU's features that change what an input is read as. None if they are not known."""
+    architecture = ARCHITECTURES.get(target.name)
+    if not (architecture and architecture.has_cpu_features and cpu and cpu in target.processors):
+        return None
+    decides = re.compile(architecture.cpu_features).fullmatch
+    return frozenset(filter(decides, target.features_of(cpu)))
+
+
 def options_for_cpus(
     target: Target, options: DecodeOptions, cpus: Sequence[str | None]
 ) -> DecodeOptions:
-    if len(cpus) == 1:
-        return structs.replace(options, cpu=cpus[0])
-    return structs.replace(options, thumb_only=all(is_thumb_only(target, each) for each in cpus))
+    if len(cpus) > 1 and target.name == "ARM":
+        thumb_only = all(is_thumb_only(target, each) for each in cpus)
+        return structs.replace(options, thumb_only=thumb_only)
+    is_one_set = len(by_instruction_set(target, cpus)) == 1
+    return structs.replace(options, cpu=cpus[0]) if is_one_set else options
 
 
 def by_instruction_set(target: Target, cpus: Sequence[str | None]) -> list[list[str | None]]:
-    """The CPUs that start in ARM mode and those that start in Thumb, if there are both."""
-    groups: dict[bool, list[str | None]] = {False: [], True: []}
-    for cpu in cpus:
-        groups[target.name == "ARM" and is_thumb_only(target, cpu)].append(cpu)
-    return list(filter(None, groups.values()))
+    """The groups of CPUs that read any input alike. On ARM, that start in the same mode."""
+    architecture = ARCHITECTURES.get(target.name)
+
+    def instruction_set(cpu: str | None) -> object:
+        if architecture and architecture.needs_cpu and not architecture.has_cpu_features:
+            return cpu
+        return deciding_features(target, cpu)
+
+    if target.name == "ARM":
+        modes = group_by((is_thumb_only(target, cpu), cpu) for cpu in cpus)
+        return [modes[thumb] for thumb in sorted(modes)]
+    return list(group_by((instruction_set(cpu), cpu) for cpu in cpus).values())
 
 
-def states_arm_mode(text: str) -> bool:
-    return bool(_has_line(r"(?i:\.(?:arm|thumb|thumb_func|code|eabi_attribute)\b)", text))
+def states_instruction_set(target: Target, text: str) -> bool:
+    """Whether assembly that starts so is the same code to every CPU."""
+    return bool(_has_line(_INSTRUCTION_SET.get(target.name, NOTHING), text))

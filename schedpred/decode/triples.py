@@ -5,7 +5,8 @@ from functools import cache
 
 from msgspec import Struct
 
-_NOTHING = "(?!)"
+# The pattern that matches nothing.
+NOTHING = "(?!)"
 
 
 class Architecture(Struct, frozen=True):
@@ -17,6 +18,9 @@ class Architecture(Struct, frozen=True):
     disassembler_features: str = ""
     # Whether the CPU decides the instruction set.
     needs_cpu: bool = False
+    # A pattern of the features that change what a line or a word is read as, and so must be as
+    # the CPU has them.
+    cpu_features: str = NOTHING
     # The CPU that has the most instructions, for when none is given.
     widest_cpu: str = ""
     # The sizes of the words that llvm-objdump prints as numbers.
@@ -26,13 +30,21 @@ class Architecture(Struct, frozen=True):
     # What starts a comment. So does `//`, on every target.
     comment: str = "#"
     # A pattern of the instructions that change how later lines assemble.
-    stateful: str = _NOTHING
+    stateful: str = NOTHING
     # A pattern of the instructions for which the assembler makes up a new label each time.
-    labelled: str = _NOTHING
+    labelled: str = NOTHING
     # A pattern of the words that llvm-mc takes in lower case only.
-    lower_case: str = _NOTHING
+    lower_case: str = NOTHING
     # Patterns of statements that compilers print and llvm-mc refuses, each with a respelling.
     respellings: tuple[tuple[str, str], ...] = ()
+
+    @property
+    def heeds_cpu(self) -> bool:
+        return self.needs_cpu or self.has_cpu_features
+
+    @property
+    def has_cpu_features(self) -> bool:
+        return self.cpu_features != NOTHING
 
 
 THUMB_ONLY_TRIPLE = "thumbv8.1m.main"
@@ -43,6 +55,10 @@ _ARM = r"armv8-a|v8\.[1-6]a|crc|crypto|neon|fp-armv8|fullfp16|fp16fml|dotprod|bf
 # Left out: what implies compression, moves floats to integer registers or excludes another
 # extension, and the vendors' extensions, whose encodings overlap.
 _RISCV = r"[mafdqvbh]|svinval|z(?!c|.inx|vl\d|ilsd)[a-z0-9]+"
+# Those that are left out, and those that `li` and `sext.b` use where they can.
+_RISCV_OF_CPU = r"32bit|c|z(?:c\w+|.inx\w*|ilsd|b[abs]|bkb)|x\w+|experimental-.*|lui-addi-fusion"
+# Features of a CPU that take the encodings or the registers of a default one.
+DISPLACED_BY = {"zfinx": "f", "zclsd": "f", "zcmp": "d", "zcmt": "d", "xwchc": "d"}
 _RISCV_LOWER = r"\b(?:[XFV]\d+|F?[ATS]\d+|ZERO|RA|[SGTF]P|E\d+|MF?\d|[TM][AU]|R[NTDUM][EZNPM])\b"
 _LOONGARCH = "d|lsx|lasx|lvz|lbt|32s"
 _X86_PREFIX = r"(?:lock|rep\w{0,2}|notrack|data32|\{\w+\})"
@@ -58,6 +74,7 @@ ARCHITECTURES = {
         r"aarch64\w*|arm64\w*",
         _AARCH64,
         _AARCH64,
+        cpu_features="zcz-fp-workaround",
         word_sizes=(4,),
         shares_lines=True,
         comment="//",
@@ -84,12 +101,25 @@ ARCHITECTURES = {
         stateful=r"it[te]*\b|vps?t",
     ),
     "AVR": Architecture("avr", "avr", needs_cpu=True, widest_cpu="avrxmega7"),
-    "BPF": Architecture("bpfel", r"bpf\w*", respellings=((r"r(\d+ = w\d+\s*(?:#|$))", r"w\1"),)),
+    "BPF": Architecture(
+        "bpfel",
+        r"bpf\w*",
+        needs_cpu=True,
+        cpu_features="alu32",
+        # It decodes as v4, which llvm-objdump takes, and older releases know it too.
+        widest_cpu="v3",
+        respellings=((r"r(\d+ = w\d+\s*(?:#|$))", r"w\1"),),
+    ),
     "CSKY": Architecture("csky", "csky", needs_cpu=True),
     "Hexagon": Architecture("hexagon", "hexagon", needs_cpu=True),
     "Lanai": Architecture("lanai", "lanai"),
     "LoongArch": Architecture(
-        "loongarch64", r"loongarch\d+", _LOONGARCH, _LOONGARCH, word_sizes=(4,)
+        "loongarch64",
+        r"loongarch\d+",
+        _LOONGARCH,
+        _LOONGARCH,
+        cpu_features="32bit",
+        word_sizes=(4,),
     ),
     "M68k": Architecture("m68k", "m68k", needs_cpu=True),
     "Mips": Architecture(
@@ -104,6 +134,9 @@ ARCHITECTURES = {
         "powerpc64le-linux-gnu",
         r"(?:powerpc|ppc)\w*",
         disassembler_features="prefix-instrs",
+        needs_cpu=True,
+        # FeatureMFTB has an empty name, so only -mcpu can give it.
+        cpu_features="booke|spe|",
         word_sizes=(4,),
         shares_lines=True,
         lower_case=r"%\w+",
@@ -113,6 +146,7 @@ ARCHITECTURES = {
         r"riscv\w+",
         _RISCV,
         f"{_RISCV}|c|zcb|zcmop",
+        cpu_features=_RISCV_OF_CPU,
         word_sizes=(2, 4),
         shares_lines=True,
         labelled=r"(?:l[lg]?a[\w.]*|f?[ls][bhwdq]u?)\s(?!.*\(\w+\)\s*(?:#|$))",
@@ -135,7 +169,7 @@ ARCHITECTURES = {
         ),
     ),
     "XCore": Architecture("xcore", "xcore"),
-    "Xtensa": _everything("xtensa", "xtensa", "(?!density).*"),
+    "Xtensa": Architecture("xtensa", "xtensa", "(?!density).*", ".*", cpu_features="density"),
 }
 
 

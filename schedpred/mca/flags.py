@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from msgspec import Struct
 
@@ -50,6 +51,10 @@ class Flags(Struct, frozen=True):
     def features(self) -> list[str]:
         listed = (each for given in self.texts.get("mattr", ()) for each in given.split(","))
         return [each.lower() if each[0] in "+-" else f"+{each.lower()}" for each in listed if each]
+
+    @property
+    def output(self) -> Path:
+        return Path(self.text("o") or "-")
 
     @property
     def full(self) -> bool:

@@ -4,13 +4,11 @@ llvm-mc has the same parser and printer. It sees each distinct line once, and op
 only for the few instructions whose class depends on them.
 """
 
-import os
 import re
 import sys
 from array import array
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
 from functools import cached_property
 from itertools import accumulate, chain, count, pairwise, repeat, starmap
 from operator import itemgetter
@@ -18,6 +16,7 @@ from operator import itemgetter
 from msgspec import Struct, structs
 
 from schedpred.decode.asm_script import Script
+from schedpred.decode.includes import find_includes
 from schedpred.decode.source import Source
 from schedpred.mca.printed import read_records
 from schedpred.mca.subtarget import Subtarget
@@ -29,7 +28,6 @@ _HERE = re.compile(r"""\.(?![\w.$/'"])(?<![\w.$'"}\])]\.)""")
 _HERE_SYMBOL = "__schedpred_here"
 _TEMPORARY = re.compile(r"(?<![\w$])(\.?Ltmp)(\d+)\b")
 _LOCAL_LABEL = re.compile(r"(?<![\w.])\d+[bf]\b")
-_INCLUDE = re.compile(r'\.((?i:include|incbin))\s*"([^"\n]+)"')
 _DIAGNOSTIC = re.compile(r"^(Included from )?<stdin>:(\d+):", re.MULTILINE)
 _UNRECOGNIZED = re.compile(r"^'(\S+)' is not a recognized \w+ for this target.*\n", re.MULTILINE)
 
@@ -56,7 +54,7 @@ class Listing:
         self.name = source.name
         self._subtarget = subtarget
         self._blocks = list(source.blocks())
-        _open_includes(self._blocks)
+        self.includes = find_includes(self._blocks)
         # What llvm-mca rejects stays wrong: it may be told to skip such lines.
         plain = structs.replace(
             subtarget.mc.architecture,
@@ -78,7 +76,7 @@ class Listing:
         self.opcodes: list[str] = []
         self._operands: list[str] = []
         arguments = subtarget.arguments(self.containing("_syntax"))
-        with subtarget.mc.run(script.entries, *arguments) as run:
+        with subtarget.mc.run(script.entries, *arguments, included_bytes=self.includes.size) as run:
             self._collect(run.output(), meanwhile)
             self.failed = run.failed
             if self.failed and not _DIAGNOSTIC.search(run.diagnostics()):
@@ -200,14 +198,3 @@ class Listing:
 
         for number in made_up:
             self.texts[number] = _TEMPORARY.sub(renamed, self.texts[number])
-
-
-def _open_includes(blocks: Iterable[str]) -> None:
-    """llvm-mc reads them itself. Opening them here keeps `-o` from replacing one."""
-    pending, seen = list(blocks), set[str]()
-    while pending:
-        for kind, name in _INCLUDE.findall(pending.pop()):
-            if name not in seen and os.path.isfile(name):
-                seen.add(name)
-                with suppress(OSError), open(name, errors="replace") as file:
-                    pending.append(file.read() if kind.lower() == "include" else "")

@@ -23,10 +23,15 @@ from schedpred.mca.subtarget import Subtarget
 from schedpred.mca.table import Row, Table
 from schedpred.mca.text import TextReport
 from schedpred.sema.binding import BoundModel
+from schedpred.support.errors import SchedpredError
+from schedpred.support.reads import Unwatched
 from schedpred.target import vtype
 
 T = TypeVar("T")
 _NOTHING = "no assembly instructions found."
+_REPORT_START = re.compile(
+    rb'\Z|\n\n(?:Instruction Info|Resources):\n|\n\[\d+\] Code Region|\{\n  "CodeRegions"'
+)
 # RISC-V's assembler expands these, and gives the instructions that it makes no place in the input.
 _EXPANDED = re.compile(
     r"(?i:(?P<always>l[lg]?a[\w.]*)|(?P<li>li)|f?[ls][bhwdq]u?|[sz]ext\.[bhw])\s"
@@ -39,6 +44,8 @@ def instruction_tables(model: BoundModel, flags: Flags, llvm_bin: Path | None) -
     figures = Figures(model, subtarget, flags)
     with open_source(Path(flags.input), "") as source:
         listing = Listing(source, subtarget, figures.prepare)
+    if not listing.includes.are_all_known:
+        _refuse_to_replace_assembly(flags.output)
     if (
         listing.failed
         and subtarget.release.stops_at_parse_errors
@@ -52,6 +59,17 @@ def instruction_tables(model: BoundModel, flags: Flags, llvm_bin: Path | None) -
     if flags.switches["json"]:
         return json_report.render(tables, figures.resources, flags, subtarget, figures.out_of_order)
     return TextReport(figures.resources, flags, subtarget.release).render(tables)
+
+
+def _refuse_to_replace_assembly(output: Path) -> None:
+    """llvm-mc does not tell which files it has read, but an earlier report is none of them."""
+    if output != Path("-") and output.is_file():
+        with open(Unwatched(output), "rb") as file:
+            if not _REPORT_START.match(file.read(100)):
+                raise SchedpredError(
+                    f"-o {output} would replace a file that is no report, and that a macro or an "
+                    "`.include` of the input may read; remove it first, or name another"
+                )
 
 
 class _Analysis:

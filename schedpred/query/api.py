@@ -93,7 +93,7 @@ class LoadedModel:
     ) -> Generator[Batch, None, None]:
         """The instructions of a file, or of a file's content, with their places, as they come.
 
-        `cpu` matters where it decides the instruction set, as on ARM, AMDGPU and MIPS.
+        `cpu` matters where it decides the instruction set, as on ARM, RISC-V and AMDGPU.
         """
         # llvm-mc needs no fusion's feature, and may be of a release that lacks it.
         fusions, switches = self.bound.fusions, self._decoding.switches
@@ -119,7 +119,7 @@ class LoadedModel:
         if isinstance(code, str) and len(code) < 1000 and ".include" not in code.lower():
             known = ARCHITECTURES.get(self.bound.target.name)
             return list(
-                self._decode_snippet(code, kind, cpu if known and known.needs_cpu else None)
+                self._decode_snippet(code, kind, cpu if known and known.heeds_cpu else None)
             )
         if isinstance(code, str | bytes | os.PathLike):
             return self._decode_content(code, kind, cpu)

@@ -9,6 +9,10 @@ from typing import Any
 _BYTECODE = re.compile(r"__pycache__.(\w+)\..*")
 
 
+class Unwatched(str):
+    """A path that is opened only to see what it holds, which makes it no input of the run."""
+
+
 def watch_reads(notify: Callable[[str], object]) -> Callable[[], None]:
     """Gives `notify` the absolute path of each file just before it is opened for reading.
 
@@ -19,7 +23,7 @@ def watch_reads(notify: Callable[[str], object]) -> Callable[[], None]:
     def watch(event: str, arguments: tuple[Any, ...]) -> None:
         if event == "open" and listeners:
             name, _, flags = arguments
-            if not (isinstance(name, int) or flags & os.O_WRONLY):
+            if not (isinstance(name, int | Unwatched) or flags & os.O_WRONLY):
                 path = _BYTECODE.sub(r"\1.py", os.fsdecode(name))
                 notify(path if os.path.isabs(path) else os.path.join(os.getcwd(), path))
 

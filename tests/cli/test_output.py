@@ -50,6 +50,30 @@ def test_mca_replaces_no_assembly(llvm, tmp_path, command_on_path, arguments):
     assert (tmp_path / "in.s").read_text() == "nop\n"
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        '.macro use name\n.include "\\name\\().s"\n.endm\nuse in\n',
+        '.irp how, include\n.\\how "in.s"\n.endr\n',
+        '.include "\\151n.s"\n',
+        '.include /* which */ "in.s"\n',
+    ],
+)
+def test_mca_replaces_no_include_whose_name_is_built(llvm, cli, tmp_path, text):
+    (tmp_path / "in.s").write_text("cpuid\n")
+    (tmp_path / "middle.s").write_text(text)
+    (tmp_path / "outer.s").write_text('.include "middle.s"\n')
+    flags = ["-mtriple=x86_64", "-mcpu=znver3", "-instruction-tables", "outer.s"]
+    run = cli("mca", "--model", "znver", *flags, "-o", "in.s")
+    assert run.returncode == 2 and "would replace" in run.stderr, run.stderr
+    assert (tmp_path / "in.s").read_text() == "cpuid\n"
+    wanted = subprocess.check_output([llvm.bin / "llvm-mca", *flags], cwd=tmp_path, text=True)
+    assert "cpuid" in wanted
+    (tmp_path / "report").write_text(wanted.replace("cpuid", "earlier"))
+    assert cli("mca", "--model", "znver", *flags, "-o", "report").returncode == 0
+    assert (tmp_path / "report").read_text() == wanted
+
+
 def test_an_import_replaces_no_include(cli, llvm, tmp_path):
     (tmp_path / "T.td").write_text('class Target;\ndef T : Target;\ninclude "more.json"')
     (tmp_path / "more.json").write_text("// Mine.")

@@ -12,9 +12,8 @@ import schedpred
 from schedpred.decode import DecodeOptions, decode
 from schedpred.query.summary import summarise
 from schedpred.support.errors import SchedpredError
-from schedpred.target.description import Shape, Target
 from support.libllvm import llvm21, root_td, tool
-from support.reading import SAMPLE
+from support.reading import SAMPLE, bare_target
 
 pytestmark = pytest.mark.usefixtures("llvm")
 
@@ -45,7 +44,7 @@ BUILDS = {
     "AMDGPU": "amdgcn-amd-amdhsa -mcpu=gfx90a -nogpulib -DPLAIN"
     "|amdgcn-amd-amdhsa -mcpu=gfx1100 -nogpulib -DPLAIN",
     "AVR": "avr -mmcu=atmega328p -DPLAIN",
-    "BPF": "bpfel -DPLAIN|bpfeb -DPLAIN",
+    "BPF": "bpfel -DPLAIN|bpfeb -DPLAIN|bpfel -mcpu=v1 -DPLAIN",
     "Lanai": "lanai -DPLAIN",
     "LoongArch": "loongarch64-linux-gnu|loongarch32",
     "M68k": "m68k-linux-gnu",
@@ -53,24 +52,11 @@ BUILDS = {
     "Sparc": "sparc-linux-gnu|sparcv9-linux-gnu",
     "SystemZ": "s390x-linux-gnu",
     "VE": "ve -DPLAIN",
-    "WebAssembly": "wasm32",
+    "WebAssembly": "wasm32|wasm64",
 }
 CASES = [(name, build) for name, builds in BUILDS.items() for build in builds.split("|")]
 SHIPPED = {"X86": "znver", "AArch64": "exynos_m3"}
 PADDING = re.compile(r"nop[lwr]?\b|s_nop|s_code_end|mov r8, r8")
-
-
-class AnyOpcode(dict):
-    def __contains__(self, name):
-        return True
-
-    def __missing__(self, name):
-        return Shape()
-
-
-def bare_target(name):
-    empty = {each: {} for each in ("registers", "register_classes", "features", "processors")}
-    return Target(name=name, namespace=name, opcodes=AnyOpcode(), **empty)
 
 
 @cache

@@ -36,6 +36,19 @@ def target(name):
     )
 
 
+class AnyOpcode(dict):
+    def __contains__(self, name):
+        return True
+
+    def __missing__(self, name):
+        return Shape()
+
+
+def bare_target(name):
+    empty = {each: {} for each in ("registers", "register_classes", "features", "processors")}
+    return Target(name=name, namespace=name, opcodes=AnyOpcode(), **empty)
+
+
 def located(source, name="X86", kind=None, **options):
     """Each instruction with its line or address."""
     batches = decode(target(name), source, kind, DecodeOptions(**options))

@@ -3,15 +3,12 @@
 import sys
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from schedpred.cli import options
 from schedpred.cli.output import discard_output
-
-if TYPE_CHECKING:
-    from schedpred.query.answers import Panel
 
 
 class Syntax(StrEnum):
@@ -74,7 +71,7 @@ def run(
     from contextlib import ExitStack
 
     from schedpred.cli import details, verdicts
-    from schedpred.cli.eval_inputs import named_inputs, read_inputs, split_by_mode
+    from schedpred.cli.eval_inputs import Reading, named_inputs, read_inputs, split_by_reading
     from schedpred.cli.progress import show_progress
     from schedpred.query.api import load
     from schedpred.support.errors import SchedpredError
@@ -94,19 +91,20 @@ def run(
         syntax=syntax.value if syntax else None,
     )
     inputs = named_inputs(texts or (), files or (), kind)
-    panels, inputs = split_by_mode(loaded, loaded.panel(cpu or (), predicate or ()), inputs)
+    readings, inputs = split_by_reading(loaded, loaded.panel(cpu or (), predicate or ()), inputs)
 
-    def answer(panel: "Panel") -> None:
-        with ExitStack() as reading:
-            progress = reading.enter_context(show_progress(prints_results=not summary))
-            batches = read_inputs(loaded, panel, inputs, summary, progress)
-            reading.callback(batches.close)
+    def answer(reading: Reading) -> None:
+        panel = reading.panel
+        with ExitStack() as stack:
+            progress = stack.enter_context(show_progress(prints_results=not summary))
+            batches = read_inputs(loaded, reading, inputs, summary, progress)
+            stack.callback(batches.close)
             if summary:
                 from schedpred.cli.summaries import summary_json, summary_text
                 from schedpred.query.summary import summarise
 
                 pieces = (summary_json if json else summary_text)(summarise(panel, batches), panel)
-                reading.close()
+                stack.close()
             elif json:
                 pieces = verdicts.json_lines(panel, batches, explain)
             else:
@@ -119,13 +117,13 @@ def run(
                 discard_output()
 
     refusals = []
-    for panel in panels:
+    for reading in readings:
         try:
-            answer(panel)
+            answer(reading)
         except SchedpredError as error:
-            refusals.append((panel, error))
+            refusals.append((reading.panel, error))
     # Of all CPUs, some may lack the instruction set that the input is in.
-    if len(refusals) == len(panels) or (refusals and cpu and "all" not in cpu):
+    if len(refusals) == len(readings) or (refusals and cpu and "all" not in cpu):
         raise refusals[0][1]
     for panel, refusal in refusals:
         note = f"no answers for {len(panel.cpus)} CPUs such as {panel.cpus[0]}, for this reason:"

@@ -55,12 +55,11 @@ def run(
     flags = parse_flags(arguments or ())
     if not (model := model or flags.text("m")):
         raise SchedpredError(f"give --model: {options.MODEL_HELP}")
-    output = Path(flags.text("o") or "-")
-    refuse_to_replace(output, model)
+    refuse_to_replace(flags.output, model)
     include = list(map(Path, flags.texts.get("I", ())))
     bound = load_model(model, options.load_options(target, include, meanings, llvm_bin, True))
     try:
         report = instruction_tables(bound, flags, llvm_bin)
     except RejectedError:
         raise typer.Exit(1) from None
-    write_result(report, output)
+    write_result(report, flags.output)
