@@ -291,7 +291,7 @@ def test_base_on_tablegen_with_renumbered_processors(cli, git, llvm, tmp_path):
 
 
 def test_the_documented_git_driver(git, tmp_path, command_on_path):
-    setup = re.search(r"```sh\n(git config diff.*?)```", (DOCS / "diff.md").read_text(), re.S)[1]
+    setup = re.search(r"```sh\n(git config diff.*?)```", (DOCS / "git.md").read_text(), re.S)[1]
     subprocess.run(["sh", "-ec", setup], cwd=tmp_path, check=True)
     write(tmp_path / "models" / "m.py")
     commit(git)
@@ -300,6 +300,9 @@ def test_the_documented_git_driver(git, tmp_path, command_on_path):
     write(tmp_path / "models" / "new.py")
     git("add", "-A")
     assert "models/new.py is added or removed" in git("diff", "--cached")
+    commit(git)
+    for command in (["show"], ["log", "-p"]):
+        assert "SUB32rr becomes a zero idiom" in git(*command, "--ext-diff")
 
 
 @pytest.mark.parametrize(
