@@ -69,9 +69,9 @@ def limited(arguments, cwd, **limits):
         for name, value in limits.items():
             resource.setrlimit(getattr(resource, f"RLIMIT_{name}"), (value, value))
 
-    return subprocess.run(
-        [*MAIN, *arguments], cwd=cwd, preexec_fn=limit, capture_output=True, text=True
-    )
+    # Without -B, Python would leave truncated bytecode for the tests that follow.
+    command = [MAIN[0], "-B", *MAIN[1:], *arguments]
+    return subprocess.run(command, cwd=cwd, preexec_fn=limit, capture_output=True, text=True)
 
 
 def test_a_write_that_fails_midway_leaves_the_old_file_and_no_draft(tmp_path):

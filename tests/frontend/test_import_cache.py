@@ -144,7 +144,8 @@ def test_a_full_disk_leaves_nothing(llvm, tmp_path, entries):
     root, output = blank_target(tmp_path / "Toy.td"), tmp_path / "toy.json"
 
     def with_room(kilobytes):
-        limited = f'ulimit -f {kilobytes}; exec "$0" -m schedpred import "$1" -o "$2"'
+        # Without -B, Python would leave truncated bytecode for the tests that follow.
+        limited = f'ulimit -f {kilobytes}; exec "$0" -B -m schedpred import "$1" -o "$2"'
         command = ["bash", "-c", limited, sys.executable, root, output]
         return subprocess.run(command, capture_output=True, text=True)
 
