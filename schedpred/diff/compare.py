@@ -126,7 +126,9 @@ class _Differ:
         )
         targets = old.target, new.target
         declared = old.target.declarations, new.target.declarations
-        same_opcodes = old.target.opcodes is new.target.opcodes
+        same_opcodes = old.target.opcodes is new.target.opcodes or (
+            new.has_instructions_of(old) and old.target.inferred_flags == new.target.inferred_flags
+        )
         result.not_compared += (
             *unjudged.not_recorded(old, new, self._cpus),
             *(

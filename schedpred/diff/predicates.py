@@ -34,8 +34,8 @@ class PredicateComparison:
         self._same_meanings = old.meanings == new.meanings
         # As after an edit of one file: what a condition calls or names is then the same too.
         self.same_context = (
-            old.target.opcodes is new.target.opcodes
-            and old.target.processors is new.target.processors
+            new.has_instructions_of(old)
+            and old.target.processors == new.target.processors
             and all(before == after for before, after in cpus.values())
             and old.functions == new.functions
             and old.declared_hooks == new.declared_hooks

@@ -39,7 +39,9 @@ def load_at_revision(
         if past.read(Path(path)) is None:
             return None
         if Path(path).suffix.lower() == ".td":
-            model = import_model(Path(path), options.include, options.llvm_bin, past)
+            model = import_model(
+                Path(path), options.include, options.llvm_bin, past, options.infer_flags
+            )
             return load_model(model, options)
         scratch = resources.enter_context(tempfile.TemporaryDirectory(prefix="schedpred-"))
         export = _Export(past, Path(scratch).resolve())

@@ -76,6 +76,12 @@ class BoundModel:
             self._by_kind[kind] = [node for node in self.nodes if isinstance(node, kind)]
         return self._by_kind[kind]
 
+    def has_instructions_of(self, other: "BoundModel") -> bool:
+        """Whether it is known that they are the same, but for the flags that patterns imply."""
+        return self.target.opcodes is other.target.opcodes or ast.same_versions(
+            self.target.declarations, other.target.declarations
+        )
+
     @cached_property
     def predicates(self) -> Mapping[str, ast.Condition]:
         """Named predicates, and TII predicates by their function's name as well."""

@@ -6,14 +6,22 @@ Run with -s for the share of the edits that take the short way.
 import random
 import re
 from collections import Counter
+from contextlib import suppress
 from itertools import zip_longest
 
 import pytest
 
 from schedpred.frontend.td.importer import import_model
 from schedpred.frontend.td.incremental import update
+from schedpred.support.errors import SchedpredError
 from support.libllvm import llvm21, root_td
-from support.reimporting import by_the_full_parse, by_the_short_way, everything, untouched
+from support.reimporting import (
+    beside_the_cached_parse,
+    by_the_full_parse,
+    by_the_short_way,
+    everything,
+    untouched,
+)
 
 STATEMENT = r"^ *def ?: ?(?:InstRW|WriteRes|SchedAlias|ReadAdvance)<[^;{}]*>;\n"
 
@@ -97,7 +105,7 @@ def test_seeded_edits(target, count, monkeypatch):
             assert next(((a, b) for a, b in zip_longest(ours, full) if a != b), None) is None
 
     while made.total() < count:
-        batch = []
+        batch, spared = [], []
         for path in seeded.sample(files, min(len(files), count - made.total())):
             kind, texts = seeded_edit(seeded, path)
             made[kind] += 1
@@ -106,6 +114,9 @@ def test_seeded_edits(target, count, monkeypatch):
                 batch.append(texts)
                 if len(batch) == 1:
                     untouched(base, model)
+            elif kind != "broken" and not spared:
+                with suppress(SchedpredError):
+                    spared += untouched(base, beside_the_cached_parse(root, texts, llvm_bin))
         if batch:
             judge(batch)
     shares = ", ".join(f"{kind} {short[kind]}/{made[kind]}" for kind in sorted(made))

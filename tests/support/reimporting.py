@@ -54,6 +54,15 @@ def by_the_full_parse(root, texts, llvm_bin):
         return importer.import_model(root, (), llvm_bin, Edited(texts))
 
 
+def beside_the_cached_parse(root, texts, llvm_bin):
+    """A full parse that can compare itself with the unedited target's."""
+    with (
+        mock.patch.object(importer, "_updated", return_value=None),
+        mock.patch.object(cache, "store"),
+    ):
+        return importer.import_model(root, (), llvm_bin, Edited(texts))
+
+
 def everything(load):
     """Each node of a model with its name and place, or the error that stops it."""
     try:

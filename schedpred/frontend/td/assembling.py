@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from msgspec import structs
 
-from schedpred.frontend.td.database import Database, Default, Tags, make_groups, tag_lines
+from schedpred.frontend.td.database import Database, Default, make_groups
 from schedpred.frontend.td.declarations import feature_name
 from schedpred.frontend.td.instructions import (
     GENERIC_NAMESPACE,
@@ -19,6 +19,7 @@ from schedpred.frontend.td.instructions import (
 from schedpred.frontend.td.modelling import Cpus, cpus_by_model, is_kept, model_name
 from schedpred.frontend.td.records import Record, RecordError, Records, is_anonymous, read_records
 from schedpred.frontend.td.registers import RegisterBank
+from schedpred.frontend.td.tags import TagIndex, Tags
 from schedpred.frontend.td.values import Dag, Value
 from schedpred.frontend.td.vector_pseudos import VectorPseudos
 from schedpred.support.errors import SchedpredError
@@ -68,7 +69,7 @@ def read_dump(
 
 def assemble(dump: Dump, tags: bytes, contents: Mapping[str, bytes]) -> Database:
     """`contents` has the source files, which tell a def's tag from that of a class."""
-    records = Records(dump.records, lambda name: Tags(tag_lines(tags), contents).locate(name))
+    records = Records(dump.records, lambda name: Tags(TagIndex(tags), contents).locate(name))
     try:
         target = _target(records, dump.instructions, cpus_by_model(records))
         groups = make_groups([each for each in dump.records if is_kept(each)])

@@ -1,8 +1,6 @@
 """What is kept of one llvm-tblgen run. Records stay text until a model is asked for them."""
 
-import os
 import re
-from bisect import bisect_left
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from functools import cache, cached_property
 from itertools import accumulate, pairwise
@@ -11,6 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from schedpred.frontend.td.records import Record, Records
+from schedpred.frontend.td.tags import TagIndex
 from schedpred.support.errors import Location
 from schedpred.support.grouping import group_by
 from schedpred.target.description import Target
@@ -126,6 +125,8 @@ class Database(Struct, dict=True, weakref=True, tag=True):
     tags: memoryview
     # The instructions that leave SchedRW unset, which `[]` does not.
     unset_sched_rw: tuple[str, ...] = ()
+    # By scheduling model, the key of an earlier parse in which it means the same.
+    versions: dict[str, str] = {}
 
     @cached_property
     def unpacked_target(self) -> Target:
@@ -133,8 +134,8 @@ class Database(Struct, dict=True, weakref=True, tag=True):
         return unpack(self.target)
 
     @cached_property
-    def tag_lines(self) -> list[bytes]:
-        return tag_lines(bytes(self.tags))
+    def tag_index(self) -> TagIndex:
+        return TagIndex(self.tags)
 
 
 class Shift(Struct, array_like=True):
@@ -162,40 +163,6 @@ class Patch(Struct, tag=True):
             if place and place.file == each.file and each.start <= place.line < each.stop:
                 return Location(place.file, place.line + each.by)
         return place
-
-
-def tag_lines(text: bytes) -> list[bytes]:
-    return text.split(b"\n")[2:-1]
-
-
-class Tags:
-    """Where each record is defined, with files under the names that include them."""
-
-    def __init__(self, lines: list[bytes], contents: Mapping[str, bytes | memoryview]) -> None:
-        self._lines = lines
-        self._contents = contents
-
-    def locate(self, record: str) -> Location | None:
-        start = record.encode() + b"\t"
-        first = bisect_left(self._lines, start)
-        found = [
-            place
-            for line in self._lines[first : first + 4]
-            if line.startswith(start) and (place := _location(line[len(start) :]))
-        ]
-        if len(found) > 1:
-            found.sort(key=lambda place: self._declares_class(place, record))
-        return found[0] if found else None
-
-    def _declares_class(self, place: Location, name: str) -> bool:
-        lines = bytes(self._contents.get(place.file, b"")).split(b"\n")[place.line - 1 :]
-        return bool(lines and re.search(rb"\bclass\s+%b\b" % re.escape(name.encode()), lines[0]))
-
-
-@cache
-def _location(tag: bytes) -> Location | None:
-    file, _, line = tag.rpartition(b"\t")
-    return Location(os.fsdecode(file).removeprefix("./"), int(line)) if line.isdigit() else None
 
 
 class _GroupOf(dict[str, Group]):

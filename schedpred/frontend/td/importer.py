@@ -105,6 +105,10 @@ def _parsed(keys: cache.Keys, flags: InferredFlags | None, locate: bool) -> tupl
             message = f"this is not the root of a target; give {root}, which includes it"
             raise SchedpredError(Problem(message, Location(str(sources.root)))) from error
         raise SchedpredError(*(_in_tree(each, sources) for each in error.problems)) from error
+    for key, relative, _ in islice(cache.nearest_full_parses(keys), 1):
+        from schedpred.frontend.td.incremental.kinship import inherited_versions
+
+        database.versions = inherited_versions(database, relative, key)
     cache.store_full_parse(keys, database, indexed())
     return database, Patch(keys.own)
 

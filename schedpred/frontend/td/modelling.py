@@ -9,7 +9,7 @@ from typing import Any
 from msgspec import structs
 
 from schedpred import ast
-from schedpred.frontend.td.database import ANY_MODEL, Database, Patch, StoredRecords, Tags
+from schedpred.frontend.td.database import ANY_MODEL, Database, Patch, StoredRecords
 from schedpred.frontend.td.declarations import CONDITION_CLASSES, Declarations
 from schedpred.frontend.td.defms import Defms
 from schedpred.frontend.td.filing import NO_MODEL, Filing
@@ -17,6 +17,7 @@ from schedpred.frontend.td.fusions import import_fusions
 from schedpred.frontend.td.records import Record, RecordError, Records, in_order, is_anonymous
 from schedpred.frontend.td.rejections import rejections
 from schedpred.frontend.td.sources import Sources
+from schedpred.frontend.td.tags import Tags
 from schedpred.language.node import Node
 from schedpred.language.vocabulary import KINDS, STOCK
 from schedpred.sema.model import Model
@@ -112,7 +113,7 @@ class _Places:
 
     def __init__(self, database: Database, patch: Patch, sources: Sources) -> None:
         self._patch = patch
-        self._tags = Tags(database.tag_lines, sources.contents)
+        self._tags = Tags(database.tag_index, sources.contents)
         self.real_path = cache(sources.real_path)
         self.records = StoredRecords([*database.groups, *patch.groups], self._locate)
         self._defms = Defms(self.records, sources.contents, self.place)
@@ -156,9 +157,8 @@ class _Builder:
                 return list(build())
 
         is_touched = self._patch.touched is None or model in self._patch.touched
-        return ast.Deferred.loading(
-            load, version=(self._key if is_touched else self._patch.base, model, kinds), kinds=kinds
-        )
+        key = self._key if is_touched else self._database.versions.get(model, self._patch.base)
+        return ast.Deferred.loading(load, version=(key, model, kinds), kinds=kinds)
 
     def _as_written(self, found: Iterable[Record]) -> list[Any]:
         names = [each.name for each in found if each.name not in STOCK]

@@ -13,7 +13,7 @@ T = TypeVar("T")
 MAX_RECORD_BYTES = 64 << 20
 _DEFS = b"------------- Defs -----------------\n"
 _BETWEEN = b"\n}\ndef "
-_HEADER = re.compile(rb"([^\n]*?) \{(?:\t// ([^\n]*))?(?=\n|\Z)")
+_CLASSES = b" {\t// "
 # Text is printed unescaped, so it ends where the next field or the record's end follows.
 _FIELD = re.compile(
     r"""\n\ \ (?:field\ )?(?:
@@ -127,14 +127,20 @@ class RecordError(SchedpredError):
 
 
 def read_records(chunks: Iterable[bytes]) -> Iterator[Record]:
-    classes_of: dict[bytes | None, tuple[str, ...]] = {None: ()}
+    classes_of: dict[bytes, tuple[str, ...]] = {}
     for text in _record_texts(iter(chunks)):
-        if not (header := _HEADER.match(text)):
-            raise SchedpredError(f"llvm-tblgen printed {text[:60]!r} where a record should start")
-        name, bases = header.groups()
+        end = text.find(b"\n")
+        header = text if end < 0 else text[:end]
+        name, found, bases = header.partition(_CLASSES)
+        if not found:
+            if not header.endswith(b" {"):
+                raise SchedpredError(
+                    f"llvm-tblgen printed {text[:60]!r} where a record should start"
+                )
+            name = header[:-2]
         if (classes := classes_of.get(bases)) is None:
             classes = classes_of[bases] = tuple(bases.decode(errors="replace").split())
-        yield Record(name.decode(errors="replace"), classes, text[header.end() :])
+        yield Record(name.decode(errors="replace"), classes, text[len(header) :])
 
 
 def _record_texts(chunks: Iterator[bytes]) -> Iterator[bytes]:

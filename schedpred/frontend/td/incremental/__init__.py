@@ -3,6 +3,7 @@
 `outline` reads .td files lexically, `excerpt` makes a small program of the edited files and what
 they use, `dependents` proves that no later statement can notice the edit, and `update` puts the
 new records in place of the old. Each raises `NeedsFullParse` where it cannot be sure.
+`kinship` tells which models a full parse has left as they were.
 """
 
 

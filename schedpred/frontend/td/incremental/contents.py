@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from schedpred.frontend.td.records import Record, is_anonymous
+from schedpred.frontend.td.records import Record
 
 NUMBERED = re.compile(rb"anonymous_\d+")
 ANONYMOUS_NAME = re.compile(rb"anonymous_\d\w*")
@@ -12,6 +12,11 @@ ANONYMOUS_NAME = re.compile(rb"anonymous_\d\w*")
 def number_of(name: str) -> int | None:
     found = NUMBERED.search(name.encode())
     return int(found[0].removeprefix(b"anonymous_")) if found else None
+
+
+def is_numbered(name: str) -> bool:
+    """Whether the name is only a number, as that of a value is."""
+    return name.removeprefix("anonymous_").isdigit()
 
 
 class Contents:
@@ -26,8 +31,7 @@ class Contents:
     def of(self, record: Record) -> int:
         if (number := self._known.get(record.name)) is None:
             self._known[record.name] = -1  # A resource refers to itself.
-            name = record.name.encode()
-            stem = NUMBERED.sub(b"#", name) if is_anonymous(record.name) else name
+            stem = b"#" if is_numbered(record.name) else NUMBERED.sub(b"#", record.name.encode())
             key = stem, record.classes, self.spelling(record.body)
             number = self._known[record.name] = self._numbers.setdefault(key, len(self._numbers))
         return number

@@ -1,33 +1,18 @@
 """Proves that the statements after an edited file give the same records as before the edit."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import zip_longest
-
-from msgspec import Struct
 
 from schedpred.frontend.td.database import UNORDERED, Shift
 from schedpred.frontend.td.incremental import NeedsFullParse
-from schedpred.frontend.td.incremental.contents import Contents
+from schedpred.frontend.td.incremental.changes import Version
 from schedpred.frontend.td.incremental.index import Program
 from schedpred.frontend.td.incremental.outline import Mentions, Outline
 from schedpred.frontend.td.records import Record, is_anonymous
 from schedpred.support.grouping import group_by
 
 _ANONYMOUS_DEF = re.compile(r"\bdef\s*:\s*(\w+)")
-
-
-class Version(Struct):
-    """The records that one version of an edited file defines."""
-
-    records: Mapping[str, Record]
-    contents: Contents
-    # A lower number is that of a def in an earlier multiclass, which its first instance takes.
-    first_number: int
-
-    def field(self, name: str, field: str) -> bytes | None:
-        spelling = self.records[name].fields.get(field)
-        return None if spelling is None else self.contents.spelling(spelling.encode())
 
 
 def shared_declarations(

@@ -22,6 +22,7 @@ from schedpred.frontend.td.incremental.outline import (
 )
 from schedpred.frontend.td.modelling import is_scheduling_class
 from schedpred.frontend.td.records import is_anonymous
+from schedpred.support.errors import Location
 
 # An edit to one of these changes the target itself.
 TARGET_CLASSES = frozenset(
@@ -30,6 +31,8 @@ TARGET_CLASSES = frozenset(
     | {"Target", "Processor", "ProcessorAlias", "SubtargetFeature", "SDPatternOperator"}
 )
 UNSURE = "SchedpredUnsure"
+# It starts no line, but ends the search for a def's column, which is quadratic in a long line.
+_BREAK = " \r "
 _TYPE = re.compile(r"\b(\w++)(?=\s*>|\s+[A-Za-z_])")
 _OWN_NAME = re.compile(r"!cast<\w+>\(NAME\)")
 _EXISTS = re.compile(r"!exists\s*<")
@@ -53,7 +56,7 @@ class KnownDefs:
 
     def fields(self, name: str, wanted: set[str]) -> list[tuple[str, str, str]]:
         """The type, name and value of each."""
-        if name not in self._records.group_of:
+        if not (group := self._records.group_of.get(name)) or not group.bodies:
             return []
         record = self._records[name]
         return [
@@ -96,8 +99,12 @@ class Excerpt:
         self.stand_ins: set[str] = set()
         self._earlier = cache(self._find_earlier)
         self._position = cache(self._find_position)
+        self._is_earlier = cache(self._lies_earlier)
         self._ancestors = cache(self._find_ancestors)
         self._parents = cache(self._write_parents)
+        self._stand_in_parents = cache(
+            lambda classes: self._parents(tuple(each for each in classes if each in self._types))
+        )
         self._emptied: dict[str, list[Declaration]] = {}
         self._find_declarations()
         self._repeated: dict[str, list[range]] = {}
@@ -204,7 +211,9 @@ class Excerpt:
 
     def _is_defined_earlier(self, name: str) -> bool | None:
         """None where a multiclass defines it that the unit, or what follows, instantiates too."""
-        place = self._known.locate(name)
+        return self._is_earlier(self._known.locate(name))
+
+    def _lies_earlier(self, place: Location | None) -> bool | None:
         if place is None or (position := self._program.position(place)) is None:
             return None
         if position[: len(self._start)] >= self._start:
@@ -224,8 +233,8 @@ class Excerpt:
                         raise NeedsFullParse(f"{name}.{field} cannot be copied")
                     yield from self._stand_ins(self._known.among(words))
                     inherited += f"{type} {field} = {value}; "
-                parents = self._parents(tuple(each for each in classes if each in self._types))
-                yield f'def "{name}"{parents} {{ {inherited}}} '
+                parents = self._stand_in_parents(classes)
+                yield f'def "{name}"{parents} {{ {inherited}}}{_BREAK}'
 
     def _stand_ins_for(self, user: Declaration | str) -> str:
         names = self._known.among(self._mentions[user].words)
@@ -250,7 +259,7 @@ class Excerpt:
             for each in tested
             if each not in self.stand_ins and self._is_defined_earlier(each) is None
         )
-        return text + "".join(f'def "{UNSURE}{each}" : {UNSURE}; ' for each in unsure)
+        return text + "".join(f'def "{UNSURE}{each}" : {UNSURE};{_BREAK}' for each in unsure)
 
     def _write_prelude(self) -> dict[str, str]:
         """Stand-ins share the line of the statement that first needs them, so no line moves."""

@@ -12,26 +12,29 @@ from itertools import count
 from msgspec import Struct
 
 from schedpred.frontend.td.database import (
-    UNORDERED,
     Database,
     Group,
     GroupKey,
     Patch,
     Shift,
     StoredRecords,
-    Tags,
     group_key,
     is_branching,
     make_group,
 )
 from schedpred.frontend.td.declarations import CONDITION_CLASSES
 from schedpred.frontend.td.incremental import NeedsFullParse
+from schedpred.frontend.td.incremental.changes import (
+    Numbered,
+    Version,
+    changed_defs,
+    held_by,
+    is_ordered,
+)
 from schedpred.frontend.td.incremental.contents import ANONYMOUS_NAME, NUMBERED, Contents, number_of
-from schedpred.frontend.td.incremental.dependents import Version
 from schedpred.frontend.td.incremental.index import Program
 from schedpred.frontend.td.incremental.touched import touched_models
-from schedpred.frontend.td.modelling import is_kept
-from schedpred.frontend.td.records import Record, in_order, is_anonymous
+from schedpred.frontend.td.records import Record, is_anonymous
 from schedpred.support.errors import Location
 
 # Their numbers order nothing.
@@ -48,21 +51,17 @@ class Edit(Struct):
     # Of the new records.
     locate: Callable[[str], Location | None]
     shifts: list[Shift]
+    # Those of defs and declarations that it brings in, and the files of both versions.
+    new_names: list[str]
+    files: set[str]
 
 
-def _defs_and_values(version: Version) -> list[list[tuple[int, Record]]]:
-    """Those that a database keeps, each with its content, in llvm-tblgen's order."""
-    held = {
-        name
-        for record in version.records.values()
-        if b"anonymous_" in record.body
-        for name in map(bytes.decode, ANONYMOUS_NAME.findall(record.body))
-        if name != record.name and name[_PREFIX:].isdigit()
-    }
-    kept = [
-        (version.contents.of(r), r) for r in in_order(filter(is_kept, version.records.values()))
-    ]
-    return [[each for each in kept if (each[1].name in held) == wanted] for wanted in (False, True)]
+class OrphanedValue(NeedsFullParse):
+    """An edited file has dropped a value that it was the first to use, and `heir` uses it next."""
+
+    def __init__(self, heir: str) -> None:
+        super().__init__(f"{heir} shares a value that an edited file has dropped")
+        self.heir = heir
 
 
 def _is_in_sequence(record: Record, version: Version) -> bool:
@@ -73,14 +72,14 @@ def _is_in_sequence(record: Record, version: Version) -> bool:
 class Splice:
     """Gathers the changes to a full parse's records. Give it the edits in the order of parsing."""
 
-    def __init__(self, database: Database, program: Program) -> None:
+    def __init__(
+        self, database: Database, base: StoredRecords, contents: Contents, program: Program
+    ) -> None:
+        """All four are of the full parse."""
         self._database = database
+        self._base = base
+        self._contents = contents
         self._program = program
-        self.base = StoredRecords(
-            database.groups, Tags(database.tag_lines, program.contents).locate
-        )
-        self.numbers: dict[object, int] = {}
-        self._contents = Contents(self.base.by_name, self.numbers)
         self._spare_numbers = count(1 << 40)
         self._claimed: set[str] = set()
         self._removed: set[str] = set()
@@ -96,16 +95,20 @@ class Splice:
         self._old_values: set[str] = set()
         self._own_values: set[str] = set()
 
-    def claim(self, name: str, own_files: set[str]) -> None:
+    def _claim(self, name: str, own_files: set[str]) -> None:
         """A name that an edit brings in must be free."""
         declared_elsewhere = set(self._program.declaring_files.get(name, ())) - own_files
-        if name in self._claimed or declared_elsewhere or self.base.locate(name):
+        if name in self._claimed or declared_elsewhere or self._base.locate(name):
             raise NeedsFullParse(f"{name} may be defined twice")
         self._claimed.add(name)
 
-    def replace(self, edit: Edit) -> None:
-        old_defs, old_values = _defs_and_values(edit.old)
-        new_defs, new_values = _defs_and_values(edit.new)
+    def replace(self, edit: Edit, is_heir: bool) -> None:
+        """An heir is known to be the next user of the values that earlier files have dropped."""
+        for name in edit.new_names:
+            self._claim(name, edit.files)
+        inherited = self._own_values.copy() if is_heir else set()
+        old_defs, old_values = edit.old.defs_and_values()
+        new_defs, new_values = edit.new.defs_and_values()
         in_base = self._by_content(each for _, each in (*old_defs, *old_values, *new_values))
         counts = Counter(content for content, _ in old_defs)
         # This also shows that the excerpt gave the old file the meaning that the full parse did.
@@ -114,9 +117,8 @@ class Splice:
         own = {name for content in counts for name in in_base[content]}
         for version, defs in ((edit.old, old_defs), (edit.new, new_defs)):
             for _, record in defs:
-                is_ordered = UNORDERED.keys().isdisjoint(record.classes)
                 if (
-                    is_ordered
+                    is_ordered(record)
                     and is_anonymous(record.name)
                     and not _is_in_sequence(record, version)
                 ):
@@ -137,20 +139,20 @@ class Splice:
                 self._own_values.add(name)
         self._removed |= own
         self._shifts += edit.shifts
-        self._add(edit, new_defs, new_values, in_base, start)
-        self._note_changes(old_defs, new_defs)
+        self._add(edit, new_defs, new_values, in_base, start, inherited)
+        self._changed += changed_defs(old_defs, new_defs)
 
     def _by_content(self, like: Iterable[Record]) -> dict[int, list[str]]:
         """The names of the base's records that may equal these."""
         found: dict[int, list[str]] = {}
-        for key in self.base.groups.keys() & map(group_key, like):
-            for each in self.base.groups[key].records.values():
+        for key in self._base.groups.keys() & map(group_key, like):
+            for each in self._base.groups[key].records.values():
                 found.setdefault(self._contents.of(each), []).append(each.name)
         return found
 
     def _is_earlier(self, value: str, unit: str, start: int | None) -> bool:
         """Whether a file before the unit uses it. Its place may be that of its class."""
-        place, unit_position = self.base.locate(value), self._program.positions[unit]
+        place, unit_position = self._base.locate(value), self._program.positions[unit]
         position = place and self._program.position(place)
         is_placed_earlier = bool(position and position[: len(unit_position)] < unit_position)
         return is_placed_earlier and (start is None or int(value[_PREFIX:]) < start)
@@ -158,10 +160,11 @@ class Splice:
     def _add(
         self,
         edit: Edit,
-        defs: list[tuple[int, Record]],
-        values: list[tuple[int, Record]],
+        defs: Numbered,
+        values: Numbered,
         in_base: Mapping[int, list[str]],
         start: int | None,
+        inherited: set[str],
     ) -> None:
         """Anonymous records sort by their numbers, so the new ones go where the old ones were."""
         earlier: dict[bytes, bytes] = {}
@@ -184,7 +187,9 @@ class Splice:
                 raise NeedsFullParse("it is not known which records are the same value")
             if content in self._new_values:
                 earlier[record.name.encode()] = self._new_values[content].encode()
-            elif twins and self._is_earlier(twins[0], edit.unit, start):
+            elif (
+                twins and twins[0] not in inherited and self._is_earlier(twins[0], edit.unit, start)
+            ):
                 earlier[record.name.encode()] = twins[0].encode()
             else:
                 name = NUMBERED.sub(renumbered, record.name.encode()).decode()
@@ -197,24 +202,18 @@ class Splice:
             if place := edit.locate(record.name):
                 self._places[name] = place
 
-    def _note_changes(self, old: list[tuple[int, Record]], new: list[tuple[int, Record]]) -> None:
-        counts = Counter(content for content, _ in old)
-        counts.subtract(content for content, _ in new)
-        self._changed += [record for content, record in (*old, *new) if counts[content]]
-        before, after = (
-            [(c, r) for c, r in each if not counts[c] and UNORDERED.keys().isdisjoint(r.classes)]
-            for each in (old, new)
-        )
-        self._changed += [a[1] for a, b in zip(before, after, strict=True) if a[0] != b[0]]
-
     def patch(self, base_key: str) -> Patch:
         removed = self._removed | self._renamed.keys()
         dropped = self._old_values - removed
         users = self._users(dropped | self._renamed.keys(), removed)
-        held = [(each.name, _held_by(each)) for each in (*users, *self._added)]
+        held = [(each.name, found) for each in (*users, *self._added) if (found := held_by(each))]
         while used := dropped & {v for name, values in held if name not in dropped for v in values}:
             if used & self._own_values:
-                raise NeedsFullParse("a later file shares a value that an edited file has dropped")
+                orphans = dropped & self._own_values
+                heirs = (
+                    n for n, values in held if n not in orphans and orphans.intersection(values)
+                )
+                raise OrphanedValue(self._first_unit(heirs))
             dropped -= used
 
         def renamed(found: re.Match[bytes]) -> bytes:
@@ -223,28 +222,40 @@ class Splice:
         rewritten = [
             Record(each.name, each.classes, ANONYMOUS_NAME.sub(renamed, each.body))
             for each in users
-            if each.name not in dropped and not _held_by(each).isdisjoint(self._renamed)
+            if each.name not in dropped and not self._renamed.keys().isdisjoint(held_by(each))
         ]
         removed |= dropped | {each.name for each in rewritten}
         groups = self._groups(removed, [*self._added, *rewritten])
-        records = StoredRecords([*self.base.groups.values(), *groups], self.base.locate)
+        records = StoredRecords([*self._base.groups.values(), *groups], self._base.locate)
         touched = touched_models(self._changed, records, self._database)
         return Patch(base_key, groups, self._places, self._shifts, touched)
+
+    def _first_unit(self, records: Iterable[str]) -> str:
+        """A record may be placed at its class, which is before its use and never after."""
+        found = []
+        for name in records:
+            place = self._places.get(name) or self._base.locate(name)
+            if place is None or (position := self._program.position(place)) is None:
+                raise NeedsFullParse(f"it is not known where {name} is defined")
+            found.append((position, place.file))
+        return self._program.unit_of(min(found)[1])
 
     def _users(self, values: set[str], but: set[str]) -> list[Record]:
         """The base's records that hold one of these values."""
         names = {each.encode() for each in values}
         groups = (
             group
-            for group in (self.base.groups.values() if names else ())
+            for group in (self._base.groups.values() if names else ())
             if group.holds_values and not names.isdisjoint(ANONYMOUS_NAME.findall(group.bodies))
         )
         records = (each for group in groups for each in group.records.values())
-        return [each for each in records if each.name not in but and _held_by(each) & values]
+        return [
+            each for each in records if each.name not in but and values.intersection(held_by(each))
+        ]
 
     def _groups(self, removed: set[str], added: list[Record]) -> list[Group]:
         """Those that lose or gain a record."""
-        base = self.base
+        base = self._base
         members: dict[GroupKey, list[Record]] = {}
         for record in added:
             members.setdefault(group_key(record), []).append(record)
@@ -255,7 +266,3 @@ class Splice:
         branching = {name for each in groups for name in each.names} - removed
         branching |= {each.name for each in added if is_branching(each.classes)}
         return [make_group(key, records, branching) for key, records in members.items()]
-
-
-def _held_by(record: Record) -> set[str]:
-    return set(map(bytes.decode, ANONYMOUS_NAME.findall(record.body))) - {record.name}
