@@ -14,6 +14,7 @@ CPUS = {
     "RISCV": ("RISCVSchedSiFiveP600.td", "sifive-p670", "riscv64", "add a0, a1, a2"),
     "ARM": ("ARMScheduleM7.td", "cortex-m7", "thumbv7em", "add r0, r1, r2"),
 }
+INST_RW = re.compile(r"^def *: *InstRW<.*>;$", re.M)
 
 
 def rows(scratch):
@@ -30,10 +31,14 @@ def _rounds(root, scratch):
     path, latencies = root.with_name(file), count(20)
     text, peer = path.read_text(), tblgen(root, "-gen-subtarget")
     (source := scratch / "one.s").write_text(f"{instruction}\n")
-    env = {"SCHEDPRED_LLVM_BIN": str(peer[0].parent)}
+    env, theirs = {"SCHEDPRED_LLVM_BIN": str(peer[0].parent)}, measure(peer)
 
     def edit():
         path.write_text(re.sub(r"(?<=let Latency = )\d+", str(next(latencies)), text, count=1))
+
+    def unlist():
+        # A new comment each time, so that the edited side is never cached.
+        path.write_text(INST_RW.sub(f"// {next(latencies)}", text, count=1))
 
     commands = {
         "diff --base HEAD": ["diff", "--base", "HEAD"],
@@ -47,6 +52,11 @@ def _rounds(root, scratch):
         measure(command, runs=1, env=env, exits=(0, 1))
         if job == "eval":
             yield Row(f"eval, {root.stem}, no edit", measure(command, env=env))
+        first = measure(command, runs=1, before=edit, env=env, exits=(0, 1))
         ours = measure(command, before=edit, env=env, exits=(0, 1))
-        yield Row(f"{job}, {root.stem}", ours, "llvm-tblgen -gen-subtarget", measure(peer, runs=1))
+        note = f"the first edit: {first.seconds:.2f} s"
+        if "--base" in arguments:
+            unlisted = measure(command, before=unlist, env=env, exits=(0, 1))
+            note += f"; an InstRW deleted: {unlisted.seconds:.2f} s"
+        yield Row(f"{job}, {root.stem}", ours, "llvm-tblgen -gen-subtarget", theirs, note)
     path.write_text(text)

@@ -1,8 +1,12 @@
 """Finds the faults in a model: those that stop the build, and those that it lets through."""
 
 from collections.abc import Iterable
+from functools import partial
+from operator import itemgetter
 
-from schedpred.check.baseline import differs_in_figures_only, introduced, unchanged_cpus
+from schedpred.check.baseline import Trace, introduced
+from schedpred.check.cache import CheckCache, Shelf
+from schedpred.check.edit import Unchanged, unchanged_since
 from schedpred.check.faults import Fault
 from schedpred.check.findings import CheckResult, Finding, Undecided, finding_of, with_examples
 from schedpred.check.fusion_faults import with_fusion_cpus
@@ -26,6 +30,7 @@ def check_model(
     timeout: float = DEFAULT_TIMEOUT,
     llvm_bin: Source | None = None,
     cpus: Iterable[str] = (),
+    cache: CheckCache | None = None,
 ) -> CheckResult:
     """Run the selected rules. With `base`, leave out the faults that it has too.
 
@@ -34,24 +39,40 @@ def check_model(
     selection = Selection(select, ignore)
     selection.check_names(model)
     wanted = set(model.select_cpus(cpus))
-    unchanged = set() if base is None else unchanged_cpus(model, base)
-    # After an edit of figures alone, no predicate and no list of opcodes can have a new fault.
-    relisted = base is None or not differs_in_figures_only(model, base)
-    survey = Survey(model, timeout, wanted, unchanged, relisted)
-    rules = [each for each in selection.rules if relisted or not each.judges_predicates]
+    cache = cache or CheckCache()
+    unchanged = Unchanged() if base is None else unchanged_since(base, model)
+    survey = Survey(model, timeout, wanted, unchanged, cache)
+    rules = [r for r in selection.rules if not (unchanged.predicates and r.judges_predicates)]
     faults, undecided = _run(survey, rules)
     if narrowed := len(wanted) < len(model.cpus):
         faults = [pair for pair in faults if pair[1].concerns(wanted)]
     if base is not None and faults:
         broken = {rule.name: rule for rule, _ in faults}
-        before = Survey(base, timeout, wanted if narrowed else set(base.cpus), unchanged, relisted)
+        before = Survey(base, timeout, wanted if narrowed else set(base.cpus), unchanged, cache)
         before.tables.borrow(survey.tables)
-        faults = introduced(survey, faults, before, _run(before, broken.values())[0])
+        earlier = _traces(before, broken.values(), cache.of_models(base))
+        faults = introduced(survey, faults, before, earlier)
     nowhere = model.model.location or Location("")
     drafts = ((finding_of(root, nowhere), root) for root in by_root_cause(faults))
     kept = [(finding, root) for finding, root in drafts if not selection.ignores(finding)]
     findings = sorted(with_examples(survey, kept, llvm_bin), key=Finding.rank)
     return CheckResult(findings, undecided)
+
+
+def _traces(base: Survey, rules: Iterable[Rule], shelf: Shelf) -> list[Trace]:
+    """They are the same for one edit after another."""
+
+    def find(rule: Rule) -> tuple[list[Trace], bool]:
+        faults, undecided = _run(base, [rule])
+        return [Trace.of(*pair) for pair in faults], not undecided
+
+    found = (
+        shelf.get(
+            (each.name, base.extent), tuple[list[Trace], bool], partial(find, each), itemgetter(1)
+        )
+        for each in rules
+    )
+    return [trace for traces, _ in found for trace in traces]
 
 
 def _run(survey: Survey, rules: Iterable[Rule]) -> tuple[list[tuple[Rule, Fault]], list[Undecided]]:

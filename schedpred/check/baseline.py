@@ -3,22 +3,19 @@
 import re
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Set
-from functools import cache
 from itertools import chain
 from typing import NamedTuple
 
-from msgspec import structs
+from msgspec import Struct, structs
 
-from schedpred import ast
-from schedpred.check.faults import Affected, Fault
+from schedpred.check.faults import Affected, Fault, Severity
 from schedpred.check.naming import few, name_of
 from schedpred.check.root_causes import severity_of
 from schedpred.check.rule import Rule
 from schedpred.check.survey import Survey
 from schedpred.instruction import Form
-from schedpred.language.node import Node, walk
-from schedpred.sema.binding import BoundModel, SchedModel
-from schedpred.sema.resolver import Branch
+from schedpred.language.node import Node
+from schedpred.sema.binding import BoundModel
 from schedpred.support.errors import Problem
 
 Faults = Iterable[tuple[Rule, Fault]]
@@ -33,18 +30,36 @@ class Fact(NamedTuple):
     form: Form | None
 
 
+class Trace(Struct, array_like=True):
+    """As much of a fault as it takes to know it again in another revision."""
+
+    rule: str
+    severity: Severity
+    subject: str
+    # The scheduling model, opcode and form of each.
+    affected: list[tuple[str, str, Form | None]]
+
+    @classmethod
+    def of(cls, rule: Rule, fault: Fault) -> "Trace":
+        affected = [
+            (sched_model.declared.name if sched_model else "", opcode, form)
+            for sched_model, opcode, form in fault.affected or [Affected(None)]
+        ]
+        return cls(rule.name, severity_of(rule, fault), fault.subject, affected)
+
+
 def introduced(
-    survey: Survey, faults: Faults, base: Survey, earlier: Faults
+    survey: Survey, faults: Faults, base: Survey, earlier: Iterable[Trace]
 ) -> list[tuple[Rule, Fault]]:
     """The faults that are new, more severe, or spread to another opcode, model or form."""
     new_records, old_records = _records(survey), _records(base)
     now = _Revision(new_records, old_records, _renamed_models(survey.model, base.model))
     then = _Revision(old_records, new_records, {})
     # Counted, so that an old fault does not excuse a copy of itself.
-    unclaimed = Counter(fact for pair in earlier for fact in then.facts(*pair))
+    unclaimed = Counter(fact for trace in earlier for fact in then.facts(trace))
     new = []
     for rule, fault in faults:
-        own = now.facts(rule, fault)
+        own = now.facts(Trace.of(rule, fault))
         old = {fact for fact in own if unclaimed[fact]}
         if old == own:
             unclaimed.subtract(own)
@@ -66,68 +81,11 @@ def _spread(old: Set[Fact], new: Set[Fact]) -> str:
     return f"it is new for {few(opcodes)}{on}" if opcodes else f"it is new in another form{on}"
 
 
-def unchanged_cpus(model: BoundModel, base: BoundModel) -> set[str]:
-    """Those whose tables the importer knows to be the same, without loading them."""
-    before = {each.declared.name: each for each in base.sched_models}
-    return {
-        cpu
-        for each in model.sched_models
-        if (old := before.get(each.declared.name)) is not None and each.is_imported_as(old)
-        for cpu in each.cpus
-    }
-
-
-def differs_in_figures_only(model: BoundModel, base: BoundModel) -> bool:
-    """Whether an edit of an import leaves each predicate, variant and opcode list as it was."""
-    if not (
-        model.target.opcodes is base.target.opcodes
-        and ast.same_versions(model.target.declarations, base.target.declarations)
-        and len(model.sched_models) == len(base.sched_models)
-        and _predicates(model) == _predicates(base)
-    ):
-        return False
-    return all(
-        new.is_imported_as(old) or _bindings(new) == _bindings(old)
-        for new, old in zip(model.sched_models, base.sched_models, strict=True)
-    )
-
-
-def _predicates(model: BoundModel) -> object:
-    declared = model.model
-    return model.predicates, model.functions, declared.hooks, declared.fusions, model.meanings
-
-
-def _bindings(sched_model: SchedModel) -> object:
-    """Its hooks, the opcodes of each rule, and where each variant applies and what it gives."""
-    resolver, declared = sched_model.resolver, sched_model.declared
-
-    @cache
-    def arms(branch: Branch) -> object:
-        return [
-            (arm.variant, arm.number, [leaf.sched_class for leaf in resolver.leaves_of(arm)])
-            for arm in branch.all_arms()
-        ]
-
-    return (
-        declared.name,
-        declared.cpus,
-        (declared.complete_model, declared.full_overlap_check, declared.unsupported_features),
-        bool(sched_model.definitions.of(ast.ProcessorItineraries)),
-        [each for each in declared.declarations if not isinstance(each, ast.Deferred)],
-        [
-            (each.opcodes, [n.name for n in walk([each]) if isinstance(n, ast.SchedVariant)])
-            for each in sched_model.declarations(ast.InstRW)
-        ],
-        {
-            opcode: (list(map(arms, tree.branches)), tree.rules)
-            for opcode, tree in sched_model.variant_trees.items()
-        },
-    )
-
-
 def _records(survey: Survey) -> dict[str, Node]:
     own = (each.definitions.of(Node) for each in survey.tables.sched_models)
-    return {name: node for node in chain(survey.model.nodes, *own) if (name := name_of(node))}
+    # `name_of` alone would look up the place of each.
+    nodes = chain(survey.model.nodes, *own)
+    return {name: node for node in nodes if (name := node.record or name_of(node))}
 
 
 def _renamed_models(model: BoundModel, base: BoundModel) -> dict[str, str]:
@@ -157,14 +115,10 @@ class _Revision:
         names = "|".join(map(re.escape, sorted(self._own, key=len, reverse=True)))
         self._own_name = re.compile(rf"(?<!\w)(?:{names or '(?!)'})(?!\w)")
 
-    def facts(self, rule: Rule, fault: Fault) -> set[Fact]:
-        subject = self._own_name.sub(lambda name: self._definition(name[0]), fault.subject)
-        what = rule.name, severity_of(rule, fault), subject
-        facts: set[Fact] = set()
-        for sched_model, opcode, form in fault.affected or [Affected(None)]:
-            name = sched_model.declared.name if sched_model else ""
-            facts.add(Fact(what, self._models.get(name, name), opcode, form))
-        return facts
+    def facts(self, trace: Trace) -> set[Fact]:
+        subject = self._own_name.sub(lambda name: self._definition(name[0]), trace.subject)
+        what, models = (trace.rule, trace.severity, subject), self._models
+        return {Fact(what, models.get(m, m), opcode, form) for m, opcode, form in trace.affected}
 
     def _definition(self, name: str) -> str:
         def spelled(node: Node) -> str:

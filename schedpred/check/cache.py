@@ -1,44 +1,72 @@
-"""Keeps the result of checking a .td model, so that asking again costs no more than the import."""
+"""Keeps what checking a .td model has worked out, for the next run and the next edit."""
 
 import hashlib
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
+from typing import TypeVar
 
 import msgspec
 
-from schedpred.check.findings import CheckResult
+from schedpred import ast
 from schedpred.frontend.loading import LoadOptions
-from schedpred.frontend.td import cache
+from schedpred.frontend.td import cache as imports
 from schedpred.sema.binding import BoundModel
 from schedpred.sema.inert_hooks import lacks_include
 from schedpred.support.errors import SchedpredError
 from schedpred.support.llvm_tools import find_tool
 
+T = TypeVar("T")
 _FOLDER = "checks"
 
 
-def cached(
-    check: Callable[[], CheckResult],
-    models: Sequence[BoundModel],
-    options: LoadOptions,
-    arguments: object,
-) -> CheckResult:
-    """`arguments` are all else that the result depends on. Python can do anything, so it is run."""
-    keys = [each.model.sources_key for each in models]
-    if not all(keys) or options.target is not None or options.meanings is not None:
-        return check()
-    parts = [keys, arguments, list(map(_surroundings, models)), _programs(options), _own_code()]
-    key = hashlib.sha256(ascii(parts).encode()).hexdigest()
-    if stored := cache.load(_FOLDER, key):
-        return msgspec.msgpack.decode(stored, type=CheckResult)
-    result = check()
-    # Another run may have more time for a question. A path that is not UTF-8 cannot be stored.
-    if not result.undecided:
-        with suppress(UnicodeEncodeError):
-            cache.store(_FOLDER, key, msgspec.msgpack.encode(result))
-    return result
+class CheckCache:
+    """Without the options that the models were loaded with, it keeps nothing."""
+
+    def __init__(self, options: LoadOptions | None = None) -> None:
+        is_plain = options is not None and options.target is None and options.meanings is None
+        self._options = options if is_plain else None
+
+    def of_models(self, *models: BoundModel) -> "Shelf":
+        """For what depends on all of them. Python can do anything, so its models have no key."""
+        keys = [each.model.sources_key for each in models]
+        if self._options is None or not all(keys):
+            return Shelf(None)
+        return Shelf([keys, list(map(_surroundings, models)), _programs(self._options)])
+
+    def of_instructions(self, model: BoundModel) -> "Shelf":
+        """For what no edit of a scheduling model changes."""
+        if self._options is None or not model.model.sources_key:
+            return Shelf(None)
+        declared = model.target.declarations
+        return Shelf([each.version for each in declared if isinstance(each, ast.Deferred)])
+
+
+class Shelf:
+    def __init__(self, key: object) -> None:
+        self._key = key
+
+    def get(
+        self,
+        name: object,
+        kind: type[T],
+        work: Callable[[], T],
+        is_final: Callable[[T], bool] = lambda _: True,
+    ) -> T:
+        """`name` holds all else that the result depends on."""
+        if self._key is None:
+            return work()
+        parts = ascii(self._key), name, _own_code()
+        key = hashlib.sha256(msgspec.msgpack.encode(parts, order="deterministic")).hexdigest()
+        if stored := imports.load(_FOLDER, key):
+            return msgspec.msgpack.decode(stored, type=kind)
+        if is_final(result := work()):
+            # A path that is not UTF-8 cannot be stored.
+            with suppress(UnicodeEncodeError):
+                imports.store(_FOLDER, key, msgspec.msgpack.encode(result))
+        return result
 
 
 def _surroundings(model: BoundModel) -> object:
@@ -56,6 +84,7 @@ def _programs(options: LoadOptions) -> list[object]:
     return found
 
 
+@cache
 def _own_code() -> str:
     digest = hashlib.sha256()
     for path in sorted(Path(__file__).parents[1].rglob("*.py")):

@@ -20,7 +20,7 @@ def name_of(node: Node) -> str:
         return node.record_name
     if isinstance(node, ast.SchedMachineModel):
         return node.name
-    return node.record if node.location else ""
+    return node.record if node.record and node.location else ""
 
 
 def names_of(nodes: Iterable[Node]) -> list[str]:

@@ -6,6 +6,8 @@ from functools import cached_property
 from msgspec import structs
 
 from schedpred import logic
+from schedpred.check.cache import CheckCache
+from schedpred.check.edit import Unchanged
 from schedpred.check.fusion_uses import fusion_uses
 from schedpred.check.steps import EvaluationSteps, Visit
 from schedpred.check.tables import Tables
@@ -25,20 +27,23 @@ class Survey:
         model: BoundModel,
         timeout: float,
         cpus: Set[str],
-        unchanged: Set[str] = frozenset(),
-        relisted: bool = True,
+        unchanged: Unchanged | None = None,
+        cache: CheckCache | None = None,
     ) -> None:
-        """Tables are slow to load, so only those of `cpus` that have changed are judged.
-
-        Unless `relisted`, every InstRW is known to list the opcodes that it did before an edit.
-        """
+        """Tables are slow to load, so only those of `cpus` that have changed are judged."""
+        unchanged = unchanged or Unchanged()
         self.model = model
+        self.extent = sorted(cpus), unchanged
         wanted = [each for each in model.sched_models if not cpus.isdisjoint(each.cpus)]
         # Those whose lists of opcodes are judged, changed or not: one model's bear on another's.
-        self.selected = wanted if relisted else []
+        self.selected = [each for each in wanted if each.cpus[0] not in unchanged.lists]
         self.solver = Solver(model.target, model.meanings, timeout)
         self.layouts = self.solver.layouts
-        self.tables = Tables(model, [m for m in wanted if m.cpus[0] not in unchanged])
+        self.tables = Tables(
+            model,
+            [each for each in wanted if each.cpus[0] not in unchanged.tables],
+            (cache or CheckCache()).of_instructions(model),
+        )
         self.steps = EvaluationSteps(model.lowering)
         self._timeouts: dict[tuple[str, Form, str], None] = {}
 

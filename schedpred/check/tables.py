@@ -1,12 +1,13 @@
 """Each scheduling model's classes for the opcodes that its CPUs can run, and faults in them."""
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
-from typing import NamedTuple
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property, partial
+from typing import Any, NamedTuple, TypeVar
 
 from msgspec import Struct
 
 from schedpred import ast
+from schedpred.check.cache import Shelf
 from schedpred.check.faults import Affected, Fault, Severity
 from schedpred.check.naming import few, names_of
 from schedpred.check.traits import Traits, mnemonic, traits_of
@@ -19,6 +20,7 @@ from schedpred.sema.sched_class import SchedClass, Status
 from schedpred.support.errors import Location, Problem
 from schedpred.support.grouping import group_by
 
+T = TypeVar("T")
 # From this latency on, a figure says "microcoded" and is no measurement.
 MICROCODED = 100
 
@@ -120,23 +122,28 @@ class Hit(NamedTuple):
 
 
 class Tables:
-    def __init__(self, model: BoundModel, sched_models: Sequence[SchedModel]) -> None:
+    def __init__(self, model: BoundModel, sched_models: Sequence[SchedModel], shelf: Shelf) -> None:
         self.target = model.target
+        self.meanings = model.meanings
         self.availability = Availability(model.target, model.meanings)
         self.sched_models = sched_models
-        self._meanings = model.meanings
-        # Opcodes that one line of assembly can stand for, once a rule has found them.
-        self.twins: list[tuple[str, str]] | None = None
+        self._shelf = shelf
+        self._facts: dict[str, Any] = {}
 
     def borrow(self, other: "Tables") -> None:
         """Takes what the other has worked out about the instructions, if they are the same."""
-        if (
-            self.target.opcodes is other.target.opcodes
-            and self._meanings == other._meanings
-            and ast.same_versions(self.target.declarations, other.target.declarations)
+        if self.meanings == other.meanings and ast.same_versions(
+            self.target.declarations, other.target.declarations
         ):
-            shared = ("availability", "traits", "mnemonics", "alike", "twins")
+            shared = ("availability", "traits", "mnemonics", "alike", "_facts")
             vars(self).update((name, v) for name, v in vars(other).items() if name in shared)
+
+    def fact(self, work: Callable[["Tables"], T], kind: type[T]) -> T:
+        """What a function makes of the instructions alone. It is kept between runs."""
+        if (name := f"{work.__module__}.{work.__name__}") not in self._facts:
+            self._facts[name] = self._shelf.get(name, kind, partial(work, self))
+        found: T = self._facts[name]
+        return found
 
     @cached_property
     def all(self) -> list[Table]:
@@ -146,7 +153,8 @@ class Tables:
 
     @cached_property
     def traits(self) -> Mapping[str, Traits]:
-        return traits_of(self.target)
+        opcodes, numbers, distinct = self.fact(_traits, tuple[list[str], list[int], list[Traits]])
+        return dict(zip(opcodes, map(distinct.__getitem__, numbers), strict=True))
 
     @cached_property
     def mnemonics(self) -> Mapping[str, str]:
@@ -220,6 +228,12 @@ class Tables:
     def place_of(self, opcode: str) -> Location | None:
         default = self.defaults.get(opcode)
         return self.target.locations.get(opcode) or (None if default is None else default.location)
+
+
+def _traits(tables: Tables) -> tuple[list[str], list[int], list[Traits]]:
+    by_opcode, numbers = traits_of(tables.target), dict[Traits, int]()
+    numbered = [numbers.setdefault(each, len(numbers)) for each in by_opcode.values()]
+    return list(by_opcode), numbered, list(numbers)
 
 
 def describe(row: Row, table: Table) -> str:

@@ -43,8 +43,7 @@ class Traits(Struct, frozen=True, cache_hash=True):
 
 
 def traits_of(target: Target) -> Mapping[str, Traits]:
-    """For each opcode that a scheduler can meet. Equal traits are one object."""
-    interned: dict[Traits, Traits] = {}
+    """For each opcode that a scheduler can meet."""
 
     @cache
     def bank_of(reg_class: str) -> str:
@@ -58,8 +57,7 @@ def traits_of(target: Target) -> Mapping[str, Traits]:
     def of(shape: Shape, address_name: str) -> Traits | None:
         if shape.namespace or not _UNSCHEDULED.isdisjoint(shape.attributes):
             return None
-        traits = _traits(shape, address_name, bank_of)
-        return interned.setdefault(traits, traits)
+        return _traits(shape, address_name, bank_of)
 
     bracketed = cache(_bracketed)
     return {

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from schedpred.check.baseline import differs_in_figures_only, unchanged_cpus
+from schedpred.check.edit import unchanged_since
 from schedpred.check.faults import Fault
 from schedpred.check.rules import build_error
 from schedpred.check.survey import Survey
@@ -13,15 +13,13 @@ from schedpred.support.errors import Location
 
 
 def new_build_errors(old: BoundModel, new: BoundModel, cpus: Iterable[str]) -> list[BuildError]:
-    """Of the scheduling models that differ. Only `check` loads the others too."""
     imported = {cpu for cpu in cpus if new.sched_model(cpu).imported}
     if not imported:
         return []
-    edited = imported - unchanged_cpus(new, old)
-    relisted = not differs_in_figures_only(new, old)
+    unchanged = unchanged_since(old, new)
 
     def faults_of(model: BoundModel) -> list[Fault]:
-        return list(build_error.find(Survey(model, DEFAULT_TIMEOUT, edited, relisted=relisted)))
+        return list(build_error.find(Survey(model, DEFAULT_TIMEOUT, imported, unchanged)))
 
     faults = faults_of(new)
     known = {each.message for each in faults_of(old)} if faults else set()

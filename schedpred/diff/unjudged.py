@@ -1,6 +1,6 @@
 """What bears on scheduling through LLVM's C++, or is not recorded, so that no table shows it."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 
 from schedpred import ast
@@ -131,19 +131,16 @@ def target_records(old: BoundModel, new: BoundModel) -> Iterator[NotCompared]:
         any(m.imported and m.whole for m in each.sched_models) for each in (old, new)
     ):
         return
-    before, after = (ast.loaded(each.target.declarations) for each in (old, new))
 
-    def prolog(nodes: Iterable[object]) -> list[str]:
-        return sorted(" ".join(n.code.split()) for n in nodes if isinstance(n, ast.PredicateProlog))
+    def prolog(model: BoundModel) -> list[str]:
+        found = ast.loaded_of(ast.PredicateProlog, model.target.declarations)
+        return sorted(" ".join(each.code.split()) for each in found)
 
-    def combos(nodes: Iterable[object]) -> set[object]:
-        return {
-            (n.unit, frozenset(ast.names_in(n.units)))
-            for n in nodes
-            if isinstance(n, ast.ComboFuncData)
-        }
+    def combos(model: BoundModel) -> set[object]:
+        found = ast.loaded_of(ast.ComboFuncData, model.target.declarations)
+        return {(each.unit, frozenset(ast.names_in(each.units))) for each in found}
 
-    if prolog(before) != prolog(after):
+    if prolog(old) != prolog(new):
         yield NotCompared("PredicateProlog", [], "the C++ of the PredicateProlog differs")
-    if combos(before) != combos(after):
+    if combos(old) != combos(new):
         yield NotCompared("ComboFuncUnits", [], "the packetizer's ComboFuncUnits differ")

@@ -7,7 +7,7 @@ from msgspec import structs
 
 from schedpred.language.hooks import STIPredicate
 from schedpred.language.machine import ComboFuncData, MachinePart, ProcessorModel, ResourceRef
-from schedpred.language.node import Node, unchecked
+from schedpred.language.node import Node, NodeT, unchecked
 from schedpred.language.opcode_sets import Opcodes
 from schedpred.language.predicates import MCTrue
 from schedpred.language.sched_predicates import Guard, MCSchedPredicate
@@ -238,6 +238,12 @@ def loaded(declarations: Iterable[Node]) -> list[Node]:
     """With the content of each `Deferred` in its place."""
     parts = (each.content if isinstance(each, Deferred) else [each] for each in declarations)
     return [node for part in parts for node in part]
+
+
+def loaded_of(kind: type[NodeT], declarations: Iterable[Node]) -> list[NodeT]:
+    """Those of one kind. A `Deferred` that holds only other kinds is not loaded."""
+    wanted = (d for d in declarations if not isinstance(d, Deferred) or kind in (d.kinds or [kind]))
+    return [each for each in loaded(wanted) if isinstance(each, kind)]
 
 
 class PackagedClasses(Node, frozen=True):

@@ -12,8 +12,6 @@ import msgspec
 from schedpred.support.errors import SchedpredError
 from schedpred.support.files import cache_folder, replace_file
 
-# Fewer new patterns than this are matched sooner than they are stored.
-WORTH_STORING = 20
 # Raised when patterns come to match otherwise, so that stored matches are not read.
 _REVISION = 1
 
@@ -46,7 +44,7 @@ class Matcher:
         for pattern in new:
             with suppress(SchedpredError):
                 self.matching(pattern)
-        if len(new) >= WORTH_STORING:
+        if new:
             content = msgspec.msgpack.encode(self._known)
             with suppress(OSError, SchedpredError):
                 self._file.parent.mkdir(parents=True, exist_ok=True)

@@ -3,13 +3,15 @@
 import pytest
 
 from schedpred.check import check_model
+from schedpred.check.cache import CheckCache
 from schedpred.diff.compare import compare_models
-from schedpred.frontend.loading import load_model
+from schedpred.frontend.loading import LoadOptions, load_model
 from schedpred.frontend.td.filing import Filing
 from schedpred.frontend.td.importer import import_model
 from schedpred.support.errors import SchedpredError
 from support.reimporting import (
     Edited,
+    beside_the_cached_parse,
     by_the_full_parse,
     by_the_short_way,
     everything,
@@ -67,6 +69,8 @@ def edited(root, file, old, new):
             "AC",
         ),
         ("BDetails.td", "BWrite<4>", "BWrite<5>", "AC"),
+        # C.td becomes the first to use the value.
+        ("B.td", "CheckNumOperands<3>", "CheckNumOperands<2>", "AC"),
         ("C.td", "CheckNumOperands<3>", "CheckNumOperands<4>", "AB"),
     ],
 )
@@ -101,7 +105,6 @@ def test_two_files_at_once_and_the_same_edit_again(root, llvm, monkeypatch):
         ("Schedule.td", "def Write :", "def Other :"),
         ("B.td", "BWrite<8>", "BWrite<9>"),
         ("B.td", "def BLent : BWrite<7>;", ""),
-        ("B.td", "CheckNumOperands<3>", "CheckNumOperands<2>"),
         # Errors that only the whole target shows.
         ("B.td", "[BFast], (instrs ADD)", "[CLater], (instrs ADD)"),
         ("B.td", "[BFast], (instrs ADD)", "[CWrite], (instrs ADD)"),
@@ -123,6 +126,28 @@ def test_two_files_at_once_and_the_same_edit_again(root, llvm, monkeypatch):
 )
 def test_any_doubt_takes_the_full_parse(root, llvm, file, old, new):
     assert by_the_short_way(root, edited(root, file, old, new), llvm.bin) is None
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "same"),
+    [
+        ("B.td", "BWrite<8>", "BWrite<9>", "A"),
+        ("A.td", "Latency = latency", "Latency = !add(latency, 1)", "B"),
+        ("A.td", "def AModel", "#define X\ndef : CheckNumOperands<9>;\ndef AModel", "ABC"),
+        (
+            "Schedule.td",
+            "WriteRes<write.Folded, []>;",
+            "WriteRes<write.Folded, []> { let Latency = 7; }",
+            "C",
+        ),
+        ("Instructions.td", "[WriteMul]", "[WriteALU]", ""),
+        ("T.td", '"a"', '"z"', ""),
+    ],
+)
+def test_a_full_parse_knows_the_models_that_it_left_alone(root, llvm, file, old, new, same):
+    base = import_model(root, (), llvm.bin)
+    full = beside_the_cached_parse(root, edited(root, file, old, new), llvm.bin)
+    assert untouched(base, full) == [f"{each}Model" for each in same]
 
 
 def test_a_file_that_is_gone_or_saved_on_windows(root, llvm):
@@ -183,3 +208,6 @@ def test_check_finds_the_same_after_either_parse(root, llvm, old, new, rule):
         for parse in (by_the_short_way, by_the_full_parse)
     )
     assert quick == slow and rule in [each.rule for each in quick.findings]
+    for _ in ("filling the cache", "reading it"):
+        model, kept = load_model(by_the_short_way(root, texts, llvm.bin)), CheckCache(LoadOptions())
+        assert check_model(model, base=base, llvm_bin="/nonexistent", cache=kept) == slow

@@ -1,4 +1,4 @@
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import combinations, takewhile
 
 from schedpred import ast
@@ -8,7 +8,8 @@ from schedpred.check.rule import Rule
 from schedpred.check.survey import Survey
 from schedpred.language.node import Node
 from schedpred.sema.binding import BoundModel, SchedModel
-from schedpred.sema.definitions import Definitions
+from schedpred.sema.definitions import NoClassError
+from schedpred.sema.derivation import write_faults
 from schedpred.sema.resolver import ClassTree, Leaf
 from schedpred.sema.sched_class import Status
 from schedpred.support.errors import Problem
@@ -44,34 +45,58 @@ def _fault(
     )
 
 
-def _trivially_defined(definitions: Definitions) -> set[str]:
-    """The reads and writes in which nothing can be wrong. RISC-V has thousands on each model."""
-    return {
-        name
-        for name, (first, *others) in definitions.defining.items()
-        if not others and name not in definitions.aliases
-        if isinstance(first, ast.ReadAdvance)
-        or not (first.resources or first.release_at_cycles or first.acquire_at_cycles)
-    }
+def _is_plainly_sound(sched_model: SchedModel) -> Callable[[Node], bool]:
+    """Passes most reads and writes without deriving a class, of which RISC-V has thousands."""
+    definitions, machine = sched_model.definitions, sched_model.machine
+    assert machine is not None
+    known: dict[int, bool] = {}
+    costs: dict[object, bool] = {}
+
+    def has_sound_costs(write: ast.WriteDefinition) -> bool:
+        if (
+            key := (write.resources, write.release_at_cycles, write.acquire_at_cycles)
+        ) not in costs:
+            costs[key] = not any(write_faults(write, machine))
+        return costs[key]
+
+    def judge(item: Node) -> bool:
+        if not isinstance(item, ast.SchedReadWrite) or item.name in definitions.aliases:
+            return False
+        if isinstance(item, ast.WriteSequence | ast.SchedVariant):
+            return False
+        try:
+            found = definitions.definition(item)
+        except NoClassError:
+            return False
+        return all(has_sound_costs(w) for w in found if isinstance(w, ast.WriteDefinition))
+
+    def is_sound(item: Node) -> bool:
+        if item.identity not in known:
+            known[item.identity] = judge(item)
+        return known[item.identity]
+
+    return is_sound
 
 
 def _rejected_classes(model: BoundModel, sched_model: SchedModel) -> Iterator[Fault]:
     """llvm-tblgen derives a class for each SchedRW too, even where InstRWs replace them all."""
     resolver, members = sched_model.resolver, model.lowering.members
-    trivial = _trivially_defined(sched_model.definitions)
+    is_sound = _is_plainly_sound(sched_model)
+    has_itin_rws = bool(sched_model.definitions.of(ast.ItinRW))
 
-    def is_trivial(item: Node) -> bool:
-        return type(item) in (ast.SchedWrite, ast.SchedRead) and item.record in trivial
+    def is_suspect(rule: ast.Rule) -> bool:
+        return has_itin_rws or not all(map(is_sound, rule.listed()))
 
     trees: list[tuple[ClassTree, Iterable[str]]] = [
         (resolver.resolve_by(each, next(iter(opcodes))), opcodes)
-        for each in sched_model.definitions.of(ast.Sched)
-        if each.itinerary or not all(map(is_trivial, each.children))
+        for each in filter(is_suspect, sched_model.definitions.of(ast.Sched))
         if (opcodes := members(each.opcodes))
     ]
     bound = group_by((each.identity, opcode) for opcode, each in resolver.inst_rws.items())
     trees += (
-        (resolver.resolve_by(resolver.inst_rws[ops[0]], ops[0]), ops) for ops in bound.values()
+        (resolver.resolve_by(rule, opcodes[0]), opcodes)
+        for opcodes in bound.values()
+        if is_suspect(rule := resolver.inst_rws[opcodes[0]])
     )
     by_reason = group_by(
         (leaf.sched_class.reason, (leaf, opcodes))
@@ -211,8 +236,8 @@ def _incomplete(survey: Survey) -> Iterator[Fault]:
 
 def find(survey: Survey) -> Iterator[Fault]:
     model = survey.model
-    for each in ast.loaded(model.target.declarations):
-        if isinstance(each, ast.Rejection) and any(m.imported for m in model.sched_models):
+    for each in ast.loaded_of(ast.Rejection, model.target.declarations):
+        if any(m.imported for m in model.sched_models):
             yield Fault(
                 message=each.message,
                 place=each.location,

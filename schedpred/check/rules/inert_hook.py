@@ -14,6 +14,7 @@ def find(survey: Survey) -> Iterator[Fault]:
     inert = group_by(
         (reason, (sched_model, hook, member, opcode))
         for sched_model in model.sched_models
+        if sched_model in survey.tables.sched_models or lacks_include(model, sched_model)
         for hook in sched_model.declarations(ast.STIPredicate)
         for member in hook.classes
         for opcode in model.lowering.members(member.opcodes)

@@ -205,7 +205,7 @@ def _with_store_write(habits: _Habits, table: Table) -> Iterator[Hit]:
                 yield Hit(table, row.opcodes, "memory", text, row.inst_rw)
 
 
-def _register_forms(tables: Tables) -> Mapping[str, str]:
+def _register_forms(tables: Tables) -> dict[str, str]:
     """LLVM names a folded form as its register form, with an "m" in place of an "r"."""
     traits, mnemonics, forms = tables.traits, tables.mnemonics, {}
     for opcode, own in traits.items():
@@ -249,7 +249,9 @@ def _folded(table: Table, forms: Mapping[str, str]) -> Iterator[Hit]:
 
 def find(survey: Survey) -> Iterator[Fault]:
     tables, hits = survey.tables, list[Hit]()
-    forms = _register_forms(tables)
+    if not tables.all:
+        return iter(())
+    forms = tables.fact(_register_forms, dict[str, str])
     habits = _Habits(tables, forms)
     for table in tables.all:
         hits += _without_resource(habits, table)

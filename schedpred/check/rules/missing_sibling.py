@@ -1,5 +1,5 @@
 from collections import Counter
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from difflib import SequenceMatcher
 from functools import cache
 
@@ -64,18 +64,23 @@ def _left_out(tables: Tables, table: Table, family: Sequence[str]) -> Iterator[H
     return filter(None, (_judge(tables, table, op, rows) for op in left if op in tables.defaults))
 
 
-def _hits(tables: Tables) -> Iterator[Hit]:
+def _families(tables: Tables) -> list[list[str]]:
     """Siblings share a mnemonic and register files, and all access memory or none does."""
     traits, shapes, prefixed = tables.traits, tables.target.opcodes, cache(prefixes)
-    family_of: dict[str, Hashable] = {
-        opcode: (mnemonic, own.banks, own.accesses_memory, own.stores, prefixed(shapes[opcode]))
+    families = group_by(
+        ((mnemonic, own.banks, own.accesses_memory, own.stores, prefixed(shapes[opcode])), opcode)
         for opcode, mnemonic in tables.mnemonics.items()
         if (own := traits.get(opcode)) and (own.banks or own.accesses_memory)
-    }
-    families = group_by((family, opcode) for opcode, family in family_of.items())
+    )
+    return list(families.values())
+
+
+def _hits(tables: Tables) -> Iterator[Hit]:
+    families = tables.fact(_families, list[list[str]]) if tables.all else []
+    family_of = {opcode: number for number, family in enumerate(families) for opcode in family}
     for table in tables.all:
         listed = Counter(map(family_of.get, table.sched_model.resolver.inst_rws))
-        known = [families[each] for each, size in listed.items() if each and size >= 2]
+        known = [families[n] for n, size in listed.items() if n is not None and size >= 2]
         rows = table.row_of
         mixed = [ops for ops in known if any(op in rows and rows[op].inst_rw is None for op in ops)]
         hits = (hit for family in mixed for hit in _left_out(tables, table, family))

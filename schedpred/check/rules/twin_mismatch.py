@@ -10,14 +10,13 @@ from schedpred.check.traits import prefixes
 from schedpred.support.errors import Problem
 from schedpred.support.grouping import group_by
 from schedpred.target.description import OperandInfo, Shape
-from schedpred.target.meanings import Meanings
 
 # How LLVM names the reversed encoding, and the intrinsic's form of a scalar operation.
 _SUFFIXES = ("_REV", "_Int")
 _OPERAND = re.compile(r"\$\{?(\w+)")
 
 
-def _twins(tables: Tables, meanings: Meanings) -> list[tuple[str, str]]:
+def _twins(tables: Tables) -> list[tuple[str, str]]:
     """Opcodes that one line of assembly can stand for, and those that the assembler swaps."""
     target = tables.target
 
@@ -59,7 +58,7 @@ def _twins(tables: Tables, meanings: Meanings) -> list[tuple[str, str]]:
             and tables.mnemonics.get(plain := opcode.rpartition("_")[0]) == mnemonic
         ):
             pairs.append((plain, opcode))
-    for twin in meanings.twins:
+    for twin in tables.meanings.twins:
         # A target that is described from libLLVM has mnemonics only, and so needs the whole table.
         if twin.automatic or not alike:
             matches = filter(None, map(re.compile(twin.opcode).fullmatch, tables.traits))
@@ -109,9 +108,7 @@ def _hits(tables: Tables, table: Table, twins: list[tuple[str, str]]) -> Iterato
 
 def find(survey: Survey) -> Iterator[Fault]:
     tables = survey.tables
-    if tables.twins is None and tables.all:
-        tables.twins = _twins(tables, survey.model.meanings)
-    twins = tables.twins or []
+    twins = tables.fact(_twins, list[tuple[str, str]]) if tables.all else []
     return tables.faults(hit for table in tables.all for hit in _hits(tables, table, twins))
 
 

@@ -71,8 +71,8 @@ def run(
 
     import msgspec
 
-    from schedpred.check import check_model
-    from schedpred.check.cache import cached
+    from schedpred.check import CheckResult, check_model
+    from schedpred.check.cache import CheckCache
     from schedpred.check.render import render_text
     from schedpred.check.sarif import to_sarif
     from schedpred.check.selection import Selection
@@ -87,11 +87,15 @@ def run(
         from schedpred.frontend.revisions import load_at_revision
 
         earlier = load_at_revision(model, base, load_options)
+    cache = CheckCache(load_options)
     check = partial(
-        check_model, bound, select or (), ignore or (), earlier, timeout, llvm_bin, cpu or ()
+        check_model, bound, select or (), ignore or (), earlier, timeout, llvm_bin, cpu or (), cache
     )
-    models = [bound] if earlier is None else [bound, earlier]
-    result = cached(check, models, load_options, (select, ignore, cpu))
+    shelf = cache.of_models(bound) if earlier is None else cache.of_models(bound, earlier)
+    # Another run may have more time for a question.
+    result = shelf.get(
+        ascii((select, ignore, cpu)), CheckResult, check, lambda found: not found.undecided
+    )
     if output_format == Format.text:
         text = render_text(result) if output else render_text(result, paint)
     else:
