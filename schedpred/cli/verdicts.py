@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
-from operator import attrgetter
 
 from msgspec import json
 
@@ -14,7 +13,6 @@ from schedpred.query.explain import Explainer
 
 # How many lines are joined for one write.
 PIECE_SIZE = 2_000
-_MASKS = attrgetter("masks")
 
 
 def spans(batch: Batch, cpus: int) -> Iterator[tuple[Sequence[int], Sequence[Decoded]]]:
@@ -45,43 +43,56 @@ def json_lines(panel: Panel, batches: Iterable[Batch], explain: bool) -> Iterato
     encode = json.Encoder(order="deterministic").encode
 
     @lru_cache(maxsize=1 << 12)
-    def shared_ends(verdicts: Verdicts) -> list[tuple[bytes, bytes]]:
-        return [(cpu, _json_end(each, unfused)) for cpu, each in zip(cpus, verdicts, strict=True)]
+    def shared_ends(verdicts: Verdicts) -> tuple[bytes, ...] | None:
+        """None where they depend on the instruction's operands."""
+        if explain or any(each.masks for each in verdicts):
+            return None
+        return tuple([_json_end(each, unfused) for each in verdicts])
 
-    def render(item: Decoded) -> tuple[bytes, list[tuple[bytes, bytes]]]:
-        inst = item.inst
-        middle = encode(inst)
-        verdicts = panel.verdicts(inst)
-        if not (explain or any(map(_MASKS, verdicts)) or fusions.has_fusions(item)):
-            return middle[1:-1], shared_ends(verdicts)
+    def own_ends(item: Decoded, verdicts: Verdicts) -> tuple[bytes, ...]:
         more: list[dict[str, object]] = [
-            {"frees": frees_of(panel, inst, each)} if each.masks else {} for each in verdicts
+            {"frees": frees_of(panel, item.inst, each)} if each.masks else {} for each in verdicts
         ]
         for column, extra in enumerate(more):
             extra |= fusions.fusion_fields(panel.pairs, column, item)
         for extra, text in zip(more, explanations(panel, item) if explain else (), strict=False):
             extra["explanation"] = text
-        return middle[1:-1], list(zip(cpus, map(_json_end, verdicts, more), strict=True))
+        return tuple(map(_json_end, verdicts, more))
+
+    def render(item: Decoded) -> tuple[bytes, ...]:
+        """The instruction's fields, and then the end of the line for each CPU."""
+        verdicts = panel.verdicts(item.inst)
+        ends = None if fusions.has_fusions(item) else shared_ends(verdicts)
+        return encode(item.inst)[1:-1], *(ends or own_ends(item, verdicts))
 
     rendered = Memo(render, CACHE_SIZE // (20 * len(cpus) if explain else 1) + 1)
+    # Each line has four pieces: the source, the CPU, the instruction and the end.
+    blank_lines = [piece for cpu in cpus for piece in (b"", cpu, b"", b"")]
+    step = len(blank_lines)
     for batch in panel.pairs.paired(batches, explain):
         for places, items in spans(batch, len(cpus)):
-            starts = _json_starts(batch, places)
-            pieces: list[bytes] = []
-            for start, (middle, ends) in zip(starts, map(rendered.__getitem__, items), strict=True):
-                for cpu, end in ends:
-                    pieces += start, cpu, middle, end
+            starts, pieces = _json_starts(batch, places), blank_lines * len(items)
+            insts, *ends = zip(*map(rendered.__getitem__, items), strict=True)
+            for first, own in zip(range(0, step, 4), ends, strict=True):
+                pieces[first::step] = starts
+                pieces[first + 2 :: step] = insts
+                pieces[first + 3 :: step] = own
             yield b"".join(pieces)
 
 
 def _json_starts(batch: Batch, places: Sequence[int]) -> list[bytes]:
+    """As `Batch.source` spells it, but with the names encoded once."""
+    file = _in_template(batch.file)
     if batch.symbol is None:
-        start = b'{"source":' + json.encode(batch.file)[:-1].replace(b"%", b"%%") + b':%d"'
+        start = b'{"source":"' + file + b':%d"'
         return [start % place for place in places]
-    return [
-        json.encode({"source": batch.source(place), "symbol": batch.symbol, "address": place})[:-1]
-        for place in places
-    ]
+    symbol, base = _in_template(batch.symbol), batch.symbol_address
+    start = b'{"source":"%b:%%#x <%b+%%#x>","symbol":"%b","address":%%d' % (file, symbol, symbol)
+    return [start % (place, place - base, place) for place in places]
+
+
+def _in_template(name: str) -> bytes:
+    return json.encode(name)[1:-1].replace(b"%", b"%%")
 
 
 def _json_end(verdict: Verdict, more: dict[str, object]) -> bytes:

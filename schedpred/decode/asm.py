@@ -4,13 +4,13 @@ import re
 from array import array
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
-from functools import cached_property
+from functools import partial
 from itertools import chain, compress, repeat
 
 from msgspec import Struct, structs
 
 from schedpred.decode import resident_mc
-from schedpred.decode.asm_script import MARKER, Script
+from schedpred.decode.asm_script import CPP_DIRECTIVE, MARKER, Script
 from schedpred.decode.batch import BATCH_SIZE, Batch, Decoded
 from schedpred.decode.includes import find_includes
 from schedpred.decode.llvm_mc import LlvmMc
@@ -26,8 +26,7 @@ from schedpred.target.description import Target
 
 MAX_LINES = 20_000_000
 
-# To the assembler these are comments. Elsewhere than in a `.S` file, `# define` may be one.
-_CPP_DIRECTIVE = r"#[ \t]*+(?:if|ifn?def|endif|define|include)\b"
+# Elsewhere than in a `.S` file, `# define` may be a comment.
 _SURE_CPP_DIRECTIVE = (
     r'#(?:[ \t]*endif[ \t]*(?:$|/[/*])|[ \t]*include[ \t]*["<]|define[ \t]+\w'
     r"|[ \t]*define[ \t]+[A-Z_][A-Z\d_]+\b|ifn?def[ \t]|if[ \t]+(?:\d|!?defined))"
@@ -62,8 +61,7 @@ def read(
     if isinstance(target, DescribedTarget):
         from schedpred.decode.described import read_assembly
 
-        lines = chain.from_iterable(block.split("\n") for block in _blocks(source))
-        found = read_assembly(target, lines, source.name)
+        found = read_assembly(target, _checked_lines(source), source.name)
         return source.batches((line, Decoded(inst, text)) for line, text, inst in found)
     if target.name == "PPC" and is_xcoff(source.opening):
         from schedpred.decode.foreign_syntax import from_xcoff
@@ -76,22 +74,24 @@ def read(
     return assembly.batches()
 
 
-def _blocks(source: Source) -> Iterator[str]:
+def _refuse_cpp(source: Source, text: str, first_line: int) -> None:
     """Refuses a file that is meant for the C preprocessor."""
-    pattern = _CPP_DIRECTIVE if source.name.endswith((".S", ".sx")) else _SURE_CPP_DIRECTIVE
-    line = 1
-    for block in source.blocks():
-        for found in re.finditer(pattern, block, re.MULTILINE) if "#" in block else ():
-            start = block.rfind("\n", 0, found.start()) + 1
-            if not block[start : found.start()].strip():
-                text = quoted(block[start:].partition("\n")[0])
-                source.refuse(
-                    line + block.count("\n", 0, start),
-                    f"{text} is for the C preprocessor, which llvm-mc does not run; preprocess the "
-                    "file first, as with `clang -E -x assembler-with-cpp`",
-                )
-        line += block.count("\n") + 1
-        yield block
+    pattern = CPP_DIRECTIVE if source.name.endswith((".S", ".sx")) else _SURE_CPP_DIRECTIVE
+    for found in re.finditer(pattern, text, re.MULTILINE) if "#" in text else ():
+        start = text.rfind("\n", 0, found.start()) + 1
+        if not text[start : found.start()].strip():
+            line = quoted(text[start:].partition("\n")[0])
+            source.refuse(
+                first_line + text.count("\n", 0, start),
+                f"{line} is for the C preprocessor, which llvm-mc does not run; preprocess the "
+                "file first, as with `clang -E -x assembler-with-cpp`",
+            )
+
+
+def _checked_lines(source: Source) -> Iterator[str]:
+    for number, line in enumerate(source.lines(), 1):
+        _refuse_cpp(source, line, number)
+        yield line
 
 
 def _jumps_are_alike(mc: LlvmMc) -> bool:
@@ -132,7 +132,7 @@ class _Assembly:
         self._is_macho = bool(re.search("apple|darwin|macos|ios", mc.triple))
         if mc.target.name == "AArch64" and self._is_macho:
             architecture = structs.replace(architecture, comment=";")
-        self._script = Script(architecture, share, _X86_JUMP if _jumps_are_alike(mc) else "(?!)")
+        self._script = Script(architecture, share, _X86_JUMP if _jumps_are_alike(mc) else "")
         # What llvm-mc made of the script, and the entry that each came from.
         self._items: list[Decoded] = []
         self._owners = array("I")
@@ -141,8 +141,8 @@ class _Assembly:
 
     def batches(self) -> Iterator[Batch]:
         script = self._script
-        for block in _blocks(self._source):
-            script.add(block)
+        for block in self._source.blocks():
+            script.add(block, partial(_refuse_cpp, self._source))
             if len(script.entry_of_line) > MAX_LINES:
                 self._source.refuse(0, f"more than {MAX_LINES:,} lines of assembly; split the file")
         script.clear()
@@ -161,7 +161,7 @@ class _Assembly:
                     several.setdefault(entry, [first]).append(item)
                 else:
                     only[entry] = item
-            line = self._first_lines[self._owners[start]] if entries else len(script.entry_of_line)
+            line = self._line_of(self._owners[start]) if entries else len(script.entry_of_line)
             yield from self._shared_batches(range(done_lines, line), only, several)
             yield from self._block_batches(range(start, end))
             done_items, done_lines = end, line
@@ -172,7 +172,7 @@ class _Assembly:
     def _block_batches(self, indices: range) -> Iterator[Batch]:
         for start in indices[::BATCH_SIZE]:
             span = slice(start, min(start + BATCH_SIZE, indices.stop))
-            places = [self._first_lines[entry] for entry in self._owners[span]]
+            places = list(map(self._line_of, self._owners[span]))
             fraction = places[-1] / len(self._script.entry_of_line)
             yield Batch(self._source.name, places, self._items[span], fraction_read=fraction)
 
@@ -197,11 +197,8 @@ class _Assembly:
             if items:
                 yield Batch(self._source.name, places, items, fraction_read=lines[-1] / total)
 
-    @cached_property
-    def _first_lines(self) -> dict[int, int]:
-        """The first line that has each entry."""
-        entries = self._script.entry_of_line
-        return dict(zip(reversed(entries), range(len(entries), 0, -1), strict=True)) | {0: 0}
+    def _line_of(self, entry: int) -> int:
+        return self._script.first_lines[entry] if entry else 0
 
     def _arguments(self) -> list[str]:
         arguments = ["--show-inst", *self._mc.subtarget(disassembling=False)]
@@ -236,7 +233,7 @@ class _Assembly:
             if isinstance(item, Decoded):
                 self._items[index] = item
             else:
-                self._source.report(self._first_lines[self._owners[index]], str(item))
+                self._source.report(self._line_of(self._owners[index]), str(item))
         self._source.check()
 
     def _run(
@@ -275,23 +272,12 @@ class _Assembly:
         return len(self._originals) > count
 
     def _collect(self, output: Iterable[Item], pending: dict[int, BadInputError | _Word]) -> None:
-        """The markers of the file's own lines come in order, and a `.rept` repeats them.
-
-        Any other comes from a macro's body, whose instructions count for the line that calls it.
-        """
         items, owners = self._items, self._owners
-        in_order = bytearray(len(self._script.entries))
-        owner = latest = 0
-        number_at = len(MARKER)
+        owner, owner_after, number_at = 0, self._script.marker_reader(), len(MARKER)
         for item in output:
             if isinstance(item, str):
                 if item.startswith(MARKER):
-                    entry = int(item[number_at:].partition(" ")[0])
-                    if entry > latest:
-                        owner = latest = entry
-                        in_order[entry] = True
-                    elif in_order[entry]:
-                        owner = entry
+                    owner = owner_after(item[number_at:].partition(" ")[0])
                     continue
                 if not (word := _WORD_DIRECTIVE.match(item)):
                     continue
@@ -319,7 +305,7 @@ class _Assembly:
                 includer = int(found["at"]) if found["includer"] == "<stdin>" else includer
                 continue
             line = int(found["line"]) if found["file"] == "<stdin>" else includer
-            entry = min(max(line - 1, 0) // 2, len(self._script.entries) - 1)
+            entry = self._script.entry_at(line)
             if found["level"] == "error":
                 errors.append(_Error(found["message"], entry))
                 if includer:
@@ -338,9 +324,7 @@ class _Assembly:
             text = self._originals.get(error.entry) or self._script.text_of(error.entry)
             message = f"{error.message}, in {quoted(text)}" if error.entry else error.message
             remedy = "add the feature with --mattr" if error.lacks_feature else self._mc.remedy
-            self._source.report(
-                self._first_lines[error.entry], f"{message}; {remedy}", *error.notes
-            )
+            self._source.report(self._line_of(error.entry), f"{message}; {remedy}", *error.notes)
         self._source.check()
 
 

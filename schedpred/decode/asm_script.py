@@ -7,13 +7,17 @@ changed its meaning. Every doubt errs toward sending it again.
 import re
 import sys
 from array import array
+from collections.abc import Callable, Iterable
 from enum import IntEnum
-from functools import cache
+from functools import cache, cached_property
 
-from schedpred.decode.triples import Architecture
+from schedpred.decode.triples import NOTHING, Architecture
 
 # Precedes a line, with the number of its entry. llvm-mc echoes it, and it may be repeated.
 MARKER = "\t.globl\t__schedpred_"
+
+# To the assembler these are comments.
+CPP_DIRECTIVE = r"#[ \t]*+(?:if|ifn?def|endif|define|include)\b"
 
 _NAME = r"[A-Za-z_.$][\w.$@]*+"
 _STRING = re.compile(r""""(?:[^"\\]|\\.)*+"|'\\?.'""")
@@ -79,7 +83,7 @@ class _Dialect:
             rf"((?:[^{special}]++|{_STRING.pattern}|/\*.*?\*/|/(?![*/]))*+){comment}"
         )
         self.structure = re.compile(rf"{_STRUCTURE}|(?<![\w.])(?:{architecture.stateful})")
-        self.has_state = architecture.stateful != Architecture("", "").stateful
+        self.has_state = architecture.stateful != NOTHING
         self.labelled = re.compile(architecture.labelled)
         self.lower_case = re.compile(architecture.lower_case)
         self.respellings = [(re.compile(old), new) for old, new in architecture.respellings]
@@ -95,7 +99,8 @@ class _Dialect:
             rf"\s*+(?!{unusual})[a-z][\w.]*+(?:[ \t](?!\s*:)(?:{operands})*+)?{comment}"
         )
         # A run of data, as compilers print it. Its first line is outside the group.
-        line = rf"(?:{_DATUM}|(?=[ \t]++{leader}))[ \t]*+(?:{leader}.*+)?\n"
+        only_comment = rf"(?=[ \t]++{leader})(?![ \t]*+{CPP_DIRECTIVE})"
+        line = rf"(?:{_DATUM}|{only_comment})[ \t]*+(?:{leader}.*+)?\n"
         self.debug_data = rf"\n\t\.[a-z]++[ \t].*+\n((?:{line}){{2,}}+)"
         self.inert = re.compile(rf"\s*+(?:{_NAME}:\s*+|{_INERT}[^{special};:=%]*+){comment}")
 
@@ -109,9 +114,9 @@ class Script(dict[str, int]):
     Entry 0 is empty. Entry n takes lines 2n + 1 and 2n + 2 of the script.
     """
 
-    def __init__(self, architecture: Architecture, share: bool = True, alike: str = "(?!)") -> None:
+    def __init__(self, architecture: Architecture, share: bool = True, alike: str = "") -> None:
         """Lines that match `alike` share an entry if its first group is the same."""
-        self._alike = re.compile(alike).fullmatch
+        self._alike = re.compile(alike).fullmatch if alike else None
         self.entries = ["\n\n"]
         # The entry of each line so far.
         self.entry_of_line = array("I")
@@ -132,33 +137,41 @@ class Script(dict[str, int]):
         if not (share and architecture.shares_lines):
             self._begin_block("")
 
-    def add(self, text: str) -> None:
-        """Add some lines. Debug information is most of a file that has it, and is passed over."""
-        start = 0
-        if not self._has_debug_info:
-            section = _DEBUG_SECTION.search(text) if "debug_" in text else None
-            self._has_debug_info = bool(section)
-            start = section.start() if section else len(text)
+    def add(self, text: str, check: Callable[[str, int], None] | None = None) -> None:
+        """Add some lines. Debug information is most of a file that has it, and is passed over.
+
+        `check` sees the other lines first, with the number of the first of them.
+        """
+
+        def add_lines(lines: str) -> None:
+            if check:
+                check(lines, len(self.entry_of_line) + 1)
+            self.entry_of_line.fromlist(list(map(self.__getitem__, lines.split("\n"))))
+
         done = 0
-        runs = re.compile(self._dialect.debug_data if self._has_debug_info else "(?!)")
-        for run in runs.finditer(text, start):
-            self._add_lines(text[done : run.start(1) - 1])
+        for run in self._runs_of_debug_data(text):
+            add_lines(text[done : run.start(1) - 1])
             done = run.start(1)
             if not (self._open or self._macros):
                 self.entry_of_line.frombytes(bytes(4 * text.count("\n", done, run.end())))
                 done = run.end()
                 self._skipped.append(run[1])
-        self._add_lines(text[done:])
+        add_lines(text[done:])
 
-    def _add_lines(self, text: str) -> None:
-        self.entry_of_line.fromlist(list(map(self.__getitem__, text.split("\n"))))
+    def _runs_of_debug_data(self, text: str) -> Iterable[re.Match[str]]:
+        start = 0
+        if not self._has_debug_info:
+            if not (section := "debug_" in text and _DEBUG_SECTION.search(text)):
+                return ()
+            self._has_debug_info, start = True, section.start()
+        return re.compile(self._dialect.debug_data).finditer(text, start)
 
     def __missing__(self, line: str) -> int:
         number = len(self.entries)
         calls_macro = self._macros and not self._macros.isdisjoint(_WORD.findall(line.lower()))
         if not (self._open or calls_macro):
             # A label that has been assigned may stand for a register.
-            if not self._labels_assigned and (alike := self._alike(line)):
+            if self._alike and not self._labels_assigned and (alike := self._alike(line)):
                 if (entry := self.setdefault(f"\n{alike[1]}", number)) == number:
                     self.entries.append(f"{MARKER}{number}\n{line}\n")
                 return entry
@@ -197,6 +210,34 @@ class Script(dict[str, int]):
         if foreign := _FOREIGN.match(text):
             self._foreign = not foreign[1]
         return number
+
+    @cached_property
+    def first_lines(self) -> dict[int, int]:
+        """The first line that has each entry, once all lines are added."""
+        entries = self.entry_of_line
+        return dict(zip(reversed(entries), range(len(entries), 0, -1), strict=True))
+
+    def entry_at(self, script_line: int) -> int:
+        return min(max(script_line - 1, 0) // 2, len(self.entries) - 1)
+
+    def marker_reader(self) -> Callable[[str], int]:
+        """Takes the number of each marker that llvm-mc echoes, and gives the current entry.
+
+        The markers of the file's own lines come in order, and a `.rept` repeats them. Any other
+        comes from a macro's body, whose instructions count for the line that calls it.
+        """
+        in_order = bytearray(len(self.entries))
+        owner = latest = 0
+
+        def follow(number: str) -> int:
+            nonlocal owner, latest
+            if (entry := int(number)) > latest:
+                latest, in_order[entry] = entry, True
+            if in_order[entry]:
+                owner = entry
+            return owner
+
+        return follow if self.blocks else int
 
     def text_of(self, entry: int) -> str:
         return self.entries[entry].split("\n")[1]

@@ -9,7 +9,9 @@ from pathlib import Path
 from msgspec import Struct
 
 # Without a name, the match is of something that may spell one, or the directive itself.
-_INCLUDE = re.compile(r'\.(?i:(include|incbin)(?:[ \t]*+"([^"\\\n]+)"|\b)|(?:macro|irpc?)\b)')
+_INCLUDE = re.compile(
+    r'\.(?=[iImM])(?i:(include|incbin)(?:[ \t]*+"([^"\\\n]+)"|\b)|(?:macro|irpc?)\b)'
+)
 
 
 class Includes(Struct, frozen=True):

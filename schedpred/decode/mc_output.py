@@ -13,7 +13,7 @@ from schedpred.target.description import Target
 
 Item = Decoded | BadInputError | str
 
-OPERAND_START = re.compile(r"\n +\S+  <MCOperand ")
+_OPERAND_START = re.compile(r"\n +\S+  <MCOperand ")
 _PREFIXED = tuple(f"\t{prefix}" for prefix in PREFIXES)
 
 
@@ -41,9 +41,10 @@ class OutputReader:
         earlier, bare, needs_operands = "", self._bare, self._needs_operands
         if self._target.name == "Mips":
             blocks = map(without_mips_directives, blocks)
-        for lines in _folded(blocks):
+        # The later lines of a dump start with blanks.
+        for block in folded(blocks, "\t"):
             items: list[Item] = []
-            for line in lines:
+            for line in block.removesuffix("\n").split("\n"):
                 text, dump, rest = line.partition(" <MCInst #")
                 # A string may look like a dump, but ends with its quote.
                 if not dump or rest[-1:] != ">":
@@ -86,14 +87,25 @@ def without_mips_directives(text: str) -> str:
     return text.replace("\t.set\tpush\n\t.set\tmips32r2\n\t", "\t").replace("\n\t.set\tpop", "")
 
 
-def _folded(blocks: Iterable[str]) -> Iterator[list[str]]:
-    """Lines, with each operand moved up to the line of its instruction, after a NUL."""
-    operand_start = unfinished = ""
+def folded(blocks: Iterable[str], first_line: str) -> Iterator[str]:
+    """With each operand moved up to the line of its instruction, after a NUL.
+
+    Each block begins with a line that starts with `first_line`.
+    """
+    start = None
+    for block in _cut_before(first_line, blocks):
+        # All are indented alike, and a literal is found more quickly.
+        if not start and (found := _OPERAND_START.search(block)):
+            start = re.compile(re.escape(found[0]))
+        yield start.sub("\0", block) if start else block
+
+
+def _cut_before(start: str, blocks: Iterable[str]) -> Iterator[str]:
+    """The same text, in blocks that each begin with such a line."""
+    rest = ""
     for block in blocks:
-        text = unfinished + block
-        if not operand_start and (found := OPERAND_START.search(text)):
-            operand_start = found[0]
-        lines = (text.replace(operand_start, "\0") if operand_start else text).split("\n")
-        unfinished = "\n".join(lines[-2:])
-        yield lines[:-2]
-    yield unfinished.split("\n")
+        if end := block.rfind(f"\n{start}") + 1:
+            yield rest + block[:end]
+            rest = ""
+        rest += block[end:]
+    yield rest

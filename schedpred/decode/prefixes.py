@@ -4,6 +4,8 @@ The disassembler does so with a leading `lock`, and the assembler with `lock; in
 """
 
 from collections.abc import Callable, Iterable, Iterator
+from itertools import compress, repeat
+from operator import is_
 
 from msgspec import structs
 
@@ -55,13 +57,13 @@ def _joined(batch: Batch, adjacent: Callable[[int, int], bool]) -> tuple[Batch, 
     """Also gives the prefixes at the end, whose instruction may be in the next batch."""
     places, items = list(batch.places), list(batch.items)
     end = len(items)
-    while end and items[end - 1].inst.opcode.endswith("_PREFIX"):
+    while end and _is_prefix(items[end - 1]):
         end -= 1
     rest = structs.replace(batch, places=places[end:], items=items[end:], data_bytes=0)
     kept_places: list[int] = []
     kept: list[Decoded] = []
     copied = 0
-    for index in [at for at, item in enumerate(items[:end]) if type(item) is LonePrefix]:
+    for index in list(compress(range(end), map(is_, map(type, items), repeat(LonePrefix)))):
         # Other prefixes, such as a segment's, may come between.
         last = index + 1
         while (touches := adjacent(places[last - 1], places[last])) and _is_prefix(items[last]):

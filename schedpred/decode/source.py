@@ -78,7 +78,7 @@ class Source:
 
     @cached_property
     def opening(self) -> str:
-        """The first text, to tell formats atomic."""
+        """The first text, to tell formats apart."""
         return _text(self.head[:BLOCK_SIZE])
 
     @property

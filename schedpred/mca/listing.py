@@ -18,6 +18,7 @@ from msgspec import Struct, structs
 from schedpred.decode.asm_script import Script
 from schedpred.decode.includes import find_includes
 from schedpred.decode.source import Source
+from schedpred.decode.triples import NOTHING
 from schedpred.mca.printed import read_records
 from schedpred.mca.subtarget import Subtarget
 
@@ -60,7 +61,7 @@ class Listing:
             subtarget.mc.architecture,
             comment=subtarget.comment_leader.replace("##", "#"),
             respellings=(),
-            lower_case="(?!)",
+            lower_case=NOTHING,
         )
         self._script = script = Script(plain)
         self._names_here = False
@@ -75,6 +76,7 @@ class Listing:
         self.encodings: list[str] = []
         self.opcodes: list[str] = []
         self._operands: list[str] = []
+        self._has_temporaries = False
         arguments = subtarget.arguments(self.containing("_syntax"))
         with subtarget.mc.run(script.entries, *arguments, included_bytes=self.includes.size) as run:
             self._collect(run.output(), meanwhile)
@@ -127,34 +129,25 @@ class Listing:
         lines = array("I", chain.from_iterable(map(repeat, count(1), counts)))
         if not self._script.blocks:
             return lines
-        starts = {self._first_lines[block.start] for block in self._script.blocks}
+        first_lines = self._script.first_lines
+        starts = {first_lines[block.start] for block in self._script.blocks}
         return [
-            self._first_lines[self._owners[number]] if line in starts else line
+            first_lines[self._owners[number]] if line in starts else line
             for number, line in zip(self.sequence, lines, strict=True)
         ]
 
-    @cached_property
-    def _first_lines(self) -> dict[int, int]:
-        entries = self._script.entry_of_line
-        return dict(zip(reversed(entries), range(len(entries), 0, -1), strict=True))
-
     def _collect(self, output: Iterable[str], meanwhile: Callable[["Listing"], None]) -> None:
-        """The markers of the input's own lines come in order; any other is in a macro's body."""
-        in_order = bytearray(len(self._script.entries))
-        owner = latest = 0
+        owner, owner_after = 0, self._script.marker_reader()
         for records in read_records(output):
             for marker, _, _, opcode, _ in records:
                 if marker:
-                    if (entry := int(marker)) > latest:
-                        owner = latest = entry
-                        in_order[entry] = True
-                    elif in_order[entry]:
-                        owner = entry
+                    owner = owner_after(marker)
                 if opcode:
                     self._owners.append(owner)
             if instructions := list(filter(itemgetter(3), records)):
                 _, texts, encodings, opcodes, operands = zip(*instructions, strict=True)
                 self.texts += texts
+                self._has_temporaries |= "Ltmp" in "".join(texts)
                 self.encodings += encodings
                 self.opcodes += map(sys.intern, opcodes)
                 self._operands += operands
@@ -164,8 +157,8 @@ class Listing:
         """With the input's own line numbers. A repeated line is reported once."""
 
         def placed(found: re.Match[str]) -> str:
-            entry = min((int(found[2]) - 1) // 2, len(self._script.entries) - 1)
-            return f"{found[1] or ''}{self.name}:{self._first_lines.get(entry, 1)}:"
+            line = self._script.first_lines.get(self._script.entry_at(int(found[2])), 1)
+            return f"{found[1] or ''}{self.name}:{line}:"
 
         ours = {self._subtarget.cpu, *self._subtarget.own_features}
         text = _UNRECOGNIZED.sub(lambda found: "" if found[1] in ours else found[0], diagnostics)
@@ -174,11 +167,13 @@ class Listing:
     def _unname_symbols(self) -> None:
         if self._names_here:
             self.texts = [each.replace(_HERE_SYMBOL, _NAMELESS) for each in self.texts]
+        if not self._has_temporaries:
+            return
         made_up = [number for number, each in enumerate(self.texts) if "Ltmp" in each]
-        text = self.containing("") if made_up else ""
+        text = "\n".join(self._blocks)
         written = {found[0] for found in _TEMPORARY.finditer(text)}
         # Those for a label such as `1:` do have names. A macro may hide where one is used.
-        if not made_up or (".macro" in text and _LOCAL_LABEL.search(text)):
+        if ".macro" in text and _LOCAL_LABEL.search(text):
             return
         nameless = {
             int(found[2])

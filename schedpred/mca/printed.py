@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from operator import countOf, itemgetter
 
 from schedpred.decode.asm_script import MARKER
-from schedpred.decode.mc_output import OPERAND_START
+from schedpred.decode.mc_output import folded
 from schedpred.support.errors import SchedpredError
 
 # The number in a marker, and the instruction that follows it: its text, the list of its bytes if
@@ -26,27 +27,12 @@ _DUMP = re.compile(r" <MCInst #.*>$", re.MULTILINE)
 
 
 def read_records(output: Iterable[str]) -> Iterator[list[Record]]:
-    operand_start = ""
-    for block in _at_statements(output):
-        if not operand_start and (found := OPERAND_START.search(block)):
-            operand_start = found[0]
-        block = block.replace(operand_start, "\0") if operand_start else block
+    # A cut before a marker tears no instruction from its comments.
+    for block in folded(output, MARKER):
         records: list[Record] = _RECORD.findall(block)
-        count = sum([1 for record in records if record[3]])
-        if count != block.count(" <MCInst #") and count != len(_DUMP.findall(block)):
+        count = len(records) - countOf(map(itemgetter(3), records), "")
+        if count != block.count("<MCInst #") and count != len(_DUMP.findall(block)):
             raise SchedpredError(
                 "llvm-mc prints an instruction in a way that schedpred cannot read"
             )
         yield records
-
-
-def _at_statements(blocks: Iterable[str]) -> Iterator[str]:
-    """Cuts before a marker, so that no instruction is torn from its comments."""
-    rest = ""
-    for block in blocks:
-        end = block.rfind(f"\n{MARKER}") + 1
-        if end:
-            yield rest + block[:end]
-            rest = ""
-        rest += block[end:]
-    yield rest

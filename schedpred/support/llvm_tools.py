@@ -6,19 +6,24 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from functools import cache
+from io import BufferedReader
 from pathlib import Path
 from tempfile import TemporaryFile
 from threading import Event, Thread
-from typing import IO, NamedTuple, Self
+from typing import NamedTuple, Self
 from weakref import WeakSet
 
 from schedpred.support.errors import SchedpredError
 
 BIN_VARIABLE = "SCHEDPRED_LLVM_BIN"
 PIPE_SIZE = 1 << 20
+# After a read of fewer bytes than this, the pipe gets some time to fill.
+TRICKLE, PAUSE_SECONDS = 1 << 13, 0.002
+MAX_LINE = 1 << 26
 MAX_DIAGNOSTICS = 1 << 22
 # How much longer than its CPU time a program with limits may take on a busy machine.
 WALL_TIME_FACTOR = 12
@@ -70,8 +75,8 @@ class ToolRun:
             stack.enter_context(self._process)
             stack.callback(self._process.kill)
             _started.add(self._process)
-            assert self._process.stdout is not None
-            self.stdout: IO[bytes] = self._process.stdout
+            assert isinstance(self._process.stdout, BufferedReader)
+            self.stdout = self._process.stdout
             self._tune()
             if limits:
                 finished = Event()
@@ -127,8 +132,18 @@ class ToolRun:
             yield text.replace("\r\n", "\n") if "\r" in text else text
         self.check_alive()
 
-    def _block(self, size: int = 1 << 17) -> bytes:
-        return self.stdout.read(size) + self.stdout.readline(PIPE_SIZE << 6)
+    def _block(self) -> bytes:
+        return self.stdout.read(1 << 17) + self.stdout.readline(MAX_LINE)
+
+    def _large_block(self) -> bytes:
+        """llvm-objdump writes a few lines at a time. To wake for each would double its cost."""
+        parts, wanted = [], PIPE_SIZE
+        while wanted and (part := self.stdout.read1(wanted)):
+            parts.append(part)
+            wanted -= len(part)
+            if len(part) < min(wanted, TRICKLE):
+                time.sleep(PAUSE_SECONDS)
+        return b"".join([*parts, self.stdout.readline(MAX_LINE)])
 
     def _blocks_ahead(self, count: int) -> Iterator[bytes]:
         from collections import deque
@@ -136,9 +151,9 @@ class ToolRun:
 
         reader = ThreadPoolExecutor(1)
         try:
-            coming = deque(reader.submit(self._block, PIPE_SIZE) for _ in range(count))
+            coming = deque(reader.submit(self._large_block) for _ in range(count))
             while block := coming.popleft().result():
-                coming.append(reader.submit(self._block, PIPE_SIZE))
+                coming.append(reader.submit(self._large_block))
                 yield block
         finally:
             reader.shutdown(wait=False, cancel_futures=True)

@@ -389,3 +389,9 @@ def test_snippets_through_a_resident_llvm_mc(monkeypatch):
     assert [located(text) for text in texts] == expected
     assert "invalid instruction mnemonic 'frob'" in refusal("frob %eax")
     assert located(texts[0]) == expected[0]
+
+
+def test_a_preprocessor_line_amid_debug_data_is_found():
+    data = "\t.byte\t1\n" * 5
+    text = f'nop\n\t.section\t.debug_info,"",@progbits\n{data}  #define A 1\n{data}'
+    assert ":8: error: `#define A 1` is for the C preprocessor" in refusal(text)

@@ -1,5 +1,6 @@
 """Hex, object files and libraries."""
 
+import json
 import re
 import subprocess
 from pathlib import Path
@@ -290,3 +291,13 @@ def test_a_count_is_the_same_without_the_operands_that_nothing_reads(option, tmp
     assert summarise(panel, brief) == summarise(panel, whole)
     distinct = [len({item for batch in each for item in batch.items}) for each in (brief, whole)]
     assert distinct[0] < 0.8 * distinct[1]
+
+
+def test_json_spells_any_file_and_symbol(cli, tmp_path):
+    name = 'a%d"é.o'
+    assemble(tmp_path / name, 'nop\n"f%s é":\nnop\nret')
+    run = cli("eval", "--model", "znver", "--cpu", "znver1", "--cpu", "znver3", "--json", name)
+    lines = list(map(json.loads, run.stdout.splitlines()))
+    assert [(x["source"], x["symbol"], x["address"], x["cpu"], x["opcode"]) for x in lines[4:]] == [
+        (f"{name}:0x2 <f%s é+0x1>", "f%s é", 2, cpu, "RET64") for cpu in ("znver1", "znver3")
+    ]

@@ -70,7 +70,6 @@ def run(
     """Give instructions' latency, micro-ops, resources and idioms."""
     from contextlib import ExitStack
 
-    from schedpred.cli import details, verdicts
     from schedpred.cli.eval_inputs import Reading, named_inputs, read_inputs, split_by_reading
     from schedpred.cli.progress import show_progress
     from schedpred.query.api import load
@@ -106,8 +105,12 @@ def run(
                 pieces = (summary_json if json else summary_text)(summarise(panel, batches), panel)
                 stack.close()
             elif json:
-                pieces = verdicts.json_lines(panel, batches, explain)
+                from schedpred.cli.verdicts import json_lines
+
+                pieces = json_lines(panel, batches, explain)
             else:
+                from schedpred.cli import details
+
                 pieces = details.text(panel, batches, predicate or (), explain)
             try:
                 for piece in pieces:
