@@ -1,12 +1,13 @@
-"""The manual's limits are those of the code, and the README's figures those of their pages."""
+"""The manual's limits and JSON are those of the code, and the README's figures have a source."""
 
+import json
 import re
 from pkgutil import resolve_name
 
 import pytest
 
 from schedpred.decode.llvm_mc import limits_for
-from support.manual import text_of
+from support.manual import block, text_of
 
 # The page, its words, and the constants that they state.
 LIMITS = [
@@ -81,3 +82,13 @@ def test_the_readme_repeats_the_count_of_faults():
     real, sample = map(int, re.search(r"(\d+) of the (\d+) are real", page).groups())
     assert f"sample of {sample}, [{real} are real" in readme
     assert len(re.findall(r"\| \w+\.td:\d+ \|", page)) == sample - real
+
+
+def test_the_json_of_diff_has_the_fields_that_it_shows(cli):
+    shown = json.loads(block("diff.md", '{"changes"'))
+    run = cli("diff", "-m", "znver", "--cpu", "znver3", "--cpu", "znver4", "--format", "json")
+    printed = json.loads(run.stdout)
+    assert printed.keys() == shown.keys()
+    hook = next(each for each in printed["changes"] if each["kind"] == "hook")
+    assert hook.keys() == shown["changes"][0].keys()
+    assert printed["models"][0].keys() == shown["models"][0].keys()

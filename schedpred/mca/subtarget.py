@@ -13,6 +13,7 @@ from schedpred.mca.flags import Flags
 from schedpred.mca.release import Release
 from schedpred.support.errors import SchedpredError
 from schedpred.support.llvm_tools import BIN_VARIABLE, ToolRun, find_tool, tool_version
+from schedpred.target.described import DescribedTarget
 from schedpred.target.description import Target
 
 # The values of -march that a triple spells another way.
@@ -32,6 +33,11 @@ def _folder_of_release(major: int | None) -> Path | None:
 
 class Subtarget:
     def __init__(self, target: Target, flags: Flags, llvm_bin: Path | None) -> None:
+        if isinstance(target, DescribedTarget):
+            raise SchedpredError(
+                f"mca needs LLVM's assembler, and the target {target.name} is written in Python; "
+                "`schedpred eval` gives its figures"
+            )
         self.target = target
         self._flags = flags
         self._llvm_bin = llvm_bin = llvm_bin or _folder_of_release(target.llvm_version)

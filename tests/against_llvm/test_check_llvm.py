@@ -1,6 +1,7 @@
 """`check` on LLVM's own models, and the page that lists what it finds there."""
 
 import os
+import random
 import re
 import shutil
 import subprocess
@@ -131,6 +132,17 @@ def test_the_page_counts_the_errors_and_warnings():
     }
     found = Counter((each.rule, target) for target in TARGETS for each in faults_of(target))
     assert found == Counter(listed)
+
+
+def test_the_page_counts_the_groups_and_judges_todays_sample():
+    faults = [(target, each) for target in TARGETS for each in faults_of(target)]
+    groups = {(target, each.rule, *each.models) for target, each in faults}
+    assert f"form {len(groups)} groups" in PAGE
+    seed, size = map(int, re.search(r"Random\((\d+)\)\.sample\(findings, (\d+)\)", PAGE).groups())
+    sample = random.Random(seed).sample(faults, size)
+    drawn = {(f"{Path(each.file).name}:{each.line}", each.rule) for _, each in sample}
+    doubted = set(re.findall(r"^\| (\w+\.td:\d+) \| `([\w-]+)`", PAGE, re.M))
+    assert doubted and doubted <= drawn, "the sample has changed, and needs a new triage"
 
 
 def test_the_page_shows_findings():

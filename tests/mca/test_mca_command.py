@@ -1,6 +1,7 @@
 """The command as scripts run it."""
 
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -94,3 +95,9 @@ def test_filecheck_accepts_llvm_mcas_expectations(llvm, cli, tmp_path):
         return subprocess.run(command, input=report.encode(), capture_output=True).returncode == 0
 
     assert passes("znver3") and not passes("znver1")
+
+
+def test_a_target_in_python_is_sent_to_eval(cli):
+    wren = Path(__file__).parents[2] / "examples/wren/wren_model.py"
+    run = cli("mca", "--model", wren, "-mcpu=wren2", "-instruction-tables", input="clear r1")
+    assert run.returncode == 2 and "`schedpred eval` gives its figures" in run.stderr

@@ -7,6 +7,7 @@ import pytest
 
 from schedpred import SchedpredError
 from schedpred.measure import host, report
+from support.manual import block
 from support.timings import on_x86_linux, replay
 
 ZNVER = ("measure", "--model", "znver", "--cpu", "znver4")
@@ -21,6 +22,8 @@ def test_json_and_the_exit_status(llvm, cli, tmp_path):
     assert run.returncode == any(each["disagreements"] for each in found["results"])
     results = {each["opcode"]: each for each in found["results"]}
     assert results["XOR32rr"]["bytes"] == "31 c9" and results["XOR32rr_REV"]["bytes"] == "33 c9"
+    shown = json.loads(block("measure.md", '{"host"'))
+    assert (found.keys(), results["XOR32rr"].keys()) == (shown.keys(), shown["results"][0].keys())
     assert {"opcode": "DIV32r", "reason": "LLVM marks it as having side effects"} in found[
         "skipped"
     ]
