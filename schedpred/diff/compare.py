@@ -120,10 +120,7 @@ class _Differ:
             self._compare_sched_models(before, after, cpus)
         self._add(self._predicates.named(), None)
         result.fusions = compare_fusions(old, new, self._cpus, self._timeout)
-        result.undecided += (
-            Undecided(each.subject, each.cpus, ["mi"], each.opcodes, each.reason)
-            for each in result.fusions.undecided
-        )
+        result.undecided += result.fusions.undecided
         targets = old.target, new.target
         declared = old.target.declarations, new.target.declarations
         same_opcodes = old.target.opcodes is new.target.opcodes or (

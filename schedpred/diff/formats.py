@@ -10,7 +10,7 @@ import msgspec
 from schedpred.diff.fusion_formats import fusion_json
 from schedpred.diff.impact import Impact
 from schedpred.diff.page import Item, Review, page_of
-from schedpred.diff.results import Change, HookAnswer
+from schedpred.diff.results import Change, HookAnswer, roots_json
 from schedpred.interpret.phrasing import count, phrase, some
 from schedpred.query.answers import Resolution
 from schedpred.query.examples import Shown
@@ -65,11 +65,7 @@ def _json_change(change: Change, example: Shown | None, impact: Impact | None) -
         "subject": change.subject,
         "kind": change.kind,
         "cpus": change.cpus,
-        "roots": [
-            {"record": root.record, **msgspec.structs.asdict(at), "removed": root.removed}
-            for root in change.roots
-            if (at := root.location)
-        ],
+        "roots": roots_json(change.roots),
         "forms": change.forms,
         "opcodes": change.opcodes,
         "unavailable": change.unavailable,
@@ -100,7 +96,7 @@ def as_text(review: Review, paint: Callable[[str, str], str], whole: bool) -> st
         return Entry(item.text, children)
 
     page = page_of(review, whole)
-    is_long = sum(len(items) for _, items in page.sections) > MAX_UNFOLDED_ROWS
+    is_long = sum(len(each.items) for each in page.sections) > MAX_UNFOLDED_ROWS
     width = None if whole else MAX_LISTED // 4 if is_long else MAX_LISTED
     blocks = [
         list(wrapped(page.opening)),
@@ -109,7 +105,7 @@ def as_text(review: Review, paint: Callable[[str, str], str], whole: bool) -> st
                 paint(printable(title), "bold"),
                 *wrapped(map(entry, items), 1),
             ]
-            for title, items in page.sections
+            for title, items, _ in page.sections
         ),
         list(wrapped(page.closing)),
     ]
@@ -131,9 +127,9 @@ def as_markdown(review: Review, whole: bool = False) -> str:
     page = page_of(review, whole)
     lead = "\n".join(_bullets([*page.opening, *page.closing]))
     text = f"### Scheduling changes\n\n{lead}\n"
-    fold = sum(len(items) for _, items in page.sections) > MAX_UNFOLDED_ROWS
+    fold = sum(len(each.items) for each in page.sections) > MAX_UNFOLDED_ROWS
     sections = []
-    for title, items in page.sections:
+    for title, items, _ in page.sections:
         body = "\n".join(line for item in items for line in _markdown_item(item, whole))
         sections.append(
             _folded(_escaped(title), body) if fold else f"**{_escaped(title)}**\n\n{body}"

@@ -6,6 +6,15 @@ from itertools import chain, product
 from msgspec import Struct
 
 from schedpred import ast, logic
+from schedpred.diff.results import (
+    RESTS_ON_PYTHON,
+    TIMED_OUT,
+    FusionChange,
+    FusionComparison,
+    Root,
+    Undecided,
+)
+from schedpred.diff.roots import predicate_root
 from schedpred.interpret.pairs import Pair, compile_pair_test
 from schedpred.logic import FALSE, TRUE, Expr, all_of, negate
 from schedpred.sema.binding import BoundModel
@@ -16,48 +25,6 @@ from schedpred.support.grouping import group_by
 
 # Groups of opcodes that are alike. With no first instruction there is one empty group.
 _Groups = Sequence[Sequence[str]]
-
-
-class FusionChange(Struct, kw_only=True, eq=False):
-    """For these opcodes, the fusion starts or stops holding wherever `condition` holds."""
-
-    subject: str
-    feature: str
-    # Empty if it takes -mattr to enable the fusion.
-    cpus: list[str]
-    # Whether the CPUs gain or lose the whole fusion.
-    is_switched: bool
-    holds_after: bool
-    # Empty for the scheduler's question without a first instruction.
-    first_opcodes: list[str]
-    second_opcodes: list[str]
-    condition: Expr
-    # The part of `condition` in which the two sides differ.
-    difference: Expr
-    example: Pair
-    # What `eval` says of the example. Unknown where the change rests on opaque C++.
-    old: bool | None
-    new: bool | None
-    rests_on: list[str]
-    usual: bool
-
-    @property
-    def opcodes(self) -> list[str]:
-        return sorted({*self.first_opcodes, *self.second_opcodes})
-
-
-class UndecidedFusion(Struct):
-    subject: str
-    cpus: list[str]
-    opcodes: list[str]
-    reason: str
-
-
-class FusionComparison(Struct):
-    changes: list[FusionChange] = []
-    undecided: list[UndecidedFusion] = []
-    # The features that are a Fusion on one side, and on the other are C++ or not recorded.
-    not_compared: list[str] = []
 
 
 def compare_fusions(
@@ -183,7 +150,7 @@ class _SideBySide(Struct):
             try:
                 changed.update(self._block(holds_after, holds, fails, firsts, seconds))
             except UndecidedError:
-                self._give_up([*chain(*firsts, *seconds)], "the solver ran out of time")
+                self._give_up([*chain(*firsts, *seconds)], TIMED_OUT)
         return changed
 
     def _block(
@@ -240,12 +207,12 @@ class _SideBySide(Struct):
         conditions = self._conditions(witness.first, witness.second)
         old, new = (compile_pair_test(each)(example) for each in conditions)
         if old == new and old is not None:
-            reason = "it rests on C++ whose meaning is Python, which the solver cannot read"
-            self._give_up([*firsts, *seconds], reason)
+            self._give_up([*firsts, *seconds], RESTS_ON_PYTHON)
             return
         change = FusionChange(
             subject=self.fusion.name,
             feature=self.fusion.feature,
+            root=self._root(),
             cpus=self.cpus,
             is_switched=None in (self.before, self.after),
             holds_after=holds_after,
@@ -261,8 +228,14 @@ class _SideBySide(Struct):
         )
         self.result.changes.append(change)
 
+    def _root(self) -> Root:
+        """The named predicate that holds all of the edit, or else the fusion."""
+        before, after = self.before, self.after
+        edited = before and after and predicate_root(before.node, after.node)
+        return edited or Root(self.fusion.name, self.fusion.node.location, removed=after is None)
+
     def _give_up(self, opcodes: Sequence[str], reason: str) -> None:
-        entry = UndecidedFusion(self.fusion.name, self.cpus, sorted(set(opcodes)), reason)
+        entry = Undecided(self.fusion.name, self.cpus, ["mi"], sorted(set(opcodes)), reason)
         self.result.undecided.append(entry)
 
 

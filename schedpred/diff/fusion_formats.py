@@ -1,7 +1,7 @@
 """A change to a macro fusion in words and in JSON."""
 
 from schedpred import logic
-from schedpred.diff.fusion import FusionChange
+from schedpred.diff.results import FusionChange, roots_json
 from schedpred.interpret.pairs import phrase_pair
 from schedpred.interpret.phrasing import some
 from schedpred.logic import TRUE, Expr
@@ -18,6 +18,7 @@ def fusion_json(change: FusionChange, example: Shown) -> dict[str, object]:
         "subject": change.subject,
         "kind": "fusion",
         "cpus": change.cpus,
+        "roots": roots_json([change.root]),
         "forms": ["mi"],
         "opcodes": change.opcodes,
         "first_opcodes": change.first_opcodes,

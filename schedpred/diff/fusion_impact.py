@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from schedpred.decode import Batch
-from schedpred.diff.fusion import FusionChange
+from schedpred.diff.results import FusionChange
 from schedpred.instruction import Inst
 from schedpred.interpret.pairs import compile_pair_test
 from schedpred.query.fusion import as_machine_instr, with_previous

@@ -5,12 +5,11 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec import Struct
 
-from schedpred.diff.fusion import FusionChange
 from schedpred.diff.fusion_impact import FusionImpact
-from schedpred.diff.results import Change, Comparison, Pairing
+from schedpred.diff.results import CLASS_KINDS, Change, Comparison, FusionChange, Pairing
 from schedpred.diff.subjects import features_read
 from schedpred.instruction import Inst
-from schedpred.interpret.evaluate import compile_test
+from schedpred.interpret.evaluate import Test, compile_test
 from schedpred.query.answers import Evaluator
 from schedpred.sema.binding import BoundModel
 from schedpred.sema.machine import Block
@@ -41,15 +40,18 @@ class Impact:
     def __init__(self, comparison: Comparison, old: BoundModel, new: BoundModel) -> None:
         self._comparison = comparison
         self._models = old, new
-        self._by_opcode: dict[str, Counter[Inst]] = {}
-        self.instructions = 0
+        self._counts: Counter[Inst] = Counter()
+        self._by_opcode: dict[str, list[Inst]] = {}
+        # By the opcode whose scheduling class they have: on RISC-V, a vector pseudo.
+        self._by_class: dict[str, list[Inst]] = {}
         self.fusions = FusionImpact(new, comparison.fusions.changes)
         self.blocks: list[BlockChange] = []
 
     def add(self, file: str, counts: Mapping[Inst, int]) -> None:
-        for inst, times in counts.items():
-            self._by_opcode.setdefault(inst.opcode, Counter())[inst] += times
-            self.instructions += times
+        for inst in counts.keys() - self._counts.keys():
+            self._by_opcode.setdefault(inst.opcode, []).append(inst)
+            self._by_class.setdefault(inst.scheduled_as, []).append(inst)
+        self._counts.update(counts)
         changed = {each.pairing for each in self._comparison.changes if each.kind != "hook"}
         for pairing in self._comparison.pairings:
             if pairing.whole and pairing in changed:
@@ -70,6 +72,10 @@ class Impact:
             yield BlockChange(file, cpus, before, after, renamed)
 
     @property
+    def instructions(self) -> int:
+        return self._counts.total()
+
+    @property
     def total(self) -> Tally:
         return self.of(self._comparison.changes)
 
@@ -80,18 +86,21 @@ class Impact:
 
     def of(self, changes: Sequence[Change]) -> Tally:
         """An instruction counts once, however many of the changes reach it."""
-        relevant = group_by(
-            (o, each) for each in changes for o in each.opcodes if o in self._by_opcode
-        )
+        tests: dict[Inst, set[Test]] = {}
+        for change in changes:
+            by_name = self._by_class if change.kind in CLASS_KINDS else self._by_opcode
+            test = compile_test(change.condition)
+            for opcode in by_name.keys() & change.opcodes:
+                for inst in by_name[opcode]:
+                    if inst.form in change.forms:
+                        tests.setdefault(inst, set()).add(test)
         tally = Tally()
-        for opcode, own in relevant.items():
-            tests = {(form, compile_test(each.condition)) for each in own for form in each.forms}
-            for inst, times in self._by_opcode[opcode].items():
-                answers = {test(inst) for form, test in tests if form == inst.form}
-                if True in answers:
-                    tally.changed += times
-                elif None in answers:
-                    tally.unknown += times
+        for inst, own in tests.items():
+            answers = {test(inst) for test in own}
+            if True in answers:
+                tally.changed += self._counts[inst]
+            elif None in answers:
+                tally.unknown += self._counts[inst]
         return tally
 
 

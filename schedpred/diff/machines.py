@@ -145,19 +145,16 @@ def _unrelated_resources(old: SchedModel, new: SchedModel, cpus: list[str]) -> I
     before, after = (
         {name: part.fields for name, part in _resources(each, {}).items()} for each in (old, new)
     )
-    units = [
-        sum(int(str(fields.get("NumUnits", 0))) for fields in side.values())
-        for side in (before, after)
-    ]
     if before or after:
-        texts = (
-            f"{len(side)} ({count(n, 'unit')})"
-            for side, n in zip((before, after), units, strict=True)
-        )
-        difference = Difference(
-            "resources, compared by throughput alone:", next(texts), next(texts)
-        )
+        what = "resources, compared by throughput alone:"
+        difference = Difference(what, _resource_counts(old), _resource_counts(new))
         yield parameter_change(root_at(new.declared), cpus, difference, before, after)
+
+
+def _resource_counts(sched_model: SchedModel) -> str:
+    resources = sched_model.machine.resources.values() if sched_model.machine else ()
+    units = sum(each.units for each in resources if not each.members)
+    return f"{len(resources)} ({count(units, 'unit')})"
 
 
 def parameter_change(

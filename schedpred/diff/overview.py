@@ -31,18 +31,20 @@ def _cut(entries: list[Entry], most: int, noun: str, whole: bool) -> list[Entry]
     return [*entries[:most], Entry(f"... and {count(len(entries) - most, f'more {noun}')}")]
 
 
-def opening(comparison: Comparison, sections: Sequence[Section], whole: bool) -> list[Entry]:
+def opening(
+    comparison: Comparison, sections: Sequence[Section], whole: bool, linked: bool
+) -> list[Entry]:
     rows = group_by((each, row) for s in sections for row in s.rows for each in row.pairings)
     moves = [each for each in comparison.pairings if each.moved and comparison.baseline is None]
     edited = sorted(
         (each for each in rows if each not in moves), key=lambda each: -len(counted(rows[each])[0])
     )
     lines = [_model(each, rows[each], comparison) for each in edited]
-    new_models = list(map(_new_model, comparison.new_models))
+    new_models = [_new_model(each, linked) for each in comparison.new_models]
     if len(new_models) > MOST_SUMMARIES and not whole:
-        new_models = [Entry(each.text) for each in new_models]
+        new_models = [Entry(each.text, (), each.location) for each in new_models]
     return [
-        *_build_errors(comparison, whole),
+        *_build_errors(comparison, whole, linked),
         *_cut([_move(each, rows.get(each, [])) for each in moves], 2 * MOST_MODELS, "move", whole),
         *_cut(new_models, MOST_MODELS, "new model", whole),
         *_cut(lines, MOST_MODELS, "model", whole),
@@ -50,10 +52,11 @@ def opening(comparison: Comparison, sections: Sequence[Section], whole: bool) ->
     ]
 
 
-def _build_errors(comparison: Comparison, whole: bool) -> Iterator[Entry]:
+def _build_errors(comparison: Comparison, whole: bool, linked: bool) -> Iterator[Entry]:
     errors = [
-        Entry(f"{place(Location(each.file, each.line))}: {each.message}")
+        Entry(each.message, (), at) if linked else Entry(f"{place(at)}: {each.message}")
         for each in comparison.build_errors
+        for at in [Location(each.file, each.line)]
     ]
     if errors:
         yield Entry("llvm-tblgen rejects the new side:", _cut(errors, MOST_NOTES, "error", whole))
@@ -137,7 +140,7 @@ def _largest_moves(sections: Sequence[Section], name_models: bool) -> list[Entry
     return [Entry(f"Largest move: {lines[0]}")] if moves else []
 
 
-def _new_model(summary: ModelSummary) -> Entry:
+def _new_model(summary: ModelSummary, linked: bool) -> Entry:
     def fields(values: dict[str, object]) -> str:
         return ", ".join(f"{name} {str(value).lower()}" for name, value in values.items())
 
@@ -150,8 +153,12 @@ def _new_model(summary: ModelSummary) -> Entry:
         f"covers {count(sum(summary.covered.values()), 'opcode')}": covered,
         "default latency, for want of a class": uncovered if summary.uncovered else "no opcode",
     }
-    title = f"New model {summary.name} ({place(summary.location)}) for {some(summary.cpus, 8)}"
-    return Entry(title, [Entry(f"{label}: {text}") for label, text in facts.items() if text])
+    where = "" if linked else f" ({place(summary.location)})"
+    return Entry(
+        f"New model {summary.name}{where} for {some(summary.cpus, 8)}",
+        [Entry(f"{label}: {text}") for label, text in facts.items() if text],
+        summary.location if linked else None,
+    )
 
 
 def caveats(comparison: Comparison, whole: bool) -> list[Entry]:

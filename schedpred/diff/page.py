@@ -2,19 +2,19 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from msgspec import Struct
 
 from schedpred.diff import overview, wording
-from schedpred.diff.fusion import FusionChange
 from schedpred.diff.fusion_formats import fusion_details, fusion_sentence
 from schedpred.diff.impact import BlockChange, Impact, Tally
-from schedpred.diff.results import Change, Comparison
+from schedpred.diff.results import Change, Comparison, FusionChange, Root
 from schedpred.diff.sections import Row, Section, counted, sections_of
 from schedpred.interpret.phrasing import count, some
 from schedpred.query.class_words import number, pressure_words
 from schedpred.query.examples import Shown
+from schedpred.support.errors import Location
 from schedpred.support.grouping import group_by
 from schedpred.view.outline import Entry
 
@@ -47,13 +47,22 @@ class Item(Struct):
     row: Row | None = None
 
 
+class Chapter(NamedTuple):
+    """A section in words."""
+
+    title: str
+    items: list[Item]
+    places: list[Location]
+
+
 class Page(Struct):
     opening: list[Entry]
-    sections: list[tuple[str, list[Item]]]
+    sections: list[Chapter]
     closing: list[Entry]
 
 
-def page_of(review: Review, whole: bool) -> Page:
+def page_of(review: Review, whole: bool, linked: bool = False) -> Page:
+    """With `linked`, files and lines stand beside the text and not in it."""
     comparison = review.comparison
     sections = sections_of(comparison, joined=not whole)
     name_models = len({each for section in sections for each in section.pairings}) > 1
@@ -100,19 +109,26 @@ def page_of(review: Review, whole: bool) -> Page:
     closing = [*overview.renames(comparison, whole), *overview.caveats(comparison, whole)]
     if left_out := len(sections) - len(shown):
         closing.insert(0, Entry(f"... and {count(left_out, 'more edit')}; --all shows them."))
-    opening = overview.opening(comparison, sections, whole)
+    opening = overview.opening(comparison, sections, whole, linked)
     closing += _impact(review.impact)
     has_changes = comparison.changes or comparison.fusions.changes
     (closing if has_changes else opening).extend(overview.verdict(comparison))
-    return Page(
-        opening,
-        [(wording.heading(s, comparison, name_models), items(s, rows)) for s, rows in shown]
-        + _fusions(review),
-        closing,
-    )
+    chapters = [
+        Chapter(
+            wording.heading(each, comparison, name_models, linked),
+            items(each, rows),
+            _places(each.roots),
+        )
+        for each, rows in shown
+    ]
+    return Page(opening, [*chapters, *_fusions(review, linked)], closing)
 
 
-def _fusions(review: Review) -> list[tuple[str, list[Item]]]:
+def _places(roots: Sequence[Root]) -> list[Location]:
+    return wording.places(roots)[: wording.MOST_PLACES]
+
+
+def _fusions(review: Review, linked: bool) -> Iterator[Chapter]:
     comparison = review.comparison
     changes = zip(comparison.fusions.changes, review.pairs, strict=True)
     by_cpus = group_by((tuple(change.cpus), (change, pair)) for change, pair in changes)
@@ -123,15 +139,11 @@ def _fusions(review: Review) -> list[tuple[str, list[Item]]]:
             details.append(("in the given code", _tally(tally, "pair")))
         return Item(fusion_sentence(change), (), [("", details)])
 
-    return [
-        (
-            f"Macro fusions on {wording.cpus_phrase(cpus, comparison)}"
-            if cpus
-            else "Macro fusions",
-            [item(*each) for each in own],
-        )
-        for cpus, own in by_cpus.items()
-    ]
+    for cpus, own in by_cpus.items():
+        roots = list(dict.fromkeys(change.root for change, _ in own))
+        where = f" on {wording.cpus_phrase(cpus, comparison)}" if cpus else ""
+        title = f"{wording.edits(roots, linked)}: macro fusion{where}"
+        yield Chapter(title, [item(*each) for each in own], _places(roots))
 
 
 def _reach(section: Section) -> float:
@@ -148,9 +160,7 @@ def _shown_rows(section: Section, whole: bool) -> list[Row]:
     """Between two models, neither parameters nor idioms may crowd out the figures."""
     if section.move is None:
         return _first(section.rows, MOST_ROWS, whole)
-    kinds = group_by(
-        (row.cases[0][0].kind.replace("variant", "timing"), row) for row in section.rows
-    )
+    kinds = group_by((row.cases[0][0].topic, row) for row in section.rows)
     return [row for rows in kinds.values() for row in _first(rows, MOST_ROWS, whole)]
 
 

@@ -1,21 +1,26 @@
 """What a comparison finds."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from enum import Flag
 from functools import cached_property
 from typing import Literal
 
 from msgspec import Struct, field
 
-from schedpred.diff.fusion import FusionComparison
 from schedpred.instruction import FORMS, Form, Inst
+from schedpred.interpret.pairs import Pair
 from schedpred.logic import TRUE, Expr
 from schedpred.support.errors import Location
 
 Kind = Literal["parameter", "hook", "predicate", "variant", "timing", "itinerary"]
 
+# The changes to an opcode's figures. Those of hooks and predicates are to answers.
+CLASS_KINDS = ("timing", "variant", "itinerary")
 # The field of a CPU that names its scheduling model.
 SCHED_MODEL = "SchedModel"
+# Why a question is undecided.
+TIMED_OUT = "the solver ran out of time"
+RESTS_ON_PYTHON = "it rests on C++ whose meaning is Python, which the solver cannot read"
 
 
 class HookAnswer(Struct, frozen=True):
@@ -53,6 +58,14 @@ class Root(Struct, frozen=True, cache_hash=True):
     location: Location | None
     # The location is then in the old model.
     removed: bool = False
+
+
+def roots_json(roots: Iterable[Root]) -> list[dict[str, object]]:
+    return [
+        {"record": root.record, "file": at.file, "line": at.line, "removed": root.removed}
+        for root in roots
+        if (at := root.location)
+    ]
 
 
 class Witness(Struct, frozen=True):
@@ -118,6 +131,11 @@ class Change(Struct, kw_only=True, eq=False, dict=True):
     # A large comparison shows few of its changes in full, and an example costs a solver's time.
     find_witness: Callable[[], Witness]
 
+    @property
+    def topic(self) -> Kind:
+        """A reader does not care whether a variant lies behind a timing."""
+        return "timing" if self.kind == "variant" else self.kind
+
     @cached_property
     def witness(self) -> Witness:
         return self.find_witness()
@@ -140,6 +158,42 @@ class NotCompared(Struct):
     cpus: list[str]
     reason: str
     opcodes: list[str] = []
+
+
+class FusionChange(Struct, kw_only=True, eq=False):
+    """For these opcodes, the fusion starts or stops holding wherever `condition` holds."""
+
+    subject: str
+    feature: str
+    root: Root
+    # Empty if it takes -mattr to enable the fusion.
+    cpus: list[str]
+    # Whether the CPUs gain or lose the whole fusion.
+    is_switched: bool
+    holds_after: bool
+    # Empty for the scheduler's question without a first instruction.
+    first_opcodes: list[str]
+    second_opcodes: list[str]
+    condition: Expr
+    # The part of `condition` in which the two sides differ.
+    difference: Expr
+    example: Pair
+    # What `eval` says of the example. Unknown where the change rests on opaque C++.
+    old: bool | None
+    new: bool | None
+    rests_on: list[str]
+    usual: bool
+
+    @property
+    def opcodes(self) -> list[str]:
+        return sorted({*self.first_opcodes, *self.second_opcodes})
+
+
+class FusionComparison(Struct):
+    changes: list[FusionChange] = []
+    undecided: list[Undecided] = []
+    # The features that are a Fusion on one side, and on the other are C++ or not recorded.
+    not_compared: list[str] = []
 
 
 class BuildError(Struct):

@@ -7,7 +7,15 @@ from itertools import chain
 from msgspec import Struct
 
 from schedpred import ast
-from schedpred.diff.results import SCHED_MODEL, Change, Comparison, Pairing, Root, Trend
+from schedpred.diff.results import (
+    CLASS_KINDS,
+    SCHED_MODEL,
+    Change,
+    Comparison,
+    Pairing,
+    Root,
+    Trend,
+)
 from schedpred.support.errors import Location
 from schedpred.support.grouping import group_by
 
@@ -82,9 +90,7 @@ def _joined(groups: list[list[Change]]) -> list[list[Change]]:
         return frozenset(moves), frozenset(files), frozenset(each.pairing for each in changes)
 
     def is_plain(changes: list[Change]) -> bool:
-        return all(
-            each.roots and each.kind in ("timing", "variant", "itinerary") for each in changes
-        )
+        return all(each.roots and each.kind in CLASS_KINDS for each in changes)
 
     alike = group_by((effect(g) if is_plain(g) else n, g) for n, g in enumerate(groups)).values()
     return [
@@ -101,8 +107,8 @@ def _position(section: Section) -> tuple[bool, list[Location]]:
 def _wording(change: Change) -> Hashable:
     """Changes with the same wording differ only in their opcodes and the records on the way."""
     subject = change.subject if change.kind in ("hook", "predicate", "parameter") else ""
-    kind = "timing" if change.kind == "variant" else change.kind
-    return kind, subject, change.differences, change.condition, tuple(change.forms), change.usual
+    where = change.condition, tuple(change.forms), change.usual
+    return change.topic, subject, change.differences, where
 
 
 def _idiom_key(change: Change) -> Hashable:

@@ -9,6 +9,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from schedpred.decode import DecodeOptions, decode
+from schedpred.decode.subtargets import options_for_cpus
 from schedpred.diff.compare import compare_cpus, compare_models
 from schedpred.diff.impact import Impact
 from schedpred.diff.page import Review
@@ -100,8 +101,9 @@ def review(
     result = Review(comparison, partial(_examples, sides.new, llvm_bin), pairs)
     if on:
         result.impact = Impact(comparison, sides.old, sides.new)
+        options = DecodeOptions(llvm_bin=llvm_bin, for_fusions=bool(pairs))
+        options = options_for_cpus(sides.new.target, options, comparison.cpus or [None])
         for path in on:
-            options = DecodeOptions(llvm_bin=llvm_bin, for_fusions=bool(pairs))
             batches = result.impact.fusions.counted(decode(sides.new.target, path, options=options))
             result.impact.add(str(path), Counter(item.inst for b in batches for item in b.items))
     if cpp:

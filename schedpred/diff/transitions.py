@@ -9,7 +9,17 @@ from typing import Generic, Protocol, TypeVar
 from msgspec import Struct, structs
 
 from schedpred import logic
-from schedpred.diff.results import Change, Difference, Kind, Root, Undecided, Witness
+from schedpred.diff.results import (
+    CLASS_KINDS,
+    RESTS_ON_PYTHON,
+    TIMED_OUT,
+    Change,
+    Difference,
+    Kind,
+    Root,
+    Undecided,
+    Witness,
+)
 from schedpred.equivalence import Merger
 from schedpred.instruction import FORMS, Form, Inst
 from schedpred.interpret.evaluate import compile_test
@@ -166,8 +176,7 @@ class TransitionFinder:
 
     def _met(self, question: Question[AnswerT], opcode: str, form: Form) -> str:
         """Whose operands are read: llvm-mca gives RISC-V's real instructions a pseudo's class."""
-        is_class = question.kind not in ("hook", "predicate")
-        return with_class_of(self._target, opcode, form) if is_class else opcode
+        return with_class_of(self._target, opcode, form) if question.kind in CLASS_KINDS else opcode
 
     def _simplified(self, transition: Transition | None) -> Transition | None:
         if transition is None or len(list(logic.atoms(transition.region))) > MAX_ATOMS_TO_SIMPLIFY:
@@ -193,7 +202,7 @@ class TransitionFinder:
             name = question.name if transition is None else transition.delta.subject
             undecided = partial(Undecided, name, question.cpus, list(forms), sorted(opcodes))
             if transition is None:
-                yield undecided("the solver ran out of time")
+                yield undecided(TIMED_OUT)
                 continue
             opcode = min(sorted(opcodes), key=partial(self._oddness, question.used_on))
             cases = [(self._met(question, *case), case[1]) for case in product(opcodes, forms)]
@@ -214,9 +223,7 @@ class TransitionFinder:
                 ),
             )
             if self._python_agrees(change, transition):
-                yield undecided(
-                    "it rests on C++ whose meaning is Python, which the solver cannot read"
-                )
+                yield undecided(RESTS_ON_PYTHON)
             else:
                 yield change
 

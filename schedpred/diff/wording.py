@@ -1,6 +1,6 @@
 """A row or a section of changes in a sentence."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from schedpred import logic
 from schedpred.diff.results import Change, Comparison, Pairing, Root
@@ -19,14 +19,15 @@ _NOUNS = {
 MAX_CONDITION_LENGTH = 240
 # A list of opcodes that is no longer than this stands in its sentence.
 MAX_INLINE = 40
+MOST_PLACES = 8
 
 
-def heading(section: Section, comparison: Comparison, name_models: bool) -> str:
+def heading(section: Section, comparison: Comparison, name_models: bool, linked: bool) -> str:
     """Such as "WriteIMul32Reg (X86ScheduleZnver4.td:631): 12 opcodes"."""
     if section.move is not None:
         title = move_title(section.move, comparison)
     else:
-        title = some(_edits(section.roots), 2)
+        title = edits(section.roots, linked)
         names = [root.record for root in section.roots]
         if name_models and len(section.pairings) == 1 and section.pairings[0].new not in names:
             title = f"{title} in {section.pairings[0].new}"
@@ -36,18 +37,23 @@ def heading(section: Section, comparison: Comparison, name_models: bool) -> str:
     return f"{title}: {opcode_count(available, unavailable)}"
 
 
-def _edits(roots: Sequence[Root]) -> list[str]:
-    """One for each file, with the lines in it."""
+def edits(roots: Sequence[Root], linked: bool) -> str:
+    """The records of each file, with their lines unless links stand for those."""
     ordered = sorted(roots, key=lambda root: (root.location or Location(""), root.record))
     files = group_by(((r.location and r.location.file, r.removed), r) for r in ordered)
-    edits = []
+    texts = []
     for (_, removed), own in files.items():
         text = some(list(dict.fromkeys(root.record for root in own)), 2)
         text += " no longer applies" if removed else ""
-        if places := list(dict.fromkeys(root.location for root in own if root.location)):
-            text += f" ({some([place(places[0]), *(str(each.line) for each in places[1:])], 8)})"
-        edits.append(text)
-    return edits
+        if not linked and (lines := places(own)):
+            spelled = [place(lines[0]), *(str(each.line) for each in lines[1:])]
+            text += f" ({some(spelled, MOST_PLACES)})"
+        texts.append(text)
+    return some(texts, 2)
+
+
+def places(roots: Iterable[Root]) -> list[Location]:
+    return sorted({root.location for root in roots if root.location})
 
 
 def move_title(pairing: Pairing, comparison: Comparison) -> str:

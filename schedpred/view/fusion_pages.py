@@ -8,7 +8,6 @@ from schedpred.logic import FALSE, TRUE
 from schedpred.sema.binding import BoundModel
 from schedpred.sema.fusion import BoundFusion, FusionTest, Position
 from schedpred.simplify import simplify
-from schedpred.support.errors import place
 from schedpred.support.grouping import group_by
 from schedpred.view.outline import Entry, listing, section
 
@@ -20,13 +19,14 @@ def fusion_page(model: BoundModel, name: str) -> Entry:
     assert fusion is not None
     cpus = ", ".join(model.fusions.cpus(fusion)) or f"none; -mattr=+{fusion.feature} enables it"
     return Entry(
-        f"fusion {fusion.name}  {place(fusion.node.location)}".rstrip(),
+        f"fusion {fusion.name}",
         [
             *(Entry(each) for each in [fusion.node.description] if each),
             Entry(f"feature: {fusion.feature}"),
             Entry(f"CPUs: {cpus}"),
             *section("holds if, in this order", (_test(fusion, each) for each in fusion.tests)),
         ],
+        fusion.node.location,
     )
 
 

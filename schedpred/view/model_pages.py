@@ -10,7 +10,7 @@ from schedpred.language.node import Node
 from schedpred.sema.binding import BoundModel, SchedModel
 from schedpred.sema.resolver import arm_order
 from schedpred.simplify import simplify
-from schedpred.support.errors import SchedpredError, place
+from schedpred.support.errors import SchedpredError
 from schedpred.support.grouping import group_by
 from schedpred.view import fusion_pages, target_pages
 from schedpred.view.outline import Entry, listing, section
@@ -22,10 +22,6 @@ OTHER_OPCODES = "any other opcode"
 
 def title_of(sched_model: SchedModel) -> str:
     return f"{sched_model.declared.name}: {', '.join(sched_model.cpus)}"
-
-
-def _heading(text: str, node: Node) -> str:
-    return f"{text}  {place(node.location)}".rstrip()
 
 
 def _conditioned(subject: str, conditions: Sequence[str]) -> Entry:
@@ -69,7 +65,7 @@ class ModelPages:
         own = f"{sched_model.declared.name}, processor ID {sched_model.id}"
         if self.model.target.processors[sched_model.cpus[0]].added:
             own = f"{sched_model.declared.name}, new in {self.model.target.name}"
-        entries = [Entry(_heading(own, sched_model.declared)), Entry(f"CPUs: {cpus}")]
+        entries = [Entry(own, (), sched_model.declared.location), Entry(f"CPUs: {cpus}")]
         entries += machine_entries(sched_model)
         for hook in self.model.hooks:
             entries += section(hook, self._idioms(hook, sched_model)) or [Entry(f"{hook}: never")]
@@ -104,7 +100,7 @@ class ModelPages:
         silent = groups.pop((), [])
         entries += [Entry(short_title(alike), idioms) for idioms, alike in groups.items()]
         entries += listing("never true on", [short_title(silent)])
-        return Entry(_heading(f"hook {name}", declaration), entries)
+        return Entry(f"hook {name}", entries, declaration.location)
 
     def opcode(self, name: str) -> Entry:
         def said(sched_model: SchedModel) -> Iterator[Entry]:
@@ -120,9 +116,8 @@ class ModelPages:
         silent = groups.pop((), [])
         entries = [Entry(short_title(alike), entries) for entries, alike in groups.items()]
         entries += listing("nothing recorded on", [short_title(silent)])
-        return Entry(
-            page.text, [*page.children, *entries, *fusion_pages.fusions_of_opcode(self.model, name)]
-        )
+        entries += fusion_pages.fusions_of_opcode(self.model, name)
+        return Entry(page.text, [*page.children, *entries], page.location)
 
     def variant(self, name: str) -> Entry:
         variant = self.model.variants[name]
@@ -144,7 +139,7 @@ class ModelPages:
             uses += section(short_title([sched_model]), entries)
         unused = [Entry("it applies to no opcode on these CPUs")]
         return Entry(
-            _heading(f"variant {name}", variant), [*section("arms", arms), *(uses or unused)]
+            f"variant {name}", [*section("arms", arms), *(uses or unused)], variant.location
         )
 
     def _bound_to(self, variant: str, sched_model: SchedModel) -> list[str]:
@@ -159,12 +154,13 @@ class ModelPages:
         users = list(self._users(predicate))
         opcodes = {opcode for _, used_on in users for opcode in used_on}
         return Entry(
-            _heading(f"predicate {name}", predicate),
+            f"predicate {name}",
             [
                 *section("as written", written),
                 *section("simplified", self._simplified(predicate, opcodes)),
                 *section("used by", [user for user, _ in users] or ["nothing"]),
             ],
+            predicate.location,
         )
 
     def _simplified(self, predicate: ast.Condition, used_on: set[str]) -> list[Entry]:

@@ -5,12 +5,18 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from msgspec import Struct
 
+from schedpred.support.errors import Location, place
+
 WIDTH = 100
 
 
 class Entry(Struct, frozen=True):
     text: str
     children: Sequence["Entry"] = ()
+    location: Location | None = None
+
+    def line(self) -> str:
+        return printable(f"{self.text}  {place(self.location)}" if self.location else self.text)
 
 
 def section(title: str, children: Iterable[Entry | str]) -> list[Entry]:
@@ -27,7 +33,7 @@ def listing(title: str, names: Iterable[str]) -> list[Entry]:
 def lay_out(entries: Iterable[Entry], heading: Callable[[str], str] = str) -> str:
     """`heading` styles the outermost lines."""
     blocks = (
-        "".join(f"{line}\n" for line in (heading(printable(each.text)), *wrapped(each.children, 1)))
+        "".join(f"{line}\n" for line in (heading(each.line()), *wrapped(each.children, 1)))
         for each in entries
     )
     return "\n".join(blocks)
@@ -37,7 +43,7 @@ def wrapped(entries: Iterable[Entry], depth: int = 0) -> Iterator[str]:
     indent = "  " * depth
     for entry in entries:
         yield from textwrap.wrap(
-            printable(entry.text),
+            entry.line(),
             WIDTH,
             initial_indent=indent,
             subsequent_indent=f"{indent}    ",

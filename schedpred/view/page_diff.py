@@ -3,15 +3,13 @@
 from collections.abc import Sequence
 
 from schedpred.diff.page import Item, Review, page_of
+from schedpred.diff.results import CLASS_KINDS
 from schedpred.diff.sides import Sides
 from schedpred.support.grouping import group_by
 from schedpred.view.page_columns import Column
 from schedpred.view.page_sources import Sources
 from schedpred.view.report import Data, Page
 from schedpred.view.statements import Statements
-
-# The changes that the table of instructions is about. Hooks have tables of their own.
-_TIMINGS = ("timing", "variant", "itinerary")
 
 
 def as_html(
@@ -39,7 +37,7 @@ def as_html(
     page = Page([sides.old, sides.new], columns, Sources(models))
     pairs = []
     for each in pairings:
-        timings = (change for change in changes.get(each, ()) if change.kind in _TIMINGS)
+        timings = (change for change in changes.get(each, ()) if change.kind in CLASS_KINDS)
         opcodes = {opcode for change in timings for opcode in change.opcodes}
         pairs.append({"changed": page.numbers(opcodes.union(one_sided))})
     pairs += [{"changed": page.numbers(sides.new.target.opcodes)} for _ in added]
@@ -57,7 +55,7 @@ def _title(review: Review, models: Sequence[str], base: str | None) -> str:
 
 
 def _changes(review: Review, page: Page, whole: bool) -> Data:
-    said, sources = page_of(review, whole), page.sources
+    said, sources = page_of(review, whole, linked=True), page.sources
     baseline = [*filter(None, [review.comparison.baseline])]
 
     def item(item: Item) -> Data:
@@ -74,8 +72,8 @@ def _changes(review: Review, page: Page, whole: bool) -> Data:
     return {
         "opening": list(map(sources.outline, said.opening)),
         "sections": [
-            {"heading": sources.split(heading), "items": list(map(item, items))}
-            for heading, items in said.sections
+            {"heading": (title, list(map(sources.place, places))), "items": list(map(item, items))}
+            for title, items, places in said.sections
         ],
         "closing": list(map(sources.outline, said.closing)),
         "cpp": review.cpp_diff,

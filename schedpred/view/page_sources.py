@@ -21,9 +21,6 @@ Place = tuple[int, int]
 Outline = tuple[str, Place | None, list["Outline"]]
 
 _IN_TREE = re.compile(r"(?:.*[/:])?((?:lib/Target|include/llvm)/.+)", re.S)
-# `show` ends a line with its place, after two blanks, and `diff` puts places in parentheses.
-_FILE = r"\.(?:td|py|json)"
-_PLACE = re.compile(rf"  (\S.*{_FILE}):(\d+)$| \(((?:[^()]|\([^()]*\))+{_FILE}):(\d+)\)")
 _PACKAGE = Path(__file__).parents[1]
 
 
@@ -68,13 +65,7 @@ class Sources:
         return number, location.line
 
     def outline(self, entry: Entry) -> Outline:
-        text, places = self.split(entry.text)
-        return text, next(iter(places), None), list(map(self.outline, entry.children))
-
-    def split(self, text: str) -> tuple[str, list[Place | None]]:
-        """A line without its places, and those."""
-        found = (Location(m[1] or m[3], int(m[2] or m[4])) for m in _PLACE.finditer(text))
-        return _PLACE.sub("", text), list(map(self.place, found))
+        return entry.text, self.place(entry.location), list(map(self.outline, entry.children))
 
 
 def _declaration_at(location: Location) -> list[str]:

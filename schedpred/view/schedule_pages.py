@@ -14,7 +14,6 @@ from schedpred.sema.machine import DEFAULTS, Machine, Resource
 from schedpred.sema.resolver import ClassTree, Leaf
 from schedpred.sema.sched_class import Status
 from schedpred.sema.sched_model import SchedModel
-from schedpred.support.errors import place
 from schedpred.support.grouping import group_by
 from schedpred.view.outline import Entry, listing, section
 from schedpred.view.statements import Statement
@@ -65,8 +64,7 @@ def itinerary_entry(data: ast.InstrItinData) -> Entry:
         *listing("operand cycles", map(str, data.operand_cycles)),
         *listing("bypasses", data.bypasses),
     ]
-    title = f"itinerary {data.itinerary_class}: {uops}  {place(data.location)}".rstrip()
-    return Entry(title, tuple(details))
+    return Entry(f"itinerary {data.itinerary_class}: {uops}", tuple(details), data.location)
 
 
 def machine_entries(sched_model: SchedModel) -> list[Entry]:
@@ -79,7 +77,9 @@ def machine_entries(sched_model: SchedModel) -> list[Entry]:
         (tree.leaves[0].sched_class.status if not tree.branches else Status.VALID, len(opcodes))
         for tree, opcodes in sched_model.resolver.trees.items()
     )
-    retire = machine.retire_unit
+    retire = []
+    if (unit := machine.retire_unit) is not None:
+        retire = [f"{unit.reorder_buffer_size} entries", f"{unit.max_retire_per_cycle} a cycle"]
     return [
         *listing("parameters", fields),
         *listing(
@@ -87,15 +87,7 @@ def machine_entries(sched_model: SchedModel) -> list[Entry]:
         ),
         *section("resources", (f"{n}: {_resource_words(r)}" for n, r in machine.resources.items())),
         *section("register files", map(_register_file, machine.register_files)),
-        *listing(
-            "retire unit",
-            []
-            if retire is None
-            else [
-                f"{retire.reorder_buffer_size} entries",
-                f"{retire.max_retire_per_cycle} a cycle",
-            ],
-        ),
+        *listing("retire unit", retire),
         *listing("load queue", filter(None, [machine.load_queue])),
         *listing("store queue", filter(None, [machine.store_queue])),
         *listing(
@@ -159,7 +151,7 @@ class SchedulePages:
             ]
             readers = (ast.defined_name(a) for a in advances if name in (w.name for w in a.writes))
             return (
-                *(Entry(f"{class_words.record_words(r)}  {place(r.location)}") for r in records),
+                *(Entry(class_words.record_words(r), (), r.location) for r in records),
                 *listing("the alias of", (each.match.name for each in aliased)),
                 *listing("among the ValidWrites of", readers),
                 *_users(sched_model, lambda leaf: _goes_through(leaf, name)),
@@ -172,7 +164,7 @@ class SchedulePages:
             else [Entry(class_words.record_words(node))]
         )
         entries = self._by_model(said) or [Entry("no opcode has it on these CPUs")]
-        return Entry(f"{kind} {name}  {place(node.location)}".rstrip(), [*own, *entries])
+        return Entry(f"{kind} {name}", [*own, *entries], node.location)
 
     def resource(self, name: str) -> Entry:
         def said(sched_model: SchedModel) -> tuple[Entry, ...]:
@@ -188,9 +180,7 @@ class SchedulePages:
                 ast.defined_name(w) for w in writes if name in map(ast.resource_name, w.resources)
             }
             return (
-                Entry(
-                    f"{_resource_words(machine.resources[name])}  {place(node.location)}".rstrip()
-                ),
+                Entry(_resource_words(machine.resources[name]), (), node.location),
                 *listing(
                     "in the groups", (n for n, r in machine.resources.items() if name in r.members)
                 ),

@@ -1,7 +1,6 @@
 """What `show` says of the parts of a target."""
 
 from schedpred.interpret.phrasing import some
-from schedpred.support.errors import place
 from schedpred.support.tables import aligned
 from schedpred.target.described import DescribedTarget
 from schedpred.target.description import OperandInfo, Target
@@ -29,7 +28,7 @@ def opcode(target: Target, meanings: Meanings, name: str) -> Entry:
         rows.append([f"{len(rows)}...", "", "", "variadic"])
     columns = [column for column in zip(*rows, strict=True) if any(column)]
     return Entry(
-        f"opcode {name}  {place(origin.location) if origin else ''}".rstrip(),
+        f"opcode {name}",
         [
             *([Entry(" ".join(origin.doc.split()))] if origin and origin.doc else []),
             *listing("assembly", filter(None, [target.assembly.get(name)])),
@@ -40,6 +39,7 @@ def opcode(target: Target, meanings: Meanings, name: str) -> Entry:
             *listing("implicit defs", shape.implicit_defs),
             *listing("implicit uses", shape.implicit_uses),
         ],
+        origin.location if origin else None,
     )
 
 

@@ -1,5 +1,7 @@
 """What `diff` says of patches to scheduling tables, on a small target."""
 
+import base64
+import gzip
 import json
 import re
 import shutil
@@ -7,11 +9,14 @@ from pathlib import Path
 
 import pytest
 
+from schedpred import Inst, Model, ast, load
 from schedpred.diff import formats
 from schedpred.diff.compare import compare_models
+from schedpred.diff.impact import Impact
 from schedpred.diff.matching import Role, match
 from schedpred.diff.sides import Sides, review
 from schedpred.frontend.loading import load_model
+from support import reading
 from support.libllvm import root_td
 from support.models import save
 
@@ -326,3 +331,40 @@ def test_an_acquire_cycle_is_spelled_as_llvm_mca_does(patched):
     released = "let ReleaseAtCycles = [8, 1];"
     result = patched((released, f"{released} let AcquireAtCycles = [2, 0];"))
     assert "WideP0[8] -> WideP0[2,8]" in " ".join(text_of(result).split())
+
+
+def test_on_counts_an_instruction_by_the_pseudo_whose_class_it_has():
+    old, new = (with_latency("X86", "btver2", "SUB32rr", n) for n in (1, 2))
+    impact = Impact(compare_models(old, new), old, new)
+    impact.add("f", {Inst("ADD32rr", pseudo="SUB32rr"): 3, Inst("SUB32rr", pseudo="ADD32rr"): 5})
+    impact.add("g", {Inst("ADD32rr", pseudo="SUB32rr"): 3, Inst("SUB32rr"): 1})
+    assert (impact.total.changed, impact.instructions) == (7, 12)
+
+
+def with_latency(target, cpu, opcode, latency):
+    rule = ast.InstRW(ast.SchedWriteRes("Slow", latency=latency), opcode)
+    return load(Model(target, [ast.SchedMachineModel("Core", cpu, [rule])])).bound
+
+
+def test_on_reads_code_in_the_instruction_set_of_the_cpus(llvm, tmp_path):
+    (code := tmp_path / "thumb.s").write_text("adds r0, r1, #1\n")
+    old, new = (with_latency(reading.target("ARM"), "cortex-m7", "tADDi3", n) for n in (1, 2))
+    assert review(Sides(old, new, []), 10, [code], False, llvm.bin).impact.total.changed == 1
+
+
+def test_the_page_links_the_places_of_joined_edits_and_holds_no_path(cli, tmp_path):
+    body = """
+    A = SchedWriteRes("A", latency={0})
+    B = SchedWriteRes("B", latency={0})
+    C = SchedWriteRes("C", latency={0})
+    rules = [InstRW(A, "ADD32rr"), InstRW(B, "SUB32rr"), InstRW(C, "AND32rr")]
+    model = Model("X86", [SchedMachineModel("Core", "btver2", rules)])
+    """
+    sides = [save(tmp_path / f"m{latency}.py", body.format(latency)) for latency in (1, 2)]
+    (elsewhere := tmp_path / "elsewhere").mkdir()
+    page = cli("diff", *sides, "--format", "html", cwd=elsewhere).stdout
+    blocks = [gzip.decompress(base64.b64decode(each)) for each in re.findall(r"H4sI[\w+/=]+", page)]
+    (section,) = json.loads(blocks[0])["changes"]["sections"]
+    title, places = section["heading"]
+    assert (title, [line for _, line in places]) == ("A, B, C: 3 opcodes", [3, 4, 5])
+    assert not any(str(tmp_path).encode() in each for each in blocks)

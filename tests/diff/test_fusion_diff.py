@@ -188,9 +188,12 @@ def test_changes_gains_and_losses_replay_in_eval(diff, cli):
 def test_text_says_what_differs_and_counts_real_pairs(diff, tmp_path):
     (tmp_path / "f.mir").write_text("$r1 = SLLI $r2, 16\n$r1 = SRLI $r1, 16\n" * 3)
     text = diff(("Range<2, 1, 16>", "Range<2, 1, 15>"), options=["--on", "f.mir"]).stdout
-    assert text.startswith(
-        "Macro fusions on large, small\n  TuneExtend no longer holds for SLLI then SRLI when ["
-    )
+    title, first, *_ = text.splitlines()
+    assert first.startswith("  TuneExtend no longer holds for SLLI then SRLI when [")
+    run = diff(("Range<2, 1, 16>", "Range<2, 1, 15>"))
+    (root,) = json.loads(run.stdout)["changes"][0]["roots"]
+    assert root["record"] == "TuneExtend" and root["line"] > 0
+    assert title.endswith(f".td:{root['line']}): macro fusion on large, small")
     assert "    second: $r0 = SRLI $r0, 16\n    in the given code: 3 pairs\n" in text
     assert "Fusions change for 3 pairs." in text
 
