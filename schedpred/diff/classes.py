@@ -11,7 +11,7 @@ from schedpred.diff.forwarding import Forwarding
 from schedpred.diff.machines import resource_roles
 from schedpred.diff.matching import match
 from schedpred.diff.results import Difference, Trend
-from schedpred.diff.roots import Names, RootFinder, edited_resources
+from schedpred.diff.roots import ReadWriteNames, RootFinder, edited_resources
 from schedpred.diff.transitions import Delta
 from schedpred.sema.definitions import NoClassError
 from schedpred.sema.resolver import ClassTree, Leaf
@@ -32,7 +32,7 @@ class ClassComparison:
     ) -> None:
         self.old, self.new, self._moved = old, new, moved
         self._machines = old.machine, new.machine
-        self.names = Names(old, new, self._equal_leaves)
+        self.names = ReadWriteNames(old, new, self._equal_leaves)
         self._align(tree_pairs(old, new, shared, every=moved))
         declared = old.machine.resources if old.machine else {}
         if not moved and any(a != b and b in declared for a, b in self.resources.items()):

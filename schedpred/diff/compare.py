@@ -17,17 +17,17 @@ from schedpred.diff.predicates import CpuPairs, Found, PredicateComparison
 from schedpred.diff.results import (
     SCHED_MODEL,
     Change,
+    ChangeWitness,
     Comparison,
     Difference,
     NotCompared,
     OneSided,
     Pairing,
-    Undecided,
-    Witness,
+    UndecidedChange,
 )
 from schedpred.diff.roots import root_at
-from schedpred.diff.subjects import Variants, features_read
-from schedpred.diff.transitions import Question, TransitionFinder
+from schedpred.diff.subjects import VariantSubject, features_read
+from schedpred.diff.transitions import SubjectPair, TransitionFinder
 from schedpred.instruction import Inst
 from schedpred.interpret.phrasing import count
 from schedpred.query.answers import Evaluator
@@ -210,8 +210,8 @@ class _Differ:
 
     def _variants(self, classes: ClassComparison, group: CpuGroup) -> Found:
         cpus, old, new = group
-        question = Question(
-            "variant", "variants", cpus, Variants(old), Variants(new), classes.judge
+        question = SubjectPair(
+            "variant", "variants", cpus, VariantSubject(old), VariantSubject(new), classes.judge
         )
         opcodes = (
             opcode
@@ -242,9 +242,9 @@ class _Differ:
             if opcode in needs and any(meets(each, needs[opcode]) is False for each in groups)
         ]
 
-    def _add(self, found: Iterable[Change | Undecided], pairing: Pairing | None) -> None:
+    def _add(self, found: Iterable[Change | UndecidedChange], pairing: Pairing | None) -> None:
         for each in found:
-            if isinstance(each, Undecided):
+            if isinstance(each, UndecidedChange):
                 self._result.undecided.append(each)
                 continue
             each.pairing = pairing
@@ -296,16 +296,16 @@ def _timings(classes: ClassComparison, cpus: list[str], group: CpuGroup) -> Iter
         )
 
 
-def _figures(group: CpuGroup, opcode: str) -> Witness:
+def _figures(group: CpuGroup, opcode: str) -> ChangeWitness:
     _, old, new = group
-    return Witness(old.resolve(Inst(opcode)), new.resolve(Inst(opcode)))
+    return ChangeWitness(old.resolve(Inst(opcode)), new.resolve(Inst(opcode)))
 
 
-def _merged(found: Iterable[Change | Undecided]) -> Found:
+def _merged(found: Iterable[Change | UndecidedChange]) -> Found:
     """One change for the CPUs that differ only in features which it does not read."""
     changes: dict[object, Change] = {}
     for each in found:
-        if isinstance(each, Undecided):
+        if isinstance(each, UndecidedChange):
             yield each
             continue
         key = each.subject, each.differences, each.roots, each.condition, *each.forms, *each.opcodes

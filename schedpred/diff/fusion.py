@@ -12,7 +12,7 @@ from schedpred.diff.results import (
     FusionChange,
     FusionComparison,
     Root,
-    Undecided,
+    UndecidedChange,
 )
 from schedpred.diff.roots import predicate_root
 from schedpred.interpret.pairs import Pair, compile_pair_test
@@ -235,7 +235,7 @@ class _SideBySide(Struct):
         return edited or Root(self.fusion.name, self.fusion.node.location, removed=after is None)
 
     def _give_up(self, opcodes: Sequence[str], reason: str) -> None:
-        entry = Undecided(self.fusion.name, self.cpus, ["mi"], sorted(set(opcodes)), reason)
+        entry = UndecidedChange(self.fusion.name, self.cpus, ["mi"], sorted(set(opcodes)), reason)
         self.result.undecided.append(entry)
 
 

@@ -11,7 +11,7 @@ from schedpred.diff.alignment import SharedOpcodes
 from schedpred.diff.figures import trend_of
 from schedpred.diff.machines import spelled
 from schedpred.diff.matching import Role, match
-from schedpred.diff.results import Change, Difference, Root, Trend, Witness
+from schedpred.diff.results import Change, ChangeWitness, Difference, Root, Trend
 from schedpred.sema.sched_model import SchedModel
 
 
@@ -109,7 +109,7 @@ class ItineraryComparison:
                     roots=(root,),
                     opcodes=sorted(self._opcodes[was, now]),
                     differences=tuple(_differences(before, after, _stage_trend(old, new))),
-                    find_witness=partial(Witness, _itinerary(old, {}), after),
+                    find_witness=partial(ChangeWitness, _itinerary(old, {}), after),
                 )
 
 

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from schedpred import ast
 from schedpred.diff.matching import Role
-from schedpred.diff.results import Change, Difference, Root, Witness
+from schedpred.diff.results import Change, ChangeWitness, Difference, Root
 from schedpred.diff.roots import root_at
 from schedpred.interpret.phrasing import count, some
 from schedpred.language.node import Node
@@ -21,7 +21,7 @@ _FLAGS = ("post_ra_scheduler", "complete_model", "enable_intervals")
 Fields = dict[str, object]
 
 
-class Part(Struct, frozen=True):
+class MachineRecord(Struct, frozen=True):
     """A record of the machine, with its fields as LLVM's tables have them."""
 
     node: Node
@@ -57,7 +57,7 @@ def model_fields(sched_model: SchedModel) -> Fields:
     return {field_name(ast.SchedMachineModel, name): value for name, value in fields.items()}
 
 
-def _resources(sched_model: SchedModel, names: Mapping[str, str]) -> dict[str, Part]:
+def _resources(sched_model: SchedModel, names: Mapping[str, str]) -> dict[str, MachineRecord]:
     """Under their new names."""
     assert sched_model.machine is not None
     found = {}
@@ -66,11 +66,13 @@ def _resources(sched_model: SchedModel, names: Mapping[str, str]) -> dict[str, P
         members = sorted(names.get(each, each) for each in own.members)
         fields: Fields = {"Resources": members} if members else {"NumUnits": own.units}
         fields |= {"Super": names.get(own.super, own.super) or None, "BufferSize": own.buffer_size}
-        found[names.get(node.name, f" {node.name}") if names else node.name] = Part(node, fields)
+        found[names.get(node.name, f" {node.name}") if names else node.name] = MachineRecord(
+            node, fields
+        )
     return found
 
 
-def _register_file(node: ast.RegisterFile) -> Part:
+def _register_file(node: ast.RegisterFile) -> MachineRecord:
     classes = ast.names_in(node.register_classes)
     costs = zip(classes, chain(node.costs, repeat(1)), strict=False)
     eliminated = zip(classes, node.allow_move_elimination, strict=False)
@@ -81,10 +83,12 @@ def _register_file(node: ast.RegisterFile) -> Part:
         "MaxMovesEliminatedPerCycle": node.max_moves_eliminated,
         "AllowZeroMoveEliminationOnly": node.zero_moves_only,
     }
-    return Part(node, fields)
+    return MachineRecord(node, fields)
 
 
-def _register_files(old: Machine, new: Machine) -> Iterator[tuple[Part | None, Part | None]]:
+def _register_files(
+    old: Machine, new: Machine
+) -> Iterator[tuple[MachineRecord | None, MachineRecord | None]]:
     """Paired by the register classes that they rename."""
     left = list(map(_register_file, old.register_files))
     right = list(map(_register_file, new.register_files))
@@ -106,18 +110,18 @@ def _register_files(old: Machine, new: Machine) -> Iterator[tuple[Part | None, P
     yield from zip(left, repeat(None))
 
 
-def _singles(sched_model: SchedModel, names: Mapping[str, str]) -> Iterator[Part | None]:
+def _singles(sched_model: SchedModel, names: Mapping[str, str]) -> Iterator[MachineRecord | None]:
     """The retire control unit and the two queues."""
     assert sched_model.machine is not None
     if (unit := sched_model.machine.retire_unit) is None:
         yield None
     else:
         sizes = max(unit.reorder_buffer_size, 0), max(unit.max_retire_per_cycle, 0)
-        yield Part(unit, {"ReorderBufferSize": sizes[0], "MaxRetirePerCycle": sizes[1]})
+        yield MachineRecord(unit, {"ReorderBufferSize": sizes[0], "MaxRetirePerCycle": sizes[1]})
     for kind in (ast.LoadQueue, ast.StoreQueue):
         if queues := sched_model.definitions.of(kind):
             name = ast.resource_name(queues[-1].resource)
-            yield Part(queues[-1], {"QueueDescriptor": names.get(name, name)})
+            yield MachineRecord(queues[-1], {"QueueDescriptor": names.get(name, name)})
         else:
             yield None
 
@@ -127,8 +131,11 @@ def machine_changes(
 ) -> Iterator[Change]:
     """`names` has the new name of each resource. It is None if the resources do not correspond."""
     assert old.machine is not None and new.machine is not None
-    pairs: list[tuple[Part | None, Part | None]] = [
-        (Part(old.declared, model_fields(old)), Part(new.declared, model_fields(new)))
+    pairs: list[tuple[MachineRecord | None, MachineRecord | None]] = [
+        (
+            MachineRecord(old.declared, model_fields(old)),
+            MachineRecord(new.declared, model_fields(new)),
+        )
     ]
     singles = list(zip(_singles(old, names or {}), _singles(new, {}), strict=True))
     if names is not None:
@@ -166,11 +173,13 @@ def parameter_change(
         cpus=cpus,
         roots=(root,),
         differences=(difference,),
-        find_witness=lambda: Witness(old, new),
+        find_witness=lambda: ChangeWitness(old, new),
     )
 
 
-def _changes(old: Part | None, new: Part | None, cpus: list[str]) -> Iterator[Change]:
+def _changes(
+    old: MachineRecord | None, new: MachineRecord | None, cpus: list[str]
+) -> Iterator[Change]:
     if old is not None and new is not None:
         for name in {**old.fields, **new.fields}:
             if (was := old.fields.get(name)) != (now := new.fields.get(name)):

@@ -6,7 +6,7 @@ from functools import reduce
 from operator import or_
 
 from schedpred.diff.results import Comparison, ModelSummary, OneSided, Pairing, Trend
-from schedpred.diff.sections import Row, Section, counted
+from schedpred.diff.sections import ChangeRow, Section, counted
 from schedpred.diff.wording import cpus_phrase, move_title, opcode_count
 from schedpred.interpret.phrasing import count, some
 from schedpred.support.errors import Location, place
@@ -62,14 +62,14 @@ def _build_errors(comparison: Comparison, whole: bool, linked: bool) -> Iterator
         yield Entry("llvm-tblgen rejects the new side:", _cut(errors, MOST_NOTES, "error", whole))
 
 
-def _move(pairing: Pairing, rows: Sequence[Row]) -> Entry:
+def _move(pairing: Pairing, rows: Sequence[ChangeRow]) -> Entry:
     verb = "moves" if len(pairing.cpus) == 1 else "move"
     cpus = some(pairing.cpus, 8)
     title = f"{cpus} {verb} from {pairing.old} to {pairing.new}"
     return Entry(title, [Entry(_tally(pairing, rows))])
 
 
-def _model(pairing: Pairing, rows: Sequence[Row], comparison: Comparison) -> Entry:
+def _model(pairing: Pairing, rows: Sequence[ChangeRow], comparison: Comparison) -> Entry:
     name = f"{pairing.new} ({some(pairing.cpus, 16)})"
     if comparison.baseline is not None:
         name = f"{move_title(pairing, comparison)} ({pairing.old} -> {pairing.new})"
@@ -77,7 +77,7 @@ def _model(pairing: Pairing, rows: Sequence[Row], comparison: Comparison) -> Ent
     return Entry(line) if len(line) <= WIDTH else Entry(name, [Entry(tally)])
 
 
-def _tally(pairing: Pairing, rows: Sequence[Row]) -> str:
+def _tally(pairing: Pairing, rows: Sequence[ChangeRow]) -> str:
     changes = [
         change for row in rows for case in row.cases for change in case if change.pairing is pairing
     ]

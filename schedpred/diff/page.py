@@ -10,7 +10,7 @@ from schedpred.diff import overview, wording
 from schedpred.diff.fusion_formats import fusion_details, fusion_sentence
 from schedpred.diff.impact import BlockChange, Impact, Tally
 from schedpred.diff.results import Change, Comparison, FusionChange, Root
-from schedpred.diff.sections import Row, Section, counted, sections_of
+from schedpred.diff.sections import ChangeRow, Section, counted, sections_of
 from schedpred.interpret.phrasing import count, some
 from schedpred.query.class_words import number, pressure_words
 from schedpred.query.examples import Shown
@@ -44,7 +44,7 @@ class Item(Struct):
     cases: Sequence[tuple[str, Sequence[tuple[str, str]]]] = ()
     # How many more opcodes the CPUs cannot run.
     unavailable: int = 0
-    row: Row | None = None
+    row: ChangeRow | None = None
 
 
 class Chapter(NamedTuple):
@@ -55,13 +55,13 @@ class Chapter(NamedTuple):
     places: list[Location]
 
 
-class Page(Struct):
+class ReviewText(Struct):
     opening: list[Entry]
     sections: list[Chapter]
     closing: list[Entry]
 
 
-def page_of(review: Review, whole: bool, linked: bool = False) -> Page:
+def page_of(review: Review, whole: bool, linked: bool = False) -> ReviewText:
     """With `linked`, files and lines stand beside the text and not in it."""
     comparison = review.comparison
     sections = sections_of(comparison, joined=not whole)
@@ -84,7 +84,7 @@ def page_of(review: Review, whole: bool, linked: bool = False) -> Page:
         if review.impact and (tally := review.impact.of(case)) != Tally():
             yield "in the given code", _tally(tally)
 
-    def item(row: Row, section: Section) -> Item:
+    def item(row: ChangeRow, section: Section) -> Item:
         subject, opcodes = wording.subject_of(row)
         first = _first(row.cases, MOST_CASES, whole)
         if len(row.cases) == 1:
@@ -96,7 +96,7 @@ def page_of(review: Review, whole: bool, linked: bool = False) -> Page:
             subject = f"{some([each.new for each in row.pairings], 3)}, {subject}"
         return Item(subject, opcodes, cases, len(row.unavailable) if row.opcodes else 0, row)
 
-    def items(section: Section, rows: list[Row]) -> list[Item]:
+    def items(section: Section, rows: list[ChangeRow]) -> list[Item]:
         found = [item(row, section) for row in rows]
         if rest := list(set(section.rows).difference(rows)):
             ways = f"... and {count(len(rest), 'more line')}"
@@ -121,7 +121,7 @@ def page_of(review: Review, whole: bool, linked: bool = False) -> Page:
         )
         for each, rows in shown
     ]
-    return Page(opening, [*chapters, *_fusions(review, linked)], closing)
+    return ReviewText(opening, [*chapters, *_fusions(review, linked)], closing)
 
 
 def _places(roots: Sequence[Root]) -> list[Location]:
@@ -156,7 +156,7 @@ def _first(things: list[T], most: int, whole: bool) -> list[T]:
     return things if whole or len(things) <= most + 1 else things[:most]
 
 
-def _shown_rows(section: Section, whole: bool) -> list[Row]:
+def _shown_rows(section: Section, whole: bool) -> list[ChangeRow]:
     """Between two models, neither parameters nor idioms may crowd out the figures."""
     if section.move is None:
         return _first(section.rows, MOST_ROWS, whole)

@@ -5,10 +5,10 @@ from functools import cache, partial
 from itertools import chain
 
 from schedpred import ast
-from schedpred.diff.results import Change, Root, Undecided
+from schedpred.diff.results import Change, Root, UndecidedChange
 from schedpred.diff.roots import predicate_root
-from schedpred.diff.subjects import Hook, Predicate, features_read, truth_delta
-from schedpred.diff.transitions import Question, TransitionFinder
+from schedpred.diff.subjects import HookSubject, PredicateSubject, features_read, truth_delta
+from schedpred.diff.transitions import SubjectPair, TransitionFinder
 from schedpred.language.node import Node
 from schedpred.query.answers import Evaluator
 from schedpred.sema.binding import BoundModel, HookTest
@@ -18,7 +18,7 @@ STOCK_HOOKS = [
     each.name
     for each in (ast.IsZeroIdiomDecl, ast.IsDepBreakingDecl, ast.IsOptimizableRegisterMoveDecl)
 ]
-Found = Iterator[Change | Undecided]
+Found = Iterator[Change | UndecidedChange]
 # By the name that a comparison goes by, its old and its new CPU.
 CpuPairs = Mapping[str, tuple[str, str]]
 
@@ -57,10 +57,10 @@ class PredicateComparison:
         models = self._models
         for name in {**models[1].declared_hooks, **models[0].declared_hooks}:
             if name in STOCK_HOOKS or all(name in each.hooks for each in models):
-                yield from self._hook(cpus, Hook(old, name), Hook(new, name))
+                yield from self._hook(cpus, HookSubject(old, name), HookSubject(new, name))
 
-    def _hook(self, cpus: list[str], old: Hook, new: Hook) -> Found:
-        question = Question("hook", new.name, cpus, old, new, partial(truth_delta, new.name))
+    def _hook(self, cpus: list[str], old: HookSubject, new: HookSubject) -> Found:
+        question = SubjectPair("hook", new.name, cpus, old, new, partial(truth_delta, new.name))
         listed = {*old.listed(), *new.listed()}
         occurrences = chain(
             self._finder.on(question, listed), self._finder.elsewhere(question, listed)
@@ -100,8 +100,10 @@ class PredicateComparison:
         # and away from its uses an operand's name stands for other operands or none.
         is_private = used_on and not isinstance(conditions[1], ast.TIIPredicate)
         for features, cpus in (groups or ({} if read else {(read, read): []})).items():
-            old, new = (Predicate(*side, own) for side, own in zip(sides, features, strict=True))
-            question = Question(
+            old, new = (
+                PredicateSubject(*side, own) for side, own in zip(sides, features, strict=True)
+            )
+            question = SubjectPair(
                 "predicate", name, cpus, old, new, partial(truth_delta, name), used_on
             )
             listed = {*old.listed(), *new.listed(), *used_on}
@@ -120,7 +122,7 @@ class PredicateComparison:
 
         def differences(before: str, after: str) -> Found:
             for cpus, old, new in groups:
-                yield from self._hook(cpus, Hook(old, before), Hook(new, after))
+                yield from self._hook(cpus, HookSubject(old, before), HookSubject(new, after))
 
         old, new = (set(model.hooks) - set(STOCK_HOOKS) for model in self._models)
         return _without_renames(old, new, differences)
@@ -148,7 +150,7 @@ def _without_renames(
     return gone, added
 
 
-def _hook_root(old: Hook, new: Hook, opcodes: Iterable[str]) -> Root:
+def _hook_root(old: HookSubject, new: HookSubject, opcodes: Iterable[str]) -> Root:
     """The class or predicate that was edited, or else the STIPredicate."""
     roots: set[Root | str] = set()
     for opcode in opcodes:

@@ -12,7 +12,7 @@ from schedpred.interpret.pairs import Pair
 from schedpred.logic import TRUE, Expr
 from schedpred.support.errors import Location
 
-Kind = Literal["parameter", "hook", "predicate", "variant", "timing", "itinerary"]
+ChangeKind = Literal["parameter", "hook", "predicate", "variant", "timing", "itinerary"]
 
 # The changes to an opcode's figures. Those of hooks and predicates are to answers.
 CLASS_KINDS = ("timing", "variant", "itinerary")
@@ -68,7 +68,7 @@ def roots_json(roots: Iterable[Root]) -> list[dict[str, object]]:
     ]
 
 
-class Witness(Struct, frozen=True):
+class ChangeWitness(Struct, frozen=True):
     """Both sides' values in full. With an example, they are what `eval` says of it."""
 
     old: object
@@ -110,7 +110,7 @@ class Pairing(Struct, eq=False):
 class Change(Struct, kw_only=True, eq=False, dict=True):
     """On each of these CPUs, opcodes and forms, the answer changes wherever `condition` holds."""
 
-    kind: Kind
+    kind: ChangeKind
     subject: str
     cpus: list[str]
     # None for a predicate, which belongs to no scheduling model.
@@ -129,19 +129,19 @@ class Change(Struct, kw_only=True, eq=False, dict=True):
     # For a hook, why its answers have no effect in llvm-mca, if they have none.
     inert: str = ""
     # A large comparison shows few of its changes in full, and an example costs a solver's time.
-    find_witness: Callable[[], Witness]
+    find_witness: Callable[[], ChangeWitness]
 
     @property
-    def topic(self) -> Kind:
+    def topic(self) -> ChangeKind:
         """A reader does not care whether a variant lies behind a timing."""
         return "timing" if self.kind == "variant" else self.kind
 
     @cached_property
-    def witness(self) -> Witness:
+    def witness(self) -> ChangeWitness:
         return self.find_witness()
 
 
-class Undecided(Struct):
+class UndecidedChange(Struct):
     """A question that the solver could not settle."""
 
     subject: str
@@ -191,7 +191,7 @@ class FusionChange(Struct, kw_only=True, eq=False):
 
 class FusionComparison(Struct):
     changes: list[FusionChange] = []
-    undecided: list[Undecided] = []
+    undecided: list[UndecidedChange] = []
     # The features that are a Fusion on one side, and on the other are C++ or not recorded.
     not_compared: list[str] = []
 
@@ -223,7 +223,7 @@ class Comparison(Struct, kw_only=True):
     pairings: list[Pairing] = []
     new_models: list[ModelSummary] = []
     changes: list[Change] = []
-    undecided: list[Undecided] = []
+    undecided: list[UndecidedChange] = []
     not_compared: list[NotCompared] = []
     build_errors: list[BuildError] = []
     fusions: FusionComparison = field(default_factory=FusionComparison)

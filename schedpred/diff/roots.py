@@ -46,7 +46,7 @@ def predicate_root(old: Node, new: Node) -> Root | None:
     return inner or (root_at(new) if is_named else None)
 
 
-class Names:
+class ReadWriteNames:
     """The writes and reads that two models declare."""
 
     def __init__(
@@ -96,7 +96,7 @@ class Names:
 
 class RootFinder:
     def __init__(
-        self, old: SchedModel, new: SchedModel, names: Names, resources: Mapping[str, str]
+        self, old: SchedModel, new: SchedModel, names: ReadWriteNames, resources: Mapping[str, str]
     ) -> None:
         self._old, self._new = old, new
         self._names = names

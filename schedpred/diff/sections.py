@@ -22,7 +22,7 @@ from schedpred.support.grouping import group_by
 LEAST_JOINED = 3
 
 
-class Row(Struct, eq=False):
+class ChangeRow(Struct, eq=False):
     """Opcodes that change alike. A parameter's row has none."""
 
     pairings: list[Pairing]
@@ -39,14 +39,14 @@ class Section(Struct, eq=False, dict=True):
     roots: list[Root]
     # Set where CPUs move, so that there is no edit to name.
     move: Pairing | None
-    rows: list[Row]
+    rows: list[ChangeRow]
 
     @cached_property
     def pairings(self) -> list[Pairing]:
         return list(dict.fromkeys(each for row in self.rows for each in row.pairings))
 
 
-def counted(groups: Iterable[Row]) -> tuple[set[str], set[str]]:
+def counted(groups: Iterable[ChangeRow]) -> tuple[set[str], set[str]]:
     """The opcodes that some CPU of these rows can run, and the others."""
     rows = list(groups)
     available = {opcode for row in rows for opcode in row.opcodes}
@@ -124,7 +124,7 @@ def _idioms(changes: Sequence[Change]) -> dict[Hashable, set[str]]:
     return found
 
 
-def _rows(changes: Sequence[Change], idioms: dict[Hashable, set[str]]) -> list[Row]:
+def _rows(changes: Sequence[Change], idioms: dict[Hashable, set[str]]) -> list[ChangeRow]:
     cases = []
     alike = group_by(((each.pairing, _wording(each), tuple(each.cpus)), each) for each in changes)
     for (pairing, wording, _), group in alike.items():
@@ -134,19 +134,19 @@ def _rows(changes: Sequence[Change], idioms: dict[Hashable, set[str]]) -> list[R
         if opcodes or not group[0].opcodes:
             unavailable = opcodes & {opcode for each in group for opcode in each.unavailable}
             cases.append(((wording, frozenset(opcodes)), (pairing, unavailable, group)))
-    rows: dict[Hashable, Row] = {}
+    rows: dict[Hashable, ChangeRow] = {}
     for number, ((_, members), same) in enumerate(group_by(cases).items()):
         pairings = list(dict.fromkeys(pairing for pairing, _, _ in same if pairing is not None))
         unavailable = set.intersection(*(each for _, each, _ in same))
         case = [change for _, _, group in same for change in group]
         # Only the arms of a variant share a row.
         key = (*pairings, members) if case[0].kind == "variant" else number
-        row = Row(pairings, sorted(members - unavailable), sorted(unavailable), [])
+        row = ChangeRow(pairings, sorted(members - unavailable), sorted(unavailable), [])
         rows.setdefault(key, row).cases.append(case)
     return sorted(rows.values(), key=_rank)
 
 
-def _rank(row: Row) -> tuple[int, ...]:
+def _rank(row: ChangeRow) -> tuple[int, ...]:
     change = row.cases[0][0]
     kind = {"parameter": 0, "hook": 1, "predicate": 3}.get(change.kind, 2)
     lacks_figures = change.differences[0].trend is Trend.VALIDITY

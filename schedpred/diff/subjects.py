@@ -16,7 +16,7 @@ from schedpred.sema.sched_class import SchedClass, Status
 NO_ARM = Leaf(SchedClass(status=Status.INVALID, reason="no arm takes the instruction"))
 
 
-class Hook:
+class HookSubject:
     def __init__(self, evaluator: Evaluator, name: str) -> None:
         self.evaluator = evaluator
         self.name = name
@@ -50,7 +50,7 @@ class Hook:
         return self._model.hook_tests(self.name, sched_model, opcode) if self._in_model else []
 
 
-class Predicate:
+class PredicateSubject:
     def __init__(
         self, model: BoundModel, condition: ast.Condition, features: frozenset[str]
     ) -> None:
@@ -73,7 +73,7 @@ class Predicate:
         return self._model.lowering.mentioned(self._condition)
 
 
-class Variants:
+class VariantSubject:
     def __init__(self, evaluator: Evaluator) -> None:
         self._evaluator = evaluator
 

@@ -14,11 +14,11 @@ from schedpred.diff.results import (
     RESTS_ON_PYTHON,
     TIMED_OUT,
     Change,
+    ChangeKind,
+    ChangeWitness,
     Difference,
-    Kind,
     Root,
-    Undecided,
-    Witness,
+    UndecidedChange,
 )
 from schedpred.equivalence import Merger
 from schedpred.instruction import FORMS, Form, Inst
@@ -51,7 +51,7 @@ class Choice(Struct, Generic[AnswerT], frozen=True):
     answers: tuple[AnswerT, ...]
 
 
-class Subject(Protocol[AnswerT]):
+class ComparedSubject(Protocol[AnswerT]):
     """One hook, predicate or set of variants, in one model and on one CPU."""
 
     def choice(self, opcode: str | None, form: Form) -> Choice[AnswerT]:
@@ -61,14 +61,14 @@ class Subject(Protocol[AnswerT]):
         """What `eval` says."""
 
 
-class Question(Struct, Generic[AnswerT], frozen=True, eq=False, dict=True):
+class SubjectPair(Struct, Generic[AnswerT], frozen=True, eq=False, dict=True):
     """One subject on both sides, for CPUs that it treats alike."""
 
-    kind: Kind
+    kind: ChangeKind
     name: str
     cpus: list[str]
-    old: Subject[AnswerT]
-    new: Subject[AnswerT]
+    old: ComparedSubject[AnswerT]
+    new: ComparedSubject[AnswerT]
     # None where the two answers are the same.
     judge: Callable[[AnswerT, AnswerT], Delta | None]
     # The opcodes that make the best examples.
@@ -118,12 +118,12 @@ class TransitionFinder:
         self._merger = Merger()
         self._readable = cache(self._simplified)
 
-    def on(self, question: Question[AnswerT], opcodes: Iterable[str]) -> Iterator[Occurrence]:
+    def on(self, question: SubjectPair[AnswerT], opcodes: Iterable[str]) -> Iterator[Occurrence]:
         for opcode in sorted(each for each in opcodes if each in self._old and each in self._new):
             for form in FORMS:
                 yield from self._at(question, [opcode], form)
 
-    def elsewhere(self, question: Question[AnswerT], listed: set[str]) -> Iterator[Occurrence]:
+    def elsewhere(self, question: SubjectPair[AnswerT], listed: set[str]) -> Iterator[Occurrence]:
         """On the opcodes that neither subject lists."""
 
         def may_differ(form: Form) -> bool:
@@ -153,7 +153,7 @@ class TransitionFinder:
         return list(group_by((likeness(each), each) for each in shared).values())
 
     def _at(
-        self, question: Question[AnswerT], opcodes: Sequence[str], form: Form
+        self, question: SubjectPair[AnswerT], opcodes: Sequence[str], form: Form
     ) -> Iterator[Occurrence]:
         """For opcodes that are alike; the first stands for all."""
         try:
@@ -174,7 +174,7 @@ class TransitionFinder:
             except UndecidedError:
                 yield Occurrence(opcodes, form, None)
 
-    def _met(self, question: Question[AnswerT], opcode: str, form: Form) -> str:
+    def _met(self, question: SubjectPair[AnswerT], opcode: str, form: Form) -> str:
         """Whose operands are read: llvm-mca gives RISC-V's real instructions a pseudo's class."""
         return with_class_of(self._target, opcode, form) if question.kind in CLASS_KINDS else opcode
 
@@ -186,8 +186,8 @@ class TransitionFinder:
         return structs.replace(transition, region=region)
 
     def changes(
-        self, question: Question[AnswerT], occurrences: Iterable[Occurrence]
-    ) -> Iterator[Change | Undecided]:
+        self, question: SubjectPair[AnswerT], occurrences: Iterable[Occurrence]
+    ) -> Iterator[Change | UndecidedChange]:
         """One for the opcodes that undergo each transition in the same forms."""
         by_opcode = group_by(
             ((self._readable(each.transition), opcode), each)
@@ -200,7 +200,7 @@ class TransitionFinder:
         )
         for (transition, forms), opcodes in blocks.items():
             name = question.name if transition is None else transition.delta.subject
-            undecided = partial(Undecided, name, question.cpus, list(forms), sorted(opcodes))
+            undecided = partial(UndecidedChange, name, question.cpus, list(forms), sorted(opcodes))
             if transition is None:
                 yield undecided(TIMED_OUT)
                 continue
@@ -240,7 +240,9 @@ class TransitionFinder:
         is_internal = bool(shape.attributes & {"isPseudo", "isCodeGenOnly"})
         return opcode not in used_on, is_internal, shape.variadic
 
-    def _witness(self, question: Question[AnswerT], found: Occurrence, opcode: str) -> Witness:
+    def _witness(
+        self, question: SubjectPair[AnswerT], found: Occurrence, opcode: str
+    ) -> ChangeWitness:
         assert found.transition is not None
         region = found.transition.region
         wanted = _surely(region) if found.transition.definite else region
@@ -248,11 +250,13 @@ class TransitionFinder:
         try:
             example = self.solver.example(wanted, met, found.form)
         except UndecidedError:
-            return Witness(None, None)  # The change is proved; only its example took too long.
+            return ChangeWitness(
+                None, None
+            )  # The change is proved; only its example took too long.
         assert example is not None
         inst = example.inst if met == opcode else structs.replace(example.inst, pseudo=opcode)
         old, new = (side.replay(inst) for side in (question.old, question.new))
-        return Witness(old, new, inst)
+        return ChangeWitness(old, new, inst)
 
     def _without_foregone(self, region: Expr, cases: Sequence[tuple[str, Form]]) -> Expr:
         """Drop the checks that have one answer on every valid instruction of these opcodes."""

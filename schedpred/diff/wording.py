@@ -4,11 +4,11 @@ from collections.abc import Collection, Iterable, Sequence
 
 from schedpred import logic
 from schedpred.diff.results import Change, Comparison, Pairing, Root
-from schedpred.diff.sections import Row, Section, counted
+from schedpred.diff.sections import ChangeRow, Section, counted
 from schedpred.interpret.phrasing import count, phrase, some
 from schedpred.support.errors import Location, place
 from schedpred.support.grouping import group_by
-from schedpred.view.statements import FORM_NAMES
+from schedpred.view.statements import FORM_CLASSES
 
 # What one opcode is, and what several are, where a stock hook is true.
 _NOUNS = {
@@ -69,7 +69,7 @@ def opcode_count(available: Collection[str], unavailable: Collection[str]) -> st
     return count(len(available), "opcode") + apart
 
 
-def subject_of(row: Row) -> tuple[str, list[str]]:
+def subject_of(row: ChangeRow) -> tuple[str, list[str]]:
     """What a row is about, and the opcodes that remain to be listed under it."""
     if not row.opcodes:
         return opcode_count((), row.unavailable), row.unavailable
@@ -79,7 +79,7 @@ def subject_of(row: Row) -> tuple[str, list[str]]:
     return count(len(row.opcodes), "opcode"), row.opcodes
 
 
-def sentence(row: Row, section: Section) -> str:
+def sentence(row: ChangeRow, section: Section) -> str:
     """A row that has one case. It leaves out what the heading of its section says."""
     change = row.cases[0][0]
     if change.kind == "parameter":
@@ -109,7 +109,7 @@ def _when(change: Change) -> str:
         short = len(condition) <= MAX_CONDITION_LENGTH
         text = f" when {condition}" if short else " for some operands"
         text += "" if change.usual else ", which takes an unusual instruction"
-    return text if change.forms[1:] else f"{text}, on {FORM_NAMES[change.forms[0]]} only"
+    return text if change.forms[1:] else f"{text}, on {FORM_CLASSES[change.forms[0]]} only"
 
 
 def cpus_phrase(cpus: Sequence[str], comparison: Comparison, most: int = 8) -> str:

@@ -29,7 +29,7 @@ from schedpred.support.errors import SchedpredError
 from schedpred.target.description import Target
 
 
-class Case(Struct):
+class SwitchCase(Struct):
     opcodes: list[str]
     cpus: str
     lines: list[str]
@@ -40,7 +40,7 @@ class Function(Struct):
     parameters: str
     suffix: str
     prologue: list[str]
-    cases: list[Case]
+    cases: list[SwitchCase]
     default: list[str]
     # The processor IDs that its body compares with.
     processor_ids: set[int]
@@ -196,7 +196,7 @@ class _Body:
 
     def function(self, name: str, cases: Cases) -> Function:
         written = [
-            Case(
+            SwitchCase(
                 list(map(self._target.enumerator, opcodes)),
                 self._cpus(frozenset(id for ids, _ in rule.by_sched_models for id in ids), 6),
                 list(self._rule(rule, cases.default)),

@@ -9,17 +9,17 @@ from msgspec import Struct
 from schedpred.language.node import Node
 
 
-class Group(Struct, frozen=True):
+class Bracketed(Struct, frozen=True):
     opening: str
-    items: Sequence["Group | str"]
+    items: Sequence["Bracketed | str"]
     closing: str
 
 
-class Generator(Group, frozen=True):
+class Generator(Bracketed, frozen=True):
     """Python's `*(element for ...)`, whose items have no comma between them."""
 
 
-Text = Group | str
+Text = Bracketed | str
 
 
 class Style(Struct, frozen=True):
@@ -32,7 +32,7 @@ class Style(Struct, frozen=True):
 def prefixed(prefix: str, text: Text) -> Text:
     if isinstance(text, str):
         return prefix + text
-    return Group(prefix + text.opening, text.items, text.closing)
+    return Bracketed(prefix + text.opening, text.items, text.closing)
 
 
 def lay_out(text: Text, style: Style, column: int = 0) -> str:
@@ -46,11 +46,13 @@ def lay_out(text: Text, style: Style, column: int = 0) -> str:
     if (line := _flat(text, style.width - column - 1)) is not None:
         return line
     *leading, last = text.items or [""]
-    if type(last) is Group and all(isinstance(each, str) for each in leading):
+    if type(last) is Bracketed and all(isinstance(each, str) for each in leading):
         # A call whose last argument is a list needs no level of its own.
         opening = "".join([text.opening, *(f"{each}, " for each in leading), last.opening])
         if not last.opening[:1].isalpha() and column + len(opening) < style.width:
-            return lay_out(Group(opening, last.items, last.closing + text.closing), style, column)
+            return lay_out(
+                Bracketed(opening, last.items, last.closing + text.closing), style, column
+            )
     inner = column + style.indent
     lines = [lay_out(each, style, inner) for each in text.items]
     if all(isinstance(each, str) for each in text.items):
@@ -101,7 +103,7 @@ def comment_lines(names: str, width: int) -> list[str]:
     return textwrap.wrap(safe, width, break_on_hyphens=False)
 
 
-class Names:
+class NameAllocator:
     """Hands out each name once. Equal nodes that ask for the same name share it."""
 
     def __init__(self, taken: Iterable[str]) -> None:

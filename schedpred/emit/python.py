@@ -7,7 +7,16 @@ from typing import Any
 
 from schedpred import ast
 from schedpred.emit.declared import in_runs, own_declarations, variants_of
-from schedpred.emit.layout import Generator, Group, Names, Style, Text, lay_out, prefixed, spaced
+from schedpred.emit.layout import (
+    Bracketed,
+    Generator,
+    NameAllocator,
+    Style,
+    Text,
+    lay_out,
+    prefixed,
+    spaced,
+)
 from schedpred.emit.shorthands import shorthand
 from schedpred.emit.templating import render
 from schedpred.language.node import Node, fields_of, walk
@@ -38,8 +47,8 @@ def emit_python(
         "hooks": list(map(writer.text, model.hooks)),
         "fusions": list(map(writer.text, model.fusions)),
     }
-    arguments = [Group(f"{name}=[", items, "]") for name, items in listed.items() if items]
-    whole = Group("model = Model(", [_string(target), *arguments], ")")
+    arguments = [Bracketed(f"{name}=[", items, "]") for name, items in listed.items() if items]
+    whole = Bracketed("model = Model(", [_string(target), *arguments], ")")
     return render(
         "model.py.j2",
         origin=origin,
@@ -55,7 +64,7 @@ class _Writer:
     def __init__(self, in_several_models: set[int]) -> None:
         self.imports: set[str] = set()
         self.definitions: list[str] = []
-        self._names = Names([*vars(ast), *keyword.kwlist, "Model", "model", "name"])
+        self._names = NameAllocator([*vars(ast), *keyword.kwlist, "Model", "model", "name"])
         self._variables: dict[int, str] = {}
         # These give resources by name: a variable would add the resource to each of those models.
         self._in_several_models = in_several_models
@@ -75,7 +84,9 @@ class _Writer:
         items = [self._run(run) if run[1:] else self.text(run[0]) for run in in_runs(own)]
         call = self._call(declared, without="declarations")
         if items:
-            call = Group(call.opening, [*call.items, Group("declarations=[", items, "]")], ")")
+            call = Bracketed(
+                call.opening, [*call.items, Bracketed("declarations=[", items, "]")], ")"
+            )
         return self._assigned(declared, call) if declared.record else call
 
     def _run(self, alike: Sequence[Any]) -> Text:
@@ -83,12 +94,12 @@ class _Writer:
         self.imports.add(subject)
         call = self._call(alike[0], without=alike[0].__struct_fields__[0])
         names = [_string(ast.defined_name(each)) for each in alike]
-        element = Group(call.opening, [f"{subject}(name)", *call.items], ")")
-        return Generator("*(", [element, Group("for name in [", names, "]")], ")")
+        element = Bracketed(call.opening, [f"{subject}(name)", *call.items], ")")
+        return Generator("*(", [element, Bracketed("for name in [", names, "]")], ")")
 
     def text(self, value: object) -> Text:
         if isinstance(value, tuple):
-            return Group("[", list(map(self.text, value)), "]")
+            return Bracketed("[", list(map(self.text, value)), "]")
         if not isinstance(value, Node):
             return _string(value) if isinstance(value, str) else repr(value)
         if _is_stock(value):
@@ -102,16 +113,16 @@ class _Writer:
             return self._variables.get(value.identity) or self._assigned(value, call)
         return self._variables[value.identity]
 
-    def _assigned(self, node: Node, call: Group) -> str:
+    def _assigned(self, node: Node, call: Bracketed) -> str:
         variable = self._variables[node.identity] = self._names.give(node.record, node)
         closing = call.closing
         if variable != node.record and not named_by_record(type(node)):
             closing += f".named({_string(node.record)})"
-        assignment = Group(f"{variable} = {call.opening}", call.items, closing)
+        assignment = Bracketed(f"{variable} = {call.opening}", call.items, closing)
         self.definitions.append(lay_out(assignment, _STYLE))
         return variable
 
-    def _call(self, node: Node, without: str = "") -> Group:
+    def _call(self, node: Node, without: str = "") -> Bracketed:
         if isinstance(node, ast.Instregex):
             return self._function("instregex", map(_string, node.patterns))
         short = shorthand(node)
@@ -128,15 +139,15 @@ class _Writer:
         ]
         return self._function(type(node).__name__, arguments)
 
-    def _function(self, name: str, arguments: Iterable[Text]) -> Group:
+    def _function(self, name: str, arguments: Iterable[Text]) -> Bracketed:
         self.imports.add(name)
-        return Group(f"{name}(", list(arguments), ")")
+        return Bracketed(f"{name}(", list(arguments), ")")
 
     def _field(self, node: Node, field: str) -> Text:
         value = getattr(node, field)
         if field in _RESOURCE_FIELDS and node.identity not in self._in_several_models:
             if isinstance(value, tuple):
-                return Group("[", list(map(self._resource, value)), "]")
+                return Bracketed("[", list(map(self._resource, value)), "]")
             return self._resource(value)
         if field == "opcodes" and len(value) == 1 and isinstance(value[0], ast.Instregex):
             return self.text(value[0])

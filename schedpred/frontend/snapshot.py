@@ -17,7 +17,7 @@ from schedpred.sema.model import Model
 from schedpred.sema.validate import check_deferred
 from schedpred.support.errors import Location, Problem, SchedpredError
 from schedpred.target.description import Target
-from schedpred.target.packing import ByOpcode, Column, PackedTarget, pack, unpack, unsound
+from schedpred.target.packing import ByOpcode, OpcodeColumn, PackedTarget, pack, unpack, unsound
 
 FORMAT = "schedpred-snapshot"
 VERSION = 2
@@ -67,7 +67,7 @@ class Snapshot(Struct):
     # The target's.
     declarations: list[_Index] = []
     sections: list[msgspec.Raw] = []
-    opcode_places: Column[tuple[_Index, _Index]] | None = None
+    opcode_places: OpcodeColumn[tuple[_Index, _Index]] | None = None
     fusions: list[_Index] = []
 
 
@@ -130,7 +130,7 @@ def encode(model: Model) -> bytes:
         declarations=numbered(target.declarations),
         sections=sections,
         fusions=numbered(model.fusions),
-        opcode_places=Column.of(places, sorted(target.opcodes)),
+        opcode_places=OpcodeColumn.of(places, sorted(target.opcodes)),
     )
     return msgspec.json.encode(whole) + b"\n"
 
@@ -208,12 +208,12 @@ def restore(whole: Snapshot, file: str, trusted: bool = False) -> Model:
 
 
 def _locations(whole: Snapshot, file: str) -> ByOpcode[Location]:
-    stored = whole.opcode_places or Column([], [])
+    stored = whole.opcode_places or OpcodeColumn([], [])
     files_known = all(each is None or each[0] < len(whole.files) for each in stored.values)
     if whole.opcode_places and not (files_known and stored.fits(whole.target.opcodes)):
         _damaged("an opcode has no place", file)
     places = [each and Location(whole.files[each[0]], each[1]) for each in stored.values]
-    return ByOpcode(Column[Location](places, stored.numbers), whole.target.opcodes)
+    return ByOpcode(OpcodeColumn[Location](places, stored.numbers), whole.target.opcodes)
 
 
 def _migrate_format_1(whole: Snapshot, file: str) -> None:

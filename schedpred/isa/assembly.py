@@ -69,7 +69,7 @@ class AsmMatcherBuilder:
             indices = {hole: str(index) for index, hole in holes if isinstance(hole, Hole)}
             self.assembly[declared.name] = _as_text(spelling.pieces, indices)
 
-    def add_alias(self, alias: declarations.Alias, signature: Signature) -> None:
+    def add_alias(self, alias: declarations.AliasDeclaration, signature: Signature) -> None:
         if not alias.asm.strip():
             self._problems.add("an alias needs assembly", alias)
         given = {each.operand: each.value for each in alias.operands}

@@ -9,13 +9,13 @@ from schedpred import ast
 from schedpred.ast import NodeT, names_in
 from schedpred.isa import declarations
 from schedpred.isa.assembly import AsmMatcherBuilder
-from schedpred.isa.declarations import Declaration, Problems
+from schedpred.isa.declarations import NamedDeclaration, Problems
 from schedpred.isa.flattening import Flattener
 from schedpred.isa.shapes import SignatureBuilder
 from schedpred.language.cpp_keywords import CPP_KEYWORDS
 from schedpred.language.node import Node, walk
 from schedpred.support.errors import Location, SchedpredError
-from schedpred.target.described import DescribedTarget, Origin
+from schedpred.target.described import DescribedTarget, InstructionSource
 from schedpred.target.description import Feature, Processor, Register, Shape
 from schedpred.target.meanings import Meanings
 from schedpred.target.packing import shipped_target
@@ -31,21 +31,23 @@ RESERVED = {
 }
 
 
-def build(isa: declarations.Isa, declared: Sequence[Node]) -> DescribedTarget:
+def build(isa: declarations.IsaDeclaration, declared: Sequence[Node]) -> DescribedTarget:
     def every(kind: type[NodeT]) -> list[NodeT]:
         return [each for each in declared if isinstance(each, kind)]
 
     problems = Problems()
-    problems.by_name("group", every(declarations.Group))
-    own_registers = problems.by_name("register", every(declarations.Register))
-    own_classes = problems.by_name("register class", every(declarations.RegisterClass))
-    instructions = problems.by_name("instruction", every(declarations.Instruction))
+    problems.by_name("group", every(declarations.GroupDeclaration))
+    own_registers = problems.by_name("register", every(declarations.RegisterDeclaration))
+    own_classes = problems.by_name("register class", every(declarations.RegisterClassDeclaration))
+    instructions = problems.by_name("instruction", every(declarations.InstructionDeclaration))
     opcodes = _standard_opcodes() if isa.standard_opcodes else {}
     _check_names(isa, own_registers, own_classes, instructions, opcodes, problems)
 
     registers = _registers(own_registers, problems)
     classes = _classes(own_classes, registers, problems)
-    features = _features(problems.by_name("feature", every(declarations.Feature)), problems)
+    features = _features(
+        problems.by_name("feature", every(declarations.FeatureDeclaration)), problems
+    )
     cpus = problems.by_name("processor", every(declarations.ProcessorDeclaration))
     processors = _processors(cpus, features, problems)
 
@@ -55,7 +57,7 @@ def build(isa: declarations.Isa, declared: Sequence[Node]) -> DescribedTarget:
     matcher = AsmMatcherBuilder(flattener, isa.comment, problems)
     for signature in signatures.values():
         matcher.add_instruction(signature)
-    for alias in every(declarations.Alias):
+    for alias in every(declarations.AliasDeclaration):
         for opcode in problems.known("instruction", [str(alias.opcode)], signatures, alias):
             matcher.add_alias(alias, signatures[opcode])
     scheduling = _scheduling(instructions, problems)
@@ -81,12 +83,14 @@ def build(isa: declarations.Isa, declared: Sequence[Node]) -> DescribedTarget:
             for name, each in own_registers.items()
         },
         immediate_names=flattener.immediate_names,
-        origins={name: Origin(each.location, each.doc) for name, each in instructions.items()},
+        origins={
+            name: InstructionSource(each.location, each.doc) for name, each in instructions.items()
+        },
     )
 
 
 def _scheduling(
-    instructions: Mapping[str, declarations.Instruction],
+    instructions: Mapping[str, declarations.InstructionDeclaration],
     problems: Problems,
 ) -> list[Node]:
     """Each instruction's own SchedRW. With none at all, the target's models may be partial."""
@@ -124,10 +128,10 @@ def _standard_opcodes() -> dict[str, Shape]:
 
 
 def _check_names(
-    isa: declarations.Isa,
-    registers: Mapping[str, Declaration],
-    classes: Mapping[str, Declaration],
-    instructions: Mapping[str, Declaration],
+    isa: declarations.IsaDeclaration,
+    registers: Mapping[str, NamedDeclaration],
+    classes: Mapping[str, NamedDeclaration],
+    instructions: Mapping[str, NamedDeclaration],
     standard: Mapping[str, Shape],
     problems: Problems,
 ) -> None:
@@ -159,7 +163,7 @@ def _ordered(
 
 
 def _registers(
-    declared: Mapping[str, declarations.Register], problems: Problems
+    declared: Mapping[str, declarations.RegisterDeclaration], problems: Problems
 ) -> dict[str, Register]:
     parts: dict[str, tuple[str, ...]] = {}
     aliases: dict[str, dict[str, None]] = {name: {} for name in declared}
@@ -175,7 +179,7 @@ def _registers(
 
 
 def _classes(
-    declared: Mapping[str, declarations.RegisterClass],
+    declared: Mapping[str, declarations.RegisterClassDeclaration],
     registers: Mapping[str, Register],
     problems: Problems,
 ) -> dict[str, tuple[str, ...]]:
@@ -200,7 +204,7 @@ def _classes(
 
 
 def _features(
-    declared: Mapping[str, declarations.Feature], problems: Problems
+    declared: Mapping[str, declarations.FeatureDeclaration], problems: Problems
 ) -> dict[str, Feature]:
     implies = {
         name: problems.known("feature", names_in(each.implies), declared, each)

@@ -14,39 +14,39 @@ Name = str | Named
 Names = Iterable[str | Named] | str | Named
 
 
-class Declaration(Node, frozen=True):
+class NamedDeclaration(Node, frozen=True):
     name: str
 
 
-DeclarationT = TypeVar("DeclarationT", bound=Declaration)
+DeclarationT = TypeVar("DeclarationT", bound=NamedDeclaration)
 
 
-class Isa(Declaration, frozen=True):
+class IsaDeclaration(NamedDeclaration, frozen=True):
     attributes: Iterable[str] | str
     standard_opcodes: bool
     comment: str
 
 
-class Group(Declaration, frozen=True):
+class GroupDeclaration(NamedDeclaration, frozen=True):
     pass
 
 
-class Register(Declaration, frozen=True):
+class RegisterDeclaration(NamedDeclaration, frozen=True):
     asm: Iterable[str] | str
     sub_registers: Names
     aliases: Names
 
 
-class RegisterClass(Declaration, frozen=True):
+class RegisterClassDeclaration(NamedDeclaration, frozen=True):
     members: Names
     without: Names
 
 
-class Feature(Declaration, frozen=True):
+class FeatureDeclaration(NamedDeclaration, frozen=True):
     implies: Names
 
 
-class ProcessorDeclaration(Declaration, frozen=True):
+class ProcessorDeclaration(NamedDeclaration, frozen=True):
     features: Names
     model: str
 
@@ -61,7 +61,7 @@ class InstructionFlag(Node, frozen=True):
     value: bool | object
 
 
-class Instruction(Declaration, frozen=True):
+class InstructionDeclaration(NamedDeclaration, frozen=True):
     group: str
     asm: str
     doc: str
@@ -85,7 +85,7 @@ class AliasOperand(Node, frozen=True):
     value: int | str | Named
 
 
-class Alias(Node, frozen=True):
+class AliasDeclaration(Node, frozen=True):
     asm: str
     opcode: str | Named
     operands: Sequence[AliasOperand]

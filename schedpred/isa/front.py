@@ -41,7 +41,7 @@ class Isa:
         standard_opcodes: bool = False,
         comment: str = "#",
     ) -> None:
-        self._settings = declarations.Isa(name, attributes, standard_opcodes, comment)
+        self._settings = declarations.IsaDeclaration(name, attributes, standard_opcodes, comment)
         self._declared: list[Node] = []
         self._built = False
 
@@ -50,7 +50,7 @@ class Isa:
             declaration.refuse("declared after isa.target(), whose result would lack it")
         self._declared.append(declaration)
 
-    def _handle(self, declaration: declarations.Declaration) -> Handle:
+    def _handle(self, declaration: declarations.NamedDeclaration) -> Handle:
         self._declare(declaration)
         return Handle(declaration.name)
 
@@ -63,14 +63,14 @@ class Isa:
         aliases: Names = (),
     ) -> Handle:
         """`asm` has its spellings, by default its name. `aliases` overlap it and are no parts."""
-        return self._handle(declarations.Register(name, asm, sub_registers, aliases))
+        return self._handle(declarations.RegisterDeclaration(name, asm, sub_registers, aliases))
 
     def register_class(self, name: str, members: Names, *, without: Names = ()) -> Handle:
         """Both lists take registers and other classes."""
-        return self._handle(declarations.RegisterClass(name, members, without))
+        return self._handle(declarations.RegisterClassDeclaration(name, members, without))
 
     def feature(self, name: str, *, implies: Names = ()) -> Handle:
-        return self._handle(declarations.Feature(name, implies))
+        return self._handle(declarations.FeatureDeclaration(name, implies))
 
     def processor(self, name: str, features: Names = (), *, model: str = "") -> Handle:
         """CPUs that name one scheduling `model` share a processor ID."""
@@ -88,7 +88,7 @@ class Isa:
         group = Group(group=name)
         own = _sched(sched_rw, itinerary, None, ())
         vars(group).update(isa=self, attributes=attributes, sched=own)
-        self._declare(declarations.Group(name))
+        self._declare(declarations.GroupDeclaration(name))
         return group
 
     def alias(
@@ -96,7 +96,7 @@ class Isa:
     ) -> None:
         """`operands` fills those of the instruction that `asm` does not spell under their name."""
         given = [declarations.AliasOperand(*item) for item in _items("operands", operands)]
-        self._declare(declarations.Alias(asm, opcode, given))
+        self._declare(declarations.AliasDeclaration(asm, opcode, given))
 
     def target(self) -> DescribedTarget:
         """What a `Model` takes. Raises SchedpredError with every error in the description."""
@@ -127,7 +127,7 @@ class Group(ast.OpcodeSet, frozen=True):
     ) -> ast.Opcode:
         """`attributes` go by TableGen's names: isBranch, isCall, mayLoad, isPseudo and so on."""
         flags = vars(self)["attributes"] | attributes
-        declaration = declarations.Instruction(
+        declaration = declarations.InstructionDeclaration(
             name,
             self.group,
             asm,

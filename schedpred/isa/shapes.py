@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from msgspec import Struct, structs
 
 from schedpred.ast import names_in
-from schedpred.isa.declarations import Instruction, Problems
+from schedpred.isa.declarations import InstructionDeclaration, Problems
 from schedpred.isa.flattening import FlatOperand, Flattener
 from schedpred.isa.operands import AnyOperand, Derived, TypeVar
 from schedpred.target.description import OperandInfo, Shape
@@ -24,7 +24,7 @@ ATTRIBUTES = """
 
 
 class Signature(Struct, frozen=True):
-    declared: Instruction
+    declared: InstructionDeclaration
     shape: Shape
     flats: Sequence[FlatOperand]
 
@@ -46,7 +46,7 @@ class SignatureBuilder:
         self._attributes = dict.fromkeys([*ATTRIBUTES.split(), *attributes])
         self._problems = problems
 
-    def signature(self, declared: Instruction) -> Signature:
+    def signature(self, declared: InstructionDeclaration) -> Signature:
         problems, flattener = self._problems, self._flattener
         outs = [flat for field in declared.outs for flat in flattener.flatten(field)]
         flats = [*outs, *(flat for field in declared.ins for flat in flattener.flatten(field))]
@@ -70,7 +70,7 @@ class SignatureBuilder:
         )
         return Signature(declared, shape, flats)
 
-    def _attributes_of(self, declared: Instruction) -> frozenset[str]:
+    def _attributes_of(self, declared: InstructionDeclaration) -> frozenset[str]:
         values = {each.name: each.value for each in declared.attributes}
         for name in self._problems.known("attribute", values, self._attributes, declared):
             if not isinstance(values[name], bool):
@@ -78,7 +78,10 @@ class SignatureBuilder:
         return frozenset(name for name, value in values.items() if value is True)
 
     def _number_type_variables(
-        self, declared: Instruction, flats: Sequence[FlatOperand], operands: list[OperandInfo]
+        self,
+        declared: InstructionDeclaration,
+        flats: Sequence[FlatOperand],
+        operands: list[OperandInfo],
     ) -> None:
         """The controlling variable is 0, and the others follow in the order of their operands."""
         used = [flat.declared for flat in flats if isinstance(flat.declared, TypeVar)]
@@ -97,12 +100,16 @@ class SignatureBuilder:
                     declared,
                 )
 
-    def _select(self, declared: Instruction, name: str, operands: list[OperandInfo]) -> list[int]:
+    def _select(
+        self, declared: InstructionDeclaration, name: str, operands: list[OperandInfo]
+    ) -> list[int]:
         if not (indices := select(name, operands)):
             self._problems.add(no_such_operand(declared.name, name, operands), declared)
         return indices
 
-    def _tie(self, declared: Instruction, operands: list[OperandInfo], num_defs: int) -> None:
+    def _tie(
+        self, declared: InstructionDeclaration, operands: list[OperandInfo], num_defs: int
+    ) -> None:
         for tie in declared.ties:
             sides = sorted(self._select(declared, n, operands) for n in (tie.first, tie.second))
             if not sides[0]:
@@ -129,7 +136,9 @@ class SignatureBuilder:
             message = f"cannot tie {tie.first} and {tie.second} of {declared.name}: {reason}"
             self._problems.add(message, declared)
 
-    def _clobber(self, declared: Instruction, operands: list[OperandInfo], num_defs: int) -> None:
+    def _clobber(
+        self, declared: InstructionDeclaration, operands: list[OperandInfo], num_defs: int
+    ) -> None:
         for name in names_in(declared.early_clobber):
             for index in self._select(declared, name, operands):
                 if index >= num_defs:

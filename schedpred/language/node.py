@@ -56,7 +56,8 @@ class Node(Struct, frozen=True, dict=True, cache_hash=True):
             try:
                 value = convert(getattr(self, name))
             except _WrongTypeError as wrong:
-                self.refuse(f"{type(self).__name__}: {name} takes {wrong}")
+                kind = type(self).__name__.removesuffix("Declaration")
+                self.refuse(f"{kind}: {name} takes {wrong}")
             structs.force_setattr(self, name, value)
             held = value if isinstance(value, tuple) else (value,)
             children.extend(each for each in held if isinstance(each, Node))

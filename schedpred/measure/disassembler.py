@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from schedpred.decode.llvm_mc import LlvmMc
 from schedpred.decode.source import DecodeOptions
-from schedpred.measure.registers import File, Kind
+from schedpred.measure.registers import File, RegisterKind
 from schedpred.support.errors import SchedpredError
 from schedpred.support.llvm_tools import find_tool
 from schedpred.target.description import Target
@@ -26,20 +26,20 @@ _INSTRUCTION = re.compile(
 _OPERAND = re.compile(r"<MCOperand (\w+):([^>]*)>")
 # With a ModRM byte added, these write a register of each kind that an operand can be.
 _WRITERS = {
-    "8a": Kind(File.GENERAL, 1),
-    "668b": Kind(File.GENERAL, 2),
-    "8b": Kind(File.GENERAL, 4),
-    "488b": Kind(File.GENERAL, 8),
-    "0f6f": Kind(File.MMX, 8),
-    "0f28": Kind(File.VECTOR, 16),
-    "c5fc28": Kind(File.VECTOR, 32),
-    "62f17c4828": Kind(File.VECTOR, 64),
-    "c5f890": Kind(File.MASK, 2),
-    "62f27f4868": Kind(File.MASK, 2, is_pair=True),
+    "8a": RegisterKind(File.GENERAL, 1),
+    "668b": RegisterKind(File.GENERAL, 2),
+    "8b": RegisterKind(File.GENERAL, 4),
+    "488b": RegisterKind(File.GENERAL, 8),
+    "0f6f": RegisterKind(File.MMX, 8),
+    "0f28": RegisterKind(File.VECTOR, 16),
+    "c5fc28": RegisterKind(File.VECTOR, 32),
+    "62f17c4828": RegisterKind(File.VECTOR, 64),
+    "c5f890": RegisterKind(File.MASK, 2),
+    "62f27f4868": RegisterKind(File.MASK, 2, is_pair=True),
 }
 
 
-class Register(Struct, frozen=True):
+class EncodedRegister(Struct, frozen=True):
     name: str
     # As it is encoded.
     number: int
@@ -68,10 +68,12 @@ class Disassembler:
         return [[_parse(*each) for each in _INSTRUCTION.findall(piece)] for piece in pieces]
 
     @cached_property
-    def registers(self) -> dict[str, Register]:
+    def registers(self) -> dict[str, EncodedRegister]:
         """The first eight of each kind, by the string that stands for them as operands."""
         wanted = {
-            bytes([*bytes.fromhex(writer), 0xC0 | number << 3]): Register(kind.name(number), number)
+            bytes([*bytes.fromhex(writer), 0xC0 | number << 3]): EncodedRegister(
+                kind.name(number), number
+            )
             for writer, kind in _WRITERS.items()
             for number in range(0, 8, 2 if kind.is_pair else 1)
         }

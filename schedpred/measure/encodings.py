@@ -10,10 +10,10 @@ from itertools import product
 
 from msgspec import Struct, structs
 
-from schedpred.measure.disassembler import Disassembled, Disassembler, Register
+from schedpred.measure.disassembler import Disassembled, Disassembler, EncodedRegister
 
 
-class Field(Enum):
+class RegisterField(Enum):
     """Where an encoding holds a register. Its value is the register that a probe puts there."""
 
     VVVV = 0  # Encoded as 1111, which the instructions that have no use for the field need.
@@ -29,7 +29,7 @@ _PADDING, _PADDING_OPCODE = b"\x50", "PUSH64r"
 IMMEDIATE = 1
 
 
-class Form(Struct, frozen=True, gc=False):
+class EncodingForm(Struct, frozen=True, gc=False):
     """An encoding with ModRM.mod = 3, or with no ModRM byte."""
 
     # The first byte of a VEX, XOP or EVEX prefix; 0 for a legacy encoding.
@@ -40,7 +40,7 @@ class Form(Struct, frozen=True, gc=False):
     prefix: int = 0
     w: int = 0
     # What these fields hold where they name no register.
-    reg: int = Field.REG.value
+    reg: int = RegisterField.REG.value
     mask: int = 0
     length: int = 0
     zeroing: int = 0
@@ -59,8 +59,8 @@ class Form(Struct, frozen=True, gc=False):
         return start + bytes([self.opcode, modrm] if self.has_modrm else [self.opcode | rm])
 
     def probe(self) -> bytes:
-        rm = Field.RM.value if self.has_modrm else 0
-        return self.encode(self.reg, rm, Field.VVVV.value, self.mask) + self.padding
+        rm = RegisterField.RM.value if self.has_modrm else 0
+        return self.encode(self.reg, rm, RegisterField.VVVV.value, self.mask) + self.padding
 
     @property
     def padding(self) -> bytes:
@@ -94,9 +94,9 @@ _WITHOUT_MODRM = {0: (*_ACCUMULATOR, 0x91, 0x98, 0x99, 0x9E, 0x9F, 0xA8, 0xA9, 0
 
 
 class Encoding(Struct, frozen=True):
-    form: Form
+    form: EncodingForm
     # For each operand: the field that holds it, or None for an immediate.
-    fields: tuple[Field | None, ...]
+    fields: tuple[RegisterField | None, ...]
     immediate_size: int
     mnemonic: str
 
@@ -107,15 +107,15 @@ class Encoding(Struct, frozen=True):
     def encode(self, numbers: Sequence[int]) -> bytes:
         """`numbers` has a register's number for each operand. Those of immediates are ignored."""
         form, held = self.form, dict(zip(self.fields, numbers, strict=False))
-        if not form.has_modrm and Field.RM in held:
+        if not form.has_modrm and RegisterField.RM in held:
             form = structs.replace(form, opcode=form.opcode & ~7)
         code = form.encode(
-            held.get(Field.REG, form.reg),
-            held.get(Field.RM, 0),
-            held.get(Field.VVVV, 0),
-            held.get(Field.MASK, form.mask),
+            held.get(RegisterField.REG, form.reg),
+            held.get(RegisterField.RM, 0),
+            held.get(RegisterField.VVVV, 0),
+            held.get(RegisterField.MASK, form.mask),
         )
-        immediate = held.get(Field.IS4, 0) << 4 | IMMEDIATE
+        immediate = held.get(RegisterField.IS4, 0) << 4 | IMMEDIATE
         return code + immediate.to_bytes(8, "little")[: self.immediate_size]
 
 
@@ -123,7 +123,7 @@ def find_encodings(disassembler: Disassembler, host_flags: Collection[str]) -> d
     """By the name that llvm-mc has for the opcode. Of several encodings, the plainest is kept."""
     found: dict[str, Encoding] = {}
 
-    def probe(forms: Iterable[Form]) -> list[Form]:
+    def probe(forms: Iterable[EncodingForm]) -> list[EncodingForm]:
         """Returns the EVEX forms that are new opcodes, since those have variants."""
         listed, new = list(forms), []
         for form, decoded in zip(
@@ -139,27 +139,28 @@ def find_encodings(disassembler: Disassembler, host_flags: Collection[str]) -> d
     evex = probe([*_legacy_forms(), *_prefixed_forms(host_flags)])
     variants = ({"length": 1}, {"b": 1})
     evex += probe(structs.replace(form, **each) for each in variants for form in evex)
-    mask = Field.MASK.value
+    mask = RegisterField.MASK.value
     probe(structs.replace(form, mask=mask, zeroing=z) for z in (0, 1) for form in evex)
     return found
 
 
-def _is_better(form: Form, known: Encoding | None) -> bool:
+def _is_better(form: EncodingForm, known: Encoding | None) -> bool:
     """LLVM 14 ignores the ModRM.reg of extrq, which the CPU wants to be 0."""
     if known is None:
         return True
-    return Field.REG not in known.fields and form == structs.replace(known.form, reg=0)
+    return RegisterField.REG not in known.fields and form == structs.replace(known.form, reg=0)
 
 
 def _encoding(
-    form: Form, decoded: list[Disassembled], known: dict[str, Register]
+    form: EncodingForm, decoded: list[Disassembled], known: dict[str, EncodedRegister]
 ) -> Encoding | None:
     first, *rest = decoded
     if len(rest) > len(form.padding) or any(each.opcode != _PADDING_OPCODE for each in rest):
         return None
     try:
         fields = [
-            Field(known[each].number) if isinstance(each, str) else None for each in first.operands
+            RegisterField(known[each].number) if isinstance(each, str) else None
+            for each in first.operands
         ]
     except (KeyError, ValueError):
         return None  # It has a register of another file, such as a segment.
@@ -171,24 +172,24 @@ def _opcodes(map: int) -> Iterator[tuple[int, int]]:
     """Each opcode byte, with each ModRM.reg that is worth a probe."""
     for opcode in range(256):
         # First, since in another encoding the same byte may take a register there.
-        yield opcode, Field.REG.value
+        yield opcode, RegisterField.REG.value
         if opcode in _GROUPS.get(map, b""):
-            yield from ((opcode, reg) for reg in range(8) if reg != Field.REG.value)
+            yield from ((opcode, reg) for reg in range(8) if reg != RegisterField.REG.value)
 
 
-def _legacy_forms() -> Iterator[Form]:
+def _legacy_forms() -> Iterator[EncodingForm]:
     for prefix, w, map in product(range(len(_PREFIXES)), (0, 1), range(len(_ESCAPES))):
         # Only crc32 and the bit counts take two prefixes, and no opcode of map 0 needs F2 or F3.
         if (map == 0 and prefix > 1) or (map == 3 and prefix > 3):
             continue
         for opcode in _WITHOUT_MODRM.get(map, ()):
-            yield Form(0, map, opcode, prefix, w, has_modrm=False)
+            yield EncodingForm(0, map, opcode, prefix, w, has_modrm=False)
         for opcode, reg in _opcodes(map):
             if opcode not in _NO_OPCODES.get(map, ()):
-                yield Form(0, map, opcode, prefix, w, reg)
+                yield EncodingForm(0, map, opcode, prefix, w, reg)
 
 
-def _prefixed_forms(host_flags: Collection[str]) -> Iterator[Form]:
+def _prefixed_forms(host_flags: Collection[str]) -> Iterator[EncodingForm]:
     # For each escape: the flag of /proc/cpuinfo that it needs, its maps and its vector lengths.
     spaces = [
         (_VEX, "avx", (1, 2, 3), (0, 1)),
@@ -200,4 +201,4 @@ def _prefixed_forms(host_flags: Collection[str]) -> Iterator[Form]:
         if flag in host_flags:
             for map, length, w, prefix in product(maps, lengths, (0, 1), range(4)):
                 for opcode, reg in _opcodes(map):
-                    yield Form(escape, map, opcode, prefix, w, reg, length=length)
+                    yield EncodingForm(escape, map, opcode, prefix, w, reg, length=length)

@@ -8,7 +8,7 @@ from msgspec import Struct
 from schedpred.measure import machine_code as code
 from schedpred.measure.machine_code import HUB
 from schedpred.measure.registers import File
-from schedpred.measure.subject import Numbers, Operand, Subject
+from schedpred.measure.subject import Numbers, Subject, SubjectOperand
 
 # A latency is the time that a link adds to a chain after a fence. An endless chain would fill the
 # scheduler, and then Zen 5 takes two cycles for the vector instructions that need one.
@@ -48,7 +48,7 @@ class Chain(Struct, frozen=True):
     body: bytes
     links: int
     bridge: Bridge
-    loaded: tuple[code.Register, ...] = ()
+    loaded: tuple[code.LoadedRegister, ...] = ()
     legacy: bool = True
 
     def kernels(self) -> list[bytes]:
@@ -66,7 +66,7 @@ FLAGS_ROUND_TRIP = Chain(
 )
 
 
-def _loaded(subject: Subject, numbers: Numbers) -> tuple[code.Register, ...]:
+def _loaded(subject: Subject, numbers: Numbers) -> tuple[code.LoadedRegister, ...]:
     return tuple((each.kind, numbers[each.index]) for each in subject.registers)
 
 
@@ -84,7 +84,7 @@ def results_job(subject: Subject, numbers: Numbers) -> ResultsJob:
 
 
 def dependency_kernels(
-    subject: Subject, through: Sequence[Operand], multiplies: int
+    subject: Subject, through: Sequence[SubjectOperand], multiplies: int
 ) -> list[bytes]:
     """Whether the result waits for the inputs `through`, when the sources are one register.
 
@@ -130,7 +130,7 @@ def latency_chains(subject: Subject) -> list[Chain]:
     return list(dict.fromkeys(each for each in chains if each))
 
 
-def _chain(subject: Subject, source: Operand) -> Chain | None:
+def _chain(subject: Subject, source: SubjectOperand) -> Chain | None:
     result, numbers, legacy = subject.result, subject.distinct, subject.encoding.is_legacy
     start, end = numbers[source.index], numbers[result.index]
     from_file, to_file = source.kind.file, result.kind.file

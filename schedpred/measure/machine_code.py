@@ -8,7 +8,7 @@ first eight registers of each file, which leaves r8 to r11 for the code here.
 from collections.abc import Iterable
 from functools import cache
 
-from schedpred.measure.registers import File, Kind
+from schedpred.measure.registers import File, RegisterKind
 
 # A general register through which chains are closed, and one that never changes.
 HUB, CONSTANT = 8, 9
@@ -36,14 +36,14 @@ MULTIPLY_HUB = bytes.fromhex("4d0fafc1")  # imul %r9, %r8
 RESET_HUB = bytes.fromhex("4d89c8")  # mov %r9, %r8
 RESET_FLAGS = bytes.fromhex("4983f901")  # cmp $1, %r9
 
-Register = tuple[Kind, int]
+LoadedRegister = tuple[RegisterKind, int]
 
 
 def slot(file: File, number: int) -> int:
     return SLOT_SIZE * (1 + 8 * _FILE_INDEX[file] + number)
 
 
-def kernel(loaded: Iterable[Register], loop: bytes, legacy: bool, then: bytes = b"") -> bytes:
+def kernel(loaded: Iterable[LoadedRegister], loop: bytes, legacy: bool, then: bytes = b"") -> bytes:
     """`legacy` code has no VEX prefix: some CPUs pay dearly for mixing SSE and AVX."""
     start = _ENTER + b"".join([_transfer(*each, legacy, store=False) for each in loaded])
     start += _NOP * (-len(start) % 32)
@@ -52,12 +52,12 @@ def kernel(loaded: Iterable[Register], loop: bytes, legacy: bool, then: bytes = 
     return start + loop + repeat + then + _LEAVE + (_RET if legacy else _VZEROUPPER + _RET)
 
 
-def store(kind: Kind, number: int, legacy: bool) -> bytes:
+def store(kind: RegisterKind, number: int, legacy: bool) -> bytes:
     return _transfer(kind, number, legacy, store=True)
 
 
 @cache
-def _transfer(kind: Kind, number: int, legacy: bool, store: bool) -> bytes:
+def _transfer(kind: RegisterKind, number: int, legacy: bool, store: bool) -> bytes:
     """Loads or stores a register. The flags get those of doubling their slot."""
     address = bytes([0x83 | number << 3]) + slot(kind.file, number).to_bytes(4, "little")
     if kind.file == File.FLAGS:

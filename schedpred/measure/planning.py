@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from schedpred.instruction import Inst
-from schedpred.measure.disassembler import Disassembled, Disassembler, Register
+from schedpred.measure.disassembler import Disassembled, Disassembler, EncodedRegister
 from schedpred.measure.encodings import Encoding, find_encodings
 from schedpred.measure.experiments import Chain, latency_chains
-from schedpred.measure.results import Example, Measurement
+from schedpred.measure.results import Executed, Measurement
 from schedpred.measure.selection import Safety
 from schedpred.measure.subject import Numbers, Subject
 from schedpred.support.errors import SchedpredWarning
@@ -20,7 +20,7 @@ _NO_ENCODING = "llvm-mc finds no encoding for it on this CPU"
 _DESCRIBED_DIFFERENTLY = "llvm-mc and the model give it different operands"
 
 
-class Plan(Struct, frozen=True):
+class OpcodePlan(Struct, frozen=True):
     subject: Subject
     chains: list[Chain]
     # With no answers yet.
@@ -29,7 +29,7 @@ class Plan(Struct, frozen=True):
 
 def make_plans(
     target: Target, opcodes: Sequence[str], disassembler: Disassembler, host_flags: frozenset[str]
-) -> tuple[list[Plan], dict[str, str]]:
+) -> tuple[list[OpcodePlan], dict[str, str]]:
     """Also returns why each other opcode is skipped."""
     encodings, safety = find_encodings(disassembler, host_flags), Safety(target, host_flags)
     subjects, skipped = [], {}
@@ -50,7 +50,7 @@ def make_plans(
         }
         checked = {numbers: each for numbers, each in examples.items() if each is not None}
         if len(checked) == len(examples):
-            plans.append(Plan(subject, own_chains, _blank_measurement(subject, checked)))
+            plans.append(OpcodePlan(subject, own_chains, _blank_measurement(subject, checked)))
         else:
             skipped[subject.opcode] = _DESCRIBED_DIFFERENTLY
     release = tool_version(disassembler.tool)[0]
@@ -82,22 +82,25 @@ def _subject(opcode: str, shape: Shape, encoding: Encoding | None, safety: Safet
 
 
 def _example(
-    subject: Subject, numbers: Numbers, decoded: list[Disassembled], known: dict[str, Register]
-) -> Example | None:
+    subject: Subject,
+    numbers: Numbers,
+    decoded: list[Disassembled],
+    known: dict[str, EncodedRegister],
+) -> Executed | None:
     """None unless the bytes are this opcode with these registers, and nothing more."""
     if [each.opcode for each in decoded] != [subject.opcode]:
         return None
     operands = list(decoded[0].operands)
     for each in subject.registers:
         if not each.implicit:
-            wanted = Register(each.kind.name(numbers[each.index]), numbers[each.index])
+            wanted = EncodedRegister(each.kind.name(numbers[each.index]), numbers[each.index])
             if known.get(str(operands[each.index])) != wanted:
                 return None
             operands[each.index] = wanted.name
-    return Example(Inst.of(subject.opcode, *operands), decoded[0].text, subject.code(numbers))
+    return Executed(Inst.of(subject.opcode, *operands), decoded[0].text, subject.code(numbers))
 
 
-def _blank_measurement(subject: Subject, examples: dict[Numbers, Example]) -> Measurement:
+def _blank_measurement(subject: Subject, examples: dict[Numbers, Executed]) -> Measurement:
     return Measurement(
         opcode=subject.opcode,
         file=(subject.idiom_sources or subject.sources or subject.results)[0].kind.file,

@@ -15,7 +15,7 @@ class File(StrEnum):
     FLAGS = "flags"
 
 
-class Kind(Struct, frozen=True, cache_hash=True):
+class RegisterKind(Struct, frozen=True, cache_hash=True):
     """What a register class holds."""
 
     file: File
@@ -35,7 +35,7 @@ class Kind(Struct, frozen=True, cache_hash=True):
         return f"MM{number}" if self.file == File.MMX else "EFLAGS"
 
 
-FLAGS = Kind(File.FLAGS, 1)
+FLAGS = RegisterKind(File.FLAGS, 1)
 _WORDS = ("AX", "CX", "DX", "BX", "SP", "BP", "SI", "DI")
 _GENERAL_NAMES = {
     1: ("AL", "CL", "DL", "BL", "AH", "CH", "DH", "BH"),
@@ -45,9 +45,13 @@ _GENERAL_NAMES = {
 }
 # The kind and number of each register that an instruction may use without naming it.
 IMPLICIT = {
-    **{_GENERAL_NAMES[s][n]: (Kind(File.GENERAL, s), n) for s in _GENERAL_NAMES for n in range(3)},
-    "AH": (Kind(File.GENERAL, 2), 0),
-    "XMM0": (Kind(File.VECTOR, 16), 0),
+    **{
+        _GENERAL_NAMES[s][n]: (RegisterKind(File.GENERAL, s), n)
+        for s in _GENERAL_NAMES
+        for n in range(3)
+    },
+    "AH": (RegisterKind(File.GENERAL, 2), 0),
+    "XMM0": (RegisterKind(File.VECTOR, 16), 0),
     "EFLAGS": (FLAGS, 0),
 }
 # The numbers that operands get, in order. Without a REX prefix only the first four general
@@ -61,14 +65,16 @@ ALLOCATION_ORDER = {
 
 
 @cache
-def kind_of_class(reg_class: str) -> Kind | None:
+def kind_of_class(reg_class: str) -> RegisterKind | None:
     """None for the likes of segment, x87 and tile registers."""
     if found := re.fullmatch(r"GR(8|16|32|64)(_\w+)?", reg_class):
-        return Kind(File.GENERAL, int(found[1]) // 8)
+        return RegisterKind(File.GENERAL, int(found[1]) // 8)
     if reg_class == "VR64":
-        return Kind(File.MMX, 8)
+        return RegisterKind(File.MMX, 8)
     if found := re.fullmatch(r"VR(128|256|512)X?|FR(16|32|64)X?", reg_class):
-        return Kind(File.VECTOR, int(found[1] or 128) // 8)
+        return RegisterKind(File.VECTOR, int(found[1] or 128) // 8)
     if found := re.fullmatch(r"VK(\d+)(PAIR|WM)?", reg_class):
-        return Kind(File.MASK, max(int(found[1]) // 8, 1), found[2] == "PAIR", found[2] == "WM")
+        return RegisterKind(
+            File.MASK, max(int(found[1]) // 8, 1), found[2] == "PAIR", found[2] == "WM"
+        )
     return None

@@ -6,7 +6,7 @@ from schedpred.instruction import Inst
 from schedpred.measure.registers import File
 
 
-class Example(Struct, frozen=True):
+class Executed(Struct, frozen=True):
     """An instruction that ran."""
 
     inst: Inst
@@ -20,9 +20,9 @@ class Measurement(Struct, kw_only=True):
     opcode: str
     # The register file of its sources, or of its result if it has none.
     file: File
-    distinct: Example
+    distinct: Executed
     # With one register as the operands `same_operands`, if it has several sources in one file.
-    same: Example | None = None
+    same: Executed | None = None
     same_operands: tuple[int, ...] = ()
     # The place among its defs of the result that was timed.
     write: int = 0

@@ -21,7 +21,7 @@ from schedpred.support.llvm_tools import ToolRun
 RANDOM_BUFFERS = [random.Random(seed).randbytes(BUFFER_SIZE) for seed in range(24)]
 
 
-class Fault(Struct, frozen=True):
+class FatalSignal(Struct, frozen=True):
     signal: int
 
     def __str__(self) -> str:
@@ -45,17 +45,17 @@ def _timing_buffer() -> bytes:
 class Runner:
     """Answers come as the child gives them, one for each job."""
 
-    def results(self, jobs: Sequence[ResultsJob]) -> Iterator[list[bytes] | Fault]:
+    def results(self, jobs: Sequence[ResultsJob]) -> Iterator[list[bytes] | FatalSignal]:
         """The result for each of `RANDOM_BUFFERS`."""
         listed = [{"code": e.code.hex(), "offset": e.offset, "size": e.size} for e in jobs]
         for answer in _run(listed, RANDOM_BUFFERS):
-            yield answer if isinstance(answer, Fault) else list(map(bytes.fromhex, answer))
+            yield answer if isinstance(answer, FatalSignal) else list(map(bytes.fromhex, answer))
 
-    def cycles(self, jobs: Sequence[TimingJob]) -> Iterator[list[float] | Fault]:
+    def cycles(self, jobs: Sequence[TimingJob]) -> Iterator[list[float] | FatalSignal]:
         """The cycles of one round of each kernel. Empty if the clock gave no time."""
         listed = [{"kernels": [each.hex() for each in job.kernels]} for job in jobs]
         for answer in _run(listed, [_timing_buffer()]):
-            if isinstance(answer, Fault):
+            if isinstance(answer, FatalSignal):
                 yield answer
             elif (cycle := answer[0] / CLOCK_CYCLES) <= 0:
                 yield []
@@ -71,6 +71,6 @@ def _run(jobs: Sequence[object], buffers: Sequence[bytes]) -> Iterator[Any]:
     with ToolRun(command, [json.dumps(request)]) as run:
         for block in run.output():
             for answer in map(json.loads, block.splitlines()):
-                yield Fault(answer) if isinstance(answer, int) else answer
+                yield FatalSignal(answer) if isinstance(answer, int) else answer
         if run.failed:
             raise SchedpredError(f"the measuring process failed: {run.diagnostics().strip()}")

@@ -16,10 +16,10 @@ from schedpred.measure.experiments import (
     results_job,
 )
 from schedpred.measure.machine_code import slot
-from schedpred.measure.planning import Plan
+from schedpred.measure.planning import OpcodePlan
 from schedpred.measure.results import Measurements
-from schedpred.measure.runner import RANDOM_BUFFERS, Fault, Runner
-from schedpred.measure.subject import Operand, Subject
+from schedpred.measure.runner import RANDOM_BUFFERS, FatalSignal, Runner
+from schedpred.measure.subject import Subject, SubjectOperand
 
 T = TypeVar("T")
 # Takes what is being done, and the share of it that is done.
@@ -41,7 +41,7 @@ class Experiment(Struct, eq=False):
     answer: int | None = None
 
 
-def run_plans(plans: Sequence[Plan], runner: Runner, on_progress: OnProgress) -> Measurements:
+def run_plans(plans: Sequence[OpcodePlan], runner: Runner, on_progress: OnProgress) -> Measurements:
     session = _Session(runner, on_progress)
     moves = session.find_moves(plans)
     plans = [each for each in plans if each.subject.opcode not in session.skipped]
@@ -71,17 +71,17 @@ class _Session:
         self.skipped: dict[str, str] = {}
 
     def _answered(
-        self, step: str, opcodes: Sequence[str], answers: Iterator[T | Fault]
+        self, step: str, opcodes: Sequence[str], answers: Iterator[T | FatalSignal]
     ) -> Iterator[tuple[int, T]]:
         """Each answer with the index of its job. An opcode that faults is skipped."""
         for index, (opcode, answer) in enumerate(zip(opcodes, answers, strict=True)):
             self._on_progress(step, index / len(opcodes))
-            if isinstance(answer, Fault):
+            if isinstance(answer, FatalSignal):
                 self.skipped[opcode] = str(answer)
             else:
                 yield index, answer
 
-    def find_moves(self, plans: Sequence[Plan]) -> set[str]:
+    def find_moves(self, plans: Sequence[OpcodePlan]) -> set[str]:
         """Runs each opcode for the first time, which also shows those that the CPU lacks."""
         subjects = [each.subject for each in plans]
         opcodes = [each.opcode for each in subjects]
@@ -89,7 +89,7 @@ class _Session:
         found = self._answered("trying each opcode", opcodes, answers)
         return {opcodes[index] for index, results in found if _is_move(subjects[index], results)}
 
-    def find_zero_idioms(self, plans: Sequence[Plan]) -> None:
+    def find_zero_idioms(self, plans: Sequence[OpcodePlan]) -> None:
         for plan in plans:
             plan.measurement.zero_idiom = False
         plans = [each for each in plans if each.measurement.dependency_breaking is not False]
@@ -103,7 +103,7 @@ class _Session:
                 if measurement.zero_idiom is None:
                     measurement.undecided.append("zero_idiom")
 
-    def find_freed_inputs(self, plans: Sequence[Plan]) -> None:
+    def find_freed_inputs(self, plans: Sequence[OpcodePlan]) -> None:
         """An idiom may still wait for its other inputs, as sbb does for the carry."""
         others = [
             {
@@ -136,7 +136,7 @@ class _Session:
             pending = [e for e in pending if e.answer is None and e.opcode not in self.skipped]
 
 
-def _dependency_experiment(subject: Subject, other: Operand | None = None) -> Experiment:
+def _dependency_experiment(subject: Subject, other: SubjectOperand | None = None) -> Experiment:
     """Through the sources that are one register, or through another input."""
     question = "sources" if other is None else other.implicit or f"operand {other.index}"
     kernels = partial(dependency_kernels, subject, [other] if other else subject.idiom_sources)
@@ -149,7 +149,7 @@ def _latency_experiment(opcode: str, chains: Sequence[Chain]) -> Experiment:
     return Experiment(opcode, "latency", lambda _: kernels, partial(judging.latency, bridges))
 
 
-def _record_latency(plan: Plan, cycles: int | None, flags_known: bool, is_move: bool) -> None:
+def _record_latency(plan: OpcodePlan, cycles: int | None, flags_known: bool, is_move: bool) -> None:
     measurement, bridges = plan.measurement, {each.bridge for each in plan.chains}
     if Bridge.FILES in bridges:
         measurement.round_trip = None if cycles is None else float(cycles)

@@ -5,19 +5,25 @@ from functools import cached_property
 from msgspec import Struct
 
 from schedpred.measure.encodings import Encoding
-from schedpred.measure.registers import ALLOCATION_ORDER, IMPLICIT, File, Kind, kind_of_class
+from schedpred.measure.registers import (
+    ALLOCATION_ORDER,
+    IMPLICIT,
+    File,
+    RegisterKind,
+    kind_of_class,
+)
 from schedpred.target.description import Shape
 
 # A register's number for each of a subject's `operands`. An immediate has 0.
 Numbers = tuple[int, ...]
 
 
-class Operand(Struct, frozen=True):
+class SubjectOperand(Struct, frozen=True):
     """A register that an instruction reads or writes, named or not."""
 
     # Its place in `Numbers`: explicit operands, then implicit defs, then implicit uses.
     index: int
-    kind: Kind
+    kind: RegisterKind
     # Its name, if the instruction leaves no choice.
     implicit: str = ""
 
@@ -28,13 +34,13 @@ class Subject:
         self.shape = shape
         self.encoding = encoding
         explicit = [
-            Operand(index, kind)
+            SubjectOperand(index, kind)
             for index, each in enumerate(shape.operands)
             if (kind := kind_of_class(each.reg_class))
         ]
         names = [each for each in (*shape.implicit_defs, *shape.implicit_uses) if each in IMPLICIT]
         implicit = [
-            Operand(index, IMPLICIT[name][0], name)
+            SubjectOperand(index, IMPLICIT[name][0], name)
             for index, name in enumerate(names, len(shape.operands))
         ]
         self.registers = explicit + implicit
@@ -50,13 +56,13 @@ class Subject:
         self.codes: dict[Numbers, bytes] = {}
 
     @cached_property
-    def result(self) -> Operand:
+    def result(self) -> SubjectOperand:
         """The one that chains go through. LLVM has cdq write EAX too, but EDX comes last."""
         unnamed = [each for each in self.results if each.kind.file != File.FLAGS]
         return self.results[0] if self.shape.num_defs or not unnamed else unnamed[-1]
 
     @cached_property
-    def idiom_sources(self) -> list[Operand]:
+    def idiom_sources(self) -> list[SubjectOperand]:
         """The sources that can be one register. Empty unless there are several."""
         named = [each for each in self.sources if not each.implicit]
         for source in named:

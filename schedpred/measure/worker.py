@@ -27,7 +27,7 @@ Function = Callable[[int, int], int]
 _FUNCTION = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_int64)
 
 
-class Machine:
+class Executor:
     def __init__(self, buffers: list[bytes], clock: bytes) -> None:
         self._libc = ctypes.CDLL(None, use_errno=True)
         self._buffers, self._clock = buffers, clock
@@ -84,7 +84,7 @@ class Machine:
             raise OSError(f"cannot run generated code: {os.strerror(ctypes.get_errno())}")
 
 
-def _work(machine: Machine, jobs: list[dict[str, Any]], done: "memoryview[int]") -> None:
+def _work(machine: Executor, jobs: list[dict[str, Any]], done: "memoryview[int]") -> None:
     machine.exit_on_faults()
     while done[0] < len(jobs):
         signal.setitimer(signal.ITIMER_PROF, SECONDS)
@@ -95,7 +95,9 @@ def _work(machine: Machine, jobs: list[dict[str, Any]], done: "memoryview[int]")
 def main() -> None:
     """A child does the jobs, and another takes over after each one that faults."""
     request = json.load(sys.stdin)
-    machine = Machine(list(map(bytes.fromhex, request["buffers"])), bytes.fromhex(request["clock"]))
+    machine = Executor(
+        list(map(bytes.fromhex, request["buffers"])), bytes.fromhex(request["clock"])
+    )
     jobs, done = request["jobs"], memoryview(mmap.mmap(-1, 8)).cast("q")
     while done[0] < len(jobs):
         if (child := os.fork()) == 0:

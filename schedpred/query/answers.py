@@ -10,7 +10,7 @@ from schedpred import ast, logic
 from schedpred.instruction import Form, Inst
 from schedpred.interpret.evaluate import compile_test, undecided
 from schedpred.logic import Const, Expr
-from schedpred.query.figures import Figures, Origin, ReadAdvance
+from schedpred.query.figures import Figures, Origin, UseAdvance
 from schedpred.query.fusion import PairScanner
 from schedpred.sema.binding import BoundModel, Clause, SchedModel
 from schedpred.sema.inert_hooks import why_inert
@@ -70,7 +70,7 @@ class Resolution(Struct, frozen=True):
         return self.figures.pressure if self.figures else None
 
     @property
-    def read_advances(self) -> list[ReadAdvance] | None:
+    def read_advances(self) -> list[UseAdvance] | None:
         return self.figures.read_advances if self.figures else None
 
     @property

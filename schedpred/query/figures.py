@@ -17,7 +17,7 @@ from schedpred.support.grouping import group_by
 T = TypeVar("T")
 
 
-class ReadAdvance(Struct, frozen=True):
+class UseAdvance(Struct, frozen=True):
     use: int
     cycles: int
     # ValidWrites. Empty stands for any write.
@@ -73,11 +73,11 @@ class Figures:
         return None if exact is None else {name: float(each) for name, each in exact.items()}
 
     @cached_property
-    def read_advances(self) -> list[ReadAdvance] | None:
+    def read_advances(self) -> list[UseAdvance] | None:
         if (entries := self._agreed(lambda leaf: leaf.sched_class.read_advances)) is None:
             return None
         alike = group_by(((each.use, each.cycles), each.write) for each in entries)
-        return [ReadAdvance(*key, tuple(filter(None, writes))) for key, writes in alike.items()]
+        return [UseAdvance(*key, tuple(filter(None, writes))) for key, writes in alike.items()]
 
     @cached_property
     def writes(self) -> list[str] | None:

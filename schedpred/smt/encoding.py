@@ -62,7 +62,7 @@ class RegisterNumbers:
         return [(run[0][1], run[-1][1]) for run in runs]
 
 
-class Encoding:
+class Formula:
     """Operand n is `kind<n>`, `reg<n>`, `imm<n>`, `type<n>` and `class<n>`.
 
     `layouts` has each instruction by its first operand's number b, and `count<b>` counts them.

@@ -8,7 +8,7 @@ from schedpred import logic
 from schedpred.instruction import NO_REGISTER, VIRTUAL_PREFIX, Inst, Operand
 from schedpred.logic import Expr
 from schedpred.smt.connection import Z3
-from schedpred.smt.encoding import Encoding, RegisterNumbers, wide
+from schedpred.smt.encoding import Formula, RegisterNumbers, wide
 from schedpred.support.grouping import Numbering
 from schedpred.target.slots import FRAME_INDEX, Layout, Slot
 
@@ -32,12 +32,12 @@ class ExampleBuilder:
     def __init__(
         self,
         session: Z3,
-        encoding: Encoding,
+        formula: Formula,
         registers: RegisterNumbers,
         slots: Mapping[int, Slot],
     ) -> None:
         self._session = session
-        self._encoding = encoding
+        self._formula = formula
         self._registers = registers
         self._read = slots
         # By their numbers in the condition, over both instructions of a pair.
@@ -68,14 +68,14 @@ class ExampleBuilder:
             self._operands[index] = operand
         features = {
             name: bool(session.value(f"feature{number}"))
-            for name, number in self._encoding.features.items()
+            for name, number in self._formula.features.items()
         }
         operands = tuple(_typed([self._operands[index] for index in numbers], layout))
         inst = Inst(opcode, operands, layout.form, needed if layout.form == "mc" else frozenset())
         return Example(inst, features)
 
     def _kind(self, index: int, slot: Slot) -> str:
-        numbers = [self._encoding.kinds[kind] for kind in slot.kinds]
+        numbers = [self._formula.kinds[kind] for kind in slot.kinds]
         return slot.kinds[numbers.index(self._session.settle(f"kind{index}", numbers))]
 
     def _candidates(self, slot: Slot, is_base: bool) -> list[str]:
@@ -107,9 +107,9 @@ class ExampleBuilder:
         )
         if number < len(names):
             return Operand("reg", names[number])
-        encoding, spare_types = self._encoding, (f"s{1 << n}" for n in range(5, 99))
-        type = self._named("type", index, encoding.types, spare_types)
-        reg_class = self._named("class", index, encoding.classes, iter([""]))
+        formula, spare_types = self._formula, (f"s{1 << n}" for n in range(5, 99))
+        type = self._named("type", index, formula.types, spare_types)
+        reg_class = self._named("class", index, formula.classes, iter([""]))
         name = f"{VIRTUAL_PREFIX}{position}"
         operand = Operand("reg", name, type=type, reg_class=reg_class or slot.reg_class.lower())
         return self._virtuals.setdefault(number, operand)

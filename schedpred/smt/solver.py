@@ -12,7 +12,7 @@ from schedpred.interpret.pairs import uses_within
 from schedpred.logic import FIRST, Const, Expr
 from schedpred.smt.connection import Z3
 from schedpred.smt.connection import UndecidedError as UndecidedError
-from schedpred.smt.encoding import USES_ELSEWHERE, Encoding, RegisterNumbers
+from schedpred.smt.encoding import USES_ELSEWHERE, Formula, RegisterNumbers
 from schedpred.smt.example import Example as Example
 from schedpred.smt.example import ExampleBuilder
 from schedpred.target.description import Target
@@ -82,8 +82,8 @@ class Solver:
         key = expr, tuple(slots.items()), counts
         if key not in self._answers:
             self._answers[key] = None
-            encoding = Encoding(self._target, self._registers, layouts, slots, expr)
-            self._answers[key] = self._z3.start(encoding.text)
+            formula = Formula(self._target, self._registers, layouts, slots, expr)
+            self._answers[key] = self._z3.start(formula.text)
         if (answer := self._answers[key]) is None:
             raise UndecidedError
         return answer
@@ -121,9 +121,9 @@ class Solver:
     def _builder(
         self, expr: Expr, layouts: Mapping[int, Layout], slots: Mapping[int, Slot]
     ) -> ExampleBuilder:
-        encoding = Encoding(self._target, self._registers, layouts, slots, expr)
-        self._z3.start(encoding.text)
-        return ExampleBuilder(self._z3, encoding, self._registers, slots)
+        formula = Formula(self._target, self._registers, layouts, slots, expr)
+        self._z3.start(formula.text)
+        return ExampleBuilder(self._z3, formula, self._registers, slots)
 
 
 def _any_operands(form: Form) -> Layout:

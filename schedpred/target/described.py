@@ -27,7 +27,7 @@ class Spelling(Struct, frozen=True):
     operands: tuple[Hole | str | int, ...]
 
 
-class Origin(Struct, frozen=True):
+class InstructionSource(Struct, frozen=True):
     location: Location | None
     doc: str
 
@@ -46,4 +46,4 @@ class DescribedTarget(Target, frozen=True, dict=True, kw_only=True):
     # By operand type: the words, in lower case, that stand for immediates.
     immediate_names: Mapping[str, Mapping[str, int]]
     # By opcode.
-    origins: Mapping[str, Origin]
+    origins: Mapping[str, InstructionSource]

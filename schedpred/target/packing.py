@@ -40,14 +40,14 @@ class _PackedShape(Struct, frozen=True, array_like=True, omit_defaults=True, gc=
     group: str = ""
 
 
-class Column(Struct, Generic[T]):
+class OpcodeColumn(Struct, Generic[T]):
     """A value for each opcode: the distinct ones, and their numbers by sorted opcode."""
 
     values: list[T | None]
     numbers: list[_Index]
 
     @classmethod
-    def of(cls, by_opcode: Mapping[str, T], opcodes: Iterable[str]) -> "Column[T] | None":
+    def of(cls, by_opcode: Mapping[str, T], opcodes: Iterable[str]) -> "OpcodeColumn[T] | None":
         values = Numbering[T | None]()
         numbers = [values[by_opcode.get(each)] for each in opcodes]
         return cls(list(values), numbers) if by_opcode else None
@@ -61,8 +61,8 @@ class Column(Struct, Generic[T]):
 class ByOpcode(UserDict[str, T]):
     """A column as a mapping, which is made on first use."""
 
-    def __init__(self, column: Column[T] | None, opcodes: Iterable[str]) -> None:
-        self._column = column or Column[T]([], [])
+    def __init__(self, column: OpcodeColumn[T] | None, opcodes: Iterable[str]) -> None:
+        self._column = column or OpcodeColumn[T]([], [])
         self._opcodes = opcodes
 
     @cached_property
@@ -93,7 +93,7 @@ class PackedTarget(Struct, kw_only=True, omit_defaults=True):
     llvm_version: int | None
     register_numbering: tuple[str, ...]
     predicates: dict[str, Predicate] = {}
-    requirement_column: Column[tuple[str, ...]] | None = None
+    requirement_column: OpcodeColumn[tuple[str, ...]] | None = None
     inferred_flags: Mapping[str, tuple[str, ...]] | None = {}
     vector_pseudos: dict[str, tuple[VectorPseudo, ...]] = {}
 
@@ -145,7 +145,7 @@ def pack(target: Target) -> PackedTarget:
         attribute_sets=[sorted(each) for each in attribute_sets],
         shapes=packed_shapes,
         opcodes=opcodes,
-        requirement_column=Column.of(target.requirements, sorted(opcodes)),
+        requirement_column=OpcodeColumn.of(target.requirements, sorted(opcodes)),
         **as_is,
     )
 

@@ -15,9 +15,9 @@ from schedpred.sema.resolver import ClassTree, Leaf
 from schedpred.sema.sched_class import SchedClass
 from schedpred.sema.sched_model import SchedModel
 from schedpred.support.grouping import Numbering
-from schedpred.view.page_sources import Outline, Place, Sources
+from schedpred.view.page_sources import Outline, Place, QuotedSources
 from schedpred.view.schedule_pages import itinerary_entry, machine_entries
-from schedpred.view.statements import Kind, Statement, Statements
+from schedpred.view.statements import Statement, StatementKind, Statements
 
 # In place of a number, for an opcode that the target lacks.
 ABSENT = -1
@@ -32,7 +32,7 @@ class Column(Struct, frozen=True):
     side: str = ""
 
 
-class Class(Struct, omit_defaults=True):
+class ClassData(Struct, omit_defaults=True):
     """A scheduling class. Without figures, it has a reason."""
 
     latency: int | None = None
@@ -51,10 +51,10 @@ class Timing(Struct, frozen=True):
 
     outcomes: tuple[tuple[int, tuple[str, ...]], ...]
     # None without a variant.
-    kind: Kind | None
+    kind: StatementKind | None
 
 
-class Way(Struct, frozen=True, array_like=True):
+class Provenance(Struct, frozen=True, array_like=True):
     """What lies behind a timing. The numbers are of records."""
 
     # For each outcome: the predicates that lead to it, the arm that tests them, and its records.
@@ -77,48 +77,48 @@ class ColumnData(Struct):
     cpus: Sequence[str]
     place: Place | None
     machine: MachineData | None
-    classes: list[Class]
+    classes: list[ClassData]
     timings: list[Timing]
     # For each opcode, the number of its timing.
     rows: list[int]
 
 
-class Records(Struct):
+class ColumnRecords(Struct):
     """What only an open cell needs."""
 
     # Words and a place. An instruction's own SchedRW is at the instruction.
     records: list[tuple[str, Place | None, str]]
-    ways: list[Way]
+    ways: list[Provenance]
     itineraries: dict[str, Outline]
     # For each opcode, the number of its way.
     rows: list[int]
 
 
 def build_column(
-    column: Column, sources: Sources, opcodes: Mapping[str, int]
-) -> tuple[ColumnData, Records]:
+    column: Column, sources: QuotedSources, opcodes: Mapping[str, int]
+) -> tuple[ColumnData, ColumnRecords]:
     if column.sched_model is not None:
         return _ColumnBuilder(column, column.sched_model, sources).build(opcodes)
     rows = [ABSENT] * len(opcodes)
-    return ColumnData("", column.side, column.cpus, None, None, [], [], rows), Records(
+    return ColumnData("", column.side, column.cpus, None, None, [], [], rows), ColumnRecords(
         [], [], {}, rows
     )
 
 
 class _ColumnBuilder:
-    def __init__(self, column: Column, sched_model: SchedModel, sources: Sources) -> None:
+    def __init__(self, column: Column, sched_model: SchedModel, sources: QuotedSources) -> None:
         self._column = column
         self._sched_model = sched_model
         self._sources = sources
         self._class_numbers = Numbering[SchedClass]()
-        self._classes: list[Class] = []
+        self._classes: list[ClassData] = []
         self._timings = Numbering[Timing]()
         self._records = Numbering[tuple[str, Place | None, str]]()
         self._known_records: dict[object, int] = {}
-        self._ways = Numbering[Way]()
+        self._ways = Numbering[Provenance]()
         self._itineraries: dict[str, Outline] = {}
 
-    def build(self, opcodes: Mapping[str, int]) -> tuple[ColumnData, Records]:
+    def build(self, opcodes: Mapping[str, int]) -> tuple[ColumnData, ColumnRecords]:
         sched_model = self._sched_model
         timings, ways = [ABSENT] * len(opcodes), [ABSENT] * len(opcodes)
         has_itineraries = bool(sched_model.machine and sched_model.machine.itineraries)
@@ -144,7 +144,7 @@ class _ColumnBuilder:
             list(self._timings),
             timings,
         )
-        return data, Records(list(self._records), list(self._ways), self._itineraries, ways)
+        return data, ColumnRecords(list(self._records), list(self._ways), self._itineraries, ways)
 
     def _patterns(self, tree: ClassTree) -> Mapping[str, str]:
         rule = next((each for each in tree.rules if isinstance(each, ast.InstRW)), None)
@@ -166,14 +166,14 @@ class _ColumnBuilder:
         if statement is None:
             leaf = tree.leaves[0]
             timing = Timing(((self._class(opcode, leaf), ()),), None)
-            way = Way((("", None, records(leaf)),), itinerary)
+            way = Provenance((("", None, records(leaf)),), itinerary)
         else:
             cases = list(zip(statement.cases, statement.leaves, strict=True))
             outcomes = ((self._class(opcode, leaf), case.conditions) for case, leaf in cases)
             timing = Timing(tuple(outcomes), statement.kind)
             place = self._sources.place
             behind = ((case.written, place(case.location), records(leaf)) for case, leaf in cases)
-            way = Way(tuple(behind), itinerary)
+            way = Provenance(tuple(behind), itinerary)
         return self._timings[timing], self._ways[way]
 
     def _record(self, node: Node, pattern: str) -> int:
@@ -190,7 +190,7 @@ class _ColumnBuilder:
             figures = Figures(self._sched_model, opcode, [leaf])
             pressure = figures.pressure
             self._classes.append(
-                Class(
+                ClassData(
                     own.latency,
                     own.write_latencies,
                     own.uops,

@@ -7,8 +7,8 @@ from schedpred.diff.results import CLASS_KINDS
 from schedpred.diff.sides import Sides
 from schedpred.support.grouping import group_by
 from schedpred.view.page_columns import Column
-from schedpred.view.page_sources import Sources
-from schedpred.view.report import Data, Page
+from schedpred.view.page_sources import QuotedSources
+from schedpred.view.report import Data, HtmlPage
 from schedpred.view.statements import Statements
 
 
@@ -34,7 +34,7 @@ def as_html(
     for cpus in added:
         columns.append(Column(old, None, cpus, "old"))
         columns.append(Column(new, sides.new.sched_model(cpus[0]), cpus, "new"))
-    page = Page([sides.old, sides.new], columns, Sources(models))
+    page = HtmlPage([sides.old, sides.new], columns, QuotedSources(models))
     pairs = []
     for each in pairings:
         timings = (change for change in changes.get(each, ()) if change.kind in CLASS_KINDS)
@@ -54,7 +54,7 @@ def _title(review: Review, models: Sequence[str], base: str | None) -> str:
     return " → ".join(names) if names[0] != names[1] else f"{names[0]}: old → new"
 
 
-def _changes(review: Review, page: Page, whole: bool) -> Data:
+def _changes(review: Review, page: HtmlPage, whole: bool) -> Data:
     said, sources = page_of(review, whole, linked=True), page.sources
     baseline = [*filter(None, [review.comparison.baseline])]
 

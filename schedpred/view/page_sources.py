@@ -30,7 +30,7 @@ class Quoted(Struct):
     ends: dict[int, int] = {}
 
 
-class Sources:
+class QuotedSources:
     def __init__(self, models: Iterable[str]) -> None:
         """`models` are the user's names for them."""
         paths = [Path(each).resolve() for each in models]

@@ -17,13 +17,13 @@ from schedpred.support.errors import Location
 from schedpred.support.grouping import Numbering
 from schedpred.view.fusion_pages import fusion_page
 from schedpred.view.page_columns import Column, build_column
-from schedpred.view.page_sources import Place, Sources
+from schedpred.view.page_sources import Place, QuotedSources
 from schedpred.view.statements import Statement, Statements
 
 Data = Mapping[str, object]
 
 
-class Hook(Struct):
+class HookTable(Struct):
     """For each column, the numbers of statements: by opcode, and for any other opcode."""
 
     name: str
@@ -39,17 +39,17 @@ def report(model: BoundModel, source: str, checked: CheckResult, cpus: Iterable[
         Column(statements, each, model.target.cpus_by_id[each.id])
         for each in sorted(chosen, key=lambda each: each.declared.name.casefold())
     ]
-    page = Page([model], columns, Sources([source]))
+    page = HtmlPage([model], columns, QuotedSources([source]))
     findings = [page.finding(each) for each in checked.findings]
     title = source.rpartition("/")[2]
     return page.render(title, {"findings": findings, "undecided": len(checked.undecided)})
 
 
-class Page:
+class HtmlPage:
     """Of several models, the last says what an opcode is and which fusions there are."""
 
     def __init__(
-        self, models: Sequence[BoundModel], columns: Sequence[Column], sources: Sources
+        self, models: Sequence[BoundModel], columns: Sequence[Column], sources: QuotedSources
     ) -> None:
         self.sources = sources
         self._model = models[-1]
@@ -108,8 +108,8 @@ class Page:
         }
         return {"requirements": list(lists), "needs": needs, "unmet": unmet}
 
-    def _hook(self, name: str) -> Hook:
-        hook = Hook(name, [], [])
+    def _hook(self, name: str) -> HookTable:
+        hook = HookTable(name, [], [])
         for column in self._columns:
             statements, sched_model = column.statements, column.sched_model
             known = sched_model is not None and name in statements.model.hooks

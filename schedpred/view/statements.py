@@ -19,9 +19,9 @@ from schedpred.simplify import simplify
 from schedpred.support.errors import Location
 
 # "opaque" rests on C++ whose meaning is not known.
-Kind = Literal["always", "conditional", "opaque", "never"]
+StatementKind = Literal["always", "conditional", "opaque", "never"]
 ByForm = Mapping[Form, Expr]
-FORM_NAMES: Mapping[Form, str] = {"mc": "MCInst", "mi": "MachineInstr"}
+FORM_CLASSES: Mapping[Form, str] = {"mc": "MCInst", "mi": "MachineInstr"}
 # Opcode lists within a predicate are cut here.
 MOST_LISTED = 12
 
@@ -37,7 +37,7 @@ class Case(Struct, frozen=True):
 class Statement(Struct, frozen=True, cache_hash=True):
     """The first case that holds decides."""
 
-    kind: Kind
+    kind: StatementKind
     cases: tuple[Case, ...]
     # The SchedVariants that are resolved to reach the cases.
     variants: tuple[str, ...] = ()
@@ -151,7 +151,7 @@ def _surely_holds(condition: ByForm) -> bool:
     return all(expr == TRUE for expr in condition.values())
 
 
-def _kind(conditions: Sequence[ByForm], first_decides: bool = False) -> Kind:
+def _kind(conditions: Sequence[ByForm], first_decides: bool = False) -> StatementKind:
     live = list(filter(_may_hold, conditions))
     if not live:
         return "never"
@@ -165,7 +165,9 @@ def in_words(condition: ByForm, first: bool = True) -> tuple[str, ...]:
     """A condition that is not `first` is tried only where those before it fail."""
     if len(set(condition.values())) == 1 and len(condition) == len(FORMS):
         return (_when(condition["mc"], first),)
-    return tuple(f"on {FORM_NAMES[form]} {_when(expr, first)}" for form, expr in condition.items())
+    return tuple(
+        f"on {FORM_CLASSES[form]} {_when(expr, first)}" for form, expr in condition.items()
+    )
 
 
 @cache

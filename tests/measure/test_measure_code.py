@@ -12,7 +12,7 @@ from schedpred.measure.experiments import ResultsJob, dependency_kernels, result
 from schedpred.measure.host import read_host
 from schedpred.measure.planning import make_plans
 from schedpred.measure.registers import File
-from schedpred.measure.runner import RANDOM_BUFFERS, Fault, Runner
+from schedpred.measure.runner import RANDOM_BUFFERS, FatalSignal, Runner
 from schedpred.measure.selection import register_only_opcodes
 from schedpred.support.errors import SchedpredWarning
 from support.libllvm import tool
@@ -158,7 +158,11 @@ def test_instructions_get_their_inputs_and_give_their_results(znver):
     plans = plan(znver.target, list(sizes), read_host().flags)[0]
     subjects = [each.subject for each in plans.values()]
     answers = list(Runner().results([results_job(each, each.distinct) for each in subjects]))
-    ran = [pair for pair in zip(subjects, answers, strict=True) if pair[1] != Fault(signal.SIGILL)]
+    ran = [
+        pair
+        for pair in zip(subjects, answers, strict=True)
+        if pair[1] != FatalSignal(signal.SIGILL)
+    ]
     assert len(ran) >= 3
     for subject, results in ran:
         for buffer, result in zip(RANDOM_BUFFERS, results, strict=True):
@@ -177,7 +181,7 @@ def test_a_fault_or_an_endless_loop_costs_only_its_own_job():
     jobs = [ResultsJob(code.kernel([], bytes.fromhex(each), True), start, 1) for each in loops]
     answers = list(Runner().results(jobs))
     untouched = [each[start : start + 1] for each in RANDOM_BUFFERS]
-    assert [str(each) if isinstance(each, Fault) else each for each in answers] == [
+    assert [str(each) if isinstance(each, FatalSignal) else each for each in answers] == [
         "the CPU does not support it",
         untouched,
         "it faulted (Floating point exception)",

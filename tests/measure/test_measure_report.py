@@ -11,7 +11,7 @@ from schedpred.frontend.loading import LoadOptions, load_model
 from schedpred.measure.declarations import write_python, write_tablegen
 from schedpred.measure.host import read_host
 from schedpred.measure.render import family_of, render_text, to_json
-from schedpred.measure.runner import Fault
+from schedpred.measure.runner import FatalSignal
 from support.libllvm import root_td
 from support.plugin import build_plugin, plugin_answers
 from support.timings import AVX512_OPCODES, OPCODES, Replay, on_x86_linux, replay
@@ -89,7 +89,7 @@ def test_the_flags_give_no_latency_unless_their_bridges_take_a_cycle_each(znver)
 
 
 def test_an_opcode_that_faults_is_skipped(znver):
-    runner = Replay({"AND32rr sources": [Fault(signal.SIGSEGV)]})
+    runner = Replay({"AND32rr sources": [FatalSignal(signal.SIGSEGV)]})
     report = replay(znver, ["AND32rr", "XOR32rr"], runner=runner)
     assert list(results(report)) == ["XOR32rr"]
     assert report.skipped == {"AND32rr": "it faulted (Segmentation fault)"}

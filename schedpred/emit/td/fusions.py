@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from schedpred import ast
-from schedpred.emit.layout import Group, Style, Text, comment_lines, lay_out
+from schedpred.emit.layout import Bracketed, Style, Text, comment_lines, lay_out
 from schedpred.emit.td.portable import Context, Rewriter
 from schedpred.language.node import Node, fields_of
 from schedpred.sema.binding import BoundModel
@@ -85,7 +85,7 @@ class FusionWriter:
     def definition(self, fusion: BoundFusion) -> str:
         node, features = fusion.node, self._target.features
         call = self._instance(node)
-        assert isinstance(call, Group)
+        assert isinstance(call, Bracketed)
         opening = f"def {self._identifier(fusion.name, node)} : {call.opening}"
         lets = []
         if node.is_commutable is not None:
@@ -96,7 +96,7 @@ class FusionWriter:
         body = " {\n" + "".join(f"  let {each};\n" for each in lets) + "}" if lets else ";"
         cpus = ", ".join(ast.names_in(node.enabled_on))
         note = comment_lines(f"List it in the TuneFeatures of {cpus}.", 76) if cpus else []
-        head = lay_out(Group(opening, call.items, call.closing), self._style)
+        head = lay_out(Bracketed(opening, call.items, call.closing), self._style)
         return "".join(f"// {line}\n" for line in note) + head + body
 
     def _instance(self, node: Node) -> Text:
@@ -112,11 +112,11 @@ class FusionWriter:
                 break
             fields.pop()
         arguments = [self._field(node, each.name, getattr(node, each.name)) for each in fields]
-        return Group(f"{kind}<", arguments, ">") if arguments else f"{kind}<>"
+        return Bracketed(f"{kind}<", arguments, ">") if arguments else f"{kind}<>"
 
     def _field(self, node: Node, name: str, value: Any) -> Text:
         if isinstance(value, tuple):
-            return Group("[", [self._field(node, name, each) for each in value], "]")
+            return Bracketed("[", [self._field(node, name, each) for each in value], "]")
         if isinstance(value, ast.FusionTarget):
             return f"{value.instruction}_fusion_target"
         if isinstance(value, ast.FusionPredicateBase):

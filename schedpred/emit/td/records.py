@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from schedpred import ast
-from schedpred.emit.layout import Names
+from schedpred.emit.layout import NameAllocator
 from schedpred.emit.td.plan import Part
 from schedpred.emit.td.releases import too_new
 from schedpred.emit.td.spelling import Speller, identifier
@@ -23,7 +23,7 @@ _COMMON = ast.Condition | ast.STIPredicateDecl
 _NAMED = ast.SchedReadWrite | ast.ProcResourceKind
 
 
-class Statement(NamedTuple):
+class DefText(NamedTuple):
     # The SchedModel that it gets, or "".
     model: str
     text: str
@@ -52,7 +52,7 @@ class Writer:
         self._taken.update(target.opcodes, target.registers, target.register_classes)
         self._taken.update(each.record for each in target.features.values())
         self._taken.update(each.name for each in model.fusions)
-        self._names = Names([*self._taken, *self._users])
+        self._names = NameAllocator([*self._taken, *self._users])
         aliases = [each for each in model.nodes if isinstance(each, ast.SchedAlias)]
         self._aliased = {each.match.name for each in aliases}
         self._own_aliases = [each for each in aliases if each.through == "alias"]
@@ -72,7 +72,7 @@ class Writer:
             self._spellers[part] = Speller(self._model.target, name, lambda n: names.get(n, n))
         return self._spellers[part]
 
-    def common(self) -> Iterator[Statement]:
+    def common(self) -> Iterator[DefText]:
         """The predicates and hooks, and what else has no SchedModel."""
         loose = [each for each in self._model.model.predicates if not self._tree.has(each)]
         for node in (*loose, *self._model.model.hooks):
@@ -83,7 +83,7 @@ class Writer:
 
     def _common_under(
         self, nodes: Iterable[Node], part: Part | None, seen: set[int]
-    ) -> Iterator[Statement]:
+    ) -> Iterator[DefText]:
         for node in nodes:
             if node.identity in seen:
                 continue
@@ -93,7 +93,7 @@ class Writer:
             elif not (isinstance(node, ast.SchedReadWrite) and self._is_theirs(node, part)):
                 yield from self._common_under(node.children, part, seen)
 
-    def machine_model(self, part: Part) -> Iterator[Statement]:
+    def machine_model(self, part: Part) -> Iterator[DefText]:
         if not part.defines:
             return
         speller, declared, lets = self.speller(part), part.declared, []
@@ -102,22 +102,22 @@ class Writer:
                 wanted = each.record or f"{part.name}Itineraries"
                 name = part.name if part.only_itineraries else self._unused(wanted, part)
                 yield from self._units(each)
-                yield Statement("", speller.definition(each, name))
+                yield DefText("", speller.definition(each, name))
                 lets.append(f"let Itineraries = {name}")
         if not part.sched_model.whole:
             declared = ast.replace(declared, complete_model=False)
         if not part.only_itineraries:
             self._check(declared)
-            yield Statement("", speller.definition(declared, part.name, lets))
+            yield DefText("", speller.definition(declared, part.name, lets))
 
-    def _units(self, itineraries: ast.ProcessorItineraries) -> Iterator[Statement]:
+    def _units(self, itineraries: ast.ProcessorItineraries) -> Iterator[DefText]:
         for kind, names in (("FuncUnit", itineraries.units), ("Bypass", itineraries.bypasses)):
             for name in ast.names_in(names):
                 if not (name in self._written or name == ast.NO_BYPASS or self._tree.defines(name)):
                     self._written.add(name)
-                    yield Statement("", f"def {identifier(name, itineraries)} : {kind};")
+                    yield DefText("", f"def {identifier(name, itineraries)} : {kind};")
 
-    def declarations(self, part: Part, runs: Iterable[list[Any]]) -> Iterator[Statement]:
+    def declarations(self, part: Part, runs: Iterable[list[Any]]) -> Iterator[DefText]:
         resources = (each for each in self._nodes[part] if isinstance(each, ast.ProcResourceKind))
         by_name = {each.name: each for each in resources}
         for each in by_name.values():
@@ -127,36 +127,36 @@ class Writer:
                 self._check(run[0])
                 for child in run[0].children:
                     yield from self._define(child, part)
-                yield Statement(part.name, self.speller(part).for_each(run))
+                yield DefText(part.name, self.speller(part).for_each(run))
             elif getattr(run[0], "through", "") == "target":
                 self._check_made_elsewhere(run[0])
                 yield from self._define(run[0].alias, part)
             elif not isinstance(run[0], ast.ProcessorItineraries | ast.ProcessorModel):
                 yield from self._define(run[0], part)
 
-    def without_model(self, strays: Iterable[Node]) -> Iterator[Statement]:
+    def without_model(self, strays: Iterable[Node]) -> Iterator[DefText]:
         """Declarations of the tree, with the export's own version of the writes that they name."""
         for node in strays:
             if isinstance(node, ast.ModelDefvar):
                 name, model = (identifier(each, node) for each in (node.name, node.sched_model))
-                yield Statement("", f"defvar {name} = {model};")
+                yield DefText("", f"defvar {name} = {model};")
                 continue
             used = (each.name for each in node.children if isinstance(each, ast.SchedReadWrite))
             users = [self._users.get(name, []) for name in used]
             part = next((each[0] for each in reversed(users) if each), self._parts[0])
             for child in node.children:
                 yield from self._define(child, part)
-            yield Statement("", self.speller(part).definition(node, ""))
+            yield DefText("", self.speller(part).definition(node, ""))
 
-    def without_cpu(self, hooks: Iterable[Node]) -> Iterator[Statement]:
+    def without_cpu(self, hooks: Iterable[Node]) -> Iterator[DefText]:
         return (
-            Statement(ast.NO_SCHED_MODEL, self.speller(None).definition(each, "")) for each in hooks
+            DefText(ast.NO_SCHED_MODEL, self.speller(None).definition(each, "")) for each in hooks
         )
 
-    def processors(self, part: Part) -> Iterator[Statement]:
+    def processors(self, part: Part) -> Iterator[DefText]:
         for each in part.declared.declarations:
             if isinstance(each, ast.ProcessorModel):
-                yield Statement("", self.speller(part).processor(each, part.name))
+                yield DefText("", self.speller(part).processor(each, part.name))
 
     def note_replaced(self, node: Node) -> None:
         if (old := self._tree.namesake(node)) is not None:
@@ -176,15 +176,15 @@ class Writer:
             )
             self.problems.append(Problem(message, alias.location))
 
-    def _resource(self, node: Node, by_name: Any, part: Part) -> Iterator[Statement]:
+    def _resource(self, node: Node, by_name: Any, part: Part) -> Iterator[DefText]:
         """A Super or a member may be given by its name, and be declared later."""
         if (name := self._name(node, part)) not in self._written:
             self._written.add(name)
             for each in filter(by_name.__contains__, resources_named(node)):
                 yield from self._resource(by_name[each], by_name, part)
-            yield Statement(part.name, self.speller(part).definition(node, name))
+            yield DefText(part.name, self.speller(part).definition(node, name))
 
-    def _define(self, node: Node, part: Part | None) -> Iterator[Statement]:
+    def _define(self, node: Node, part: Part | None) -> Iterator[DefText]:
         """Its def, if it needs one and has none yet, after those of its children."""
         name = self._name(node, part)
         if name in self._written or self._is_theirs(node, part):
@@ -203,7 +203,7 @@ class Writer:
             if isinstance(node, ast.SchedWriteRes) and part and not home:
                 # llvm-tblgen wants it to have a model, and lets the others use it all the same.
                 lets.append(f"let SchedModel = {part.name}")
-            yield Statement(home, self.speller(part).definition(node, name, lets))
+            yield DefText(home, self.speller(part).definition(node, name, lets))
 
     def _home(self, node: Node, part: Part | None) -> str:
         if part is None or type(node) in _PLAIN or not isinstance(node, ast.Declaration):
@@ -271,7 +271,7 @@ class Writer:
             return ""
         wanted = node.record or _needed_name(node)
         if isinstance(node, ast.Declaration) and part:
-            return self._unused(Names(()).give(wanted, node), part)
+            return self._unused(NameAllocator(()).give(wanted, node), part)
         old = self._tree.namesake(node)
         if isinstance(node, ast.TIIPredicate | ast.STIPredicateDecl) and old is not None:
             return old.record or self._names.give(wanted, node)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from schedpred import ast
-from schedpred.emit.layout import Group, Style, Text, lay_out, prefixed
+from schedpred.emit.layout import Bracketed, Style, Text, lay_out, prefixed
 from schedpred.emit.shorthands import shorthand
 from schedpred.emit.td.releases import lacks, spelled
 from schedpred.language.node import Node, fields_of
@@ -71,10 +71,12 @@ class Speller:
     def for_each(self, alike: Sequence[ast.WriteRes | ast.ReadAdvance]) -> str:
         """Records that differ only in the write or read that they define."""
         subjects = [self._name(each.children[0]) for each in alike]
-        loop = lay_out(Group("foreach RW = [", subjects, "] in"), STYLE)
+        loop = lay_out(Bracketed("foreach RW = [", subjects, "] in"), STYLE)
         call = self._instance(alike[0])
-        assert isinstance(call, Group)
-        head = lay_out(Group(f"def : {call.opening}", ["RW", *call.items[1:]], call.closing), STYLE)
+        assert isinstance(call, Bracketed)
+        head = lay_out(
+            Bracketed(f"def : {call.opening}", ["RW", *call.items[1:]], call.closing), STYLE
+        )
         return f"{loop}\n{with_lets(head, self.lets(alike[0]))}"
 
     def processor(self, node: ast.ProcessorModel, model: str) -> str:
@@ -83,9 +85,9 @@ class Speller:
         if node.like:
             own[:0] = self._target.processors[str(node.like)].features
         lists = [[each for each in dict.fromkeys(own) if each not in tuning], tuning]
-        groups = [Group("[", [self._feature(f, node) for f in each], "]") for each in lists]
+        groups = [Bracketed("[", [self._feature(f, node) for f in each], "]") for each in lists]
         arguments = [self._value(node.name, node), model, *groups[: 2 if tuning else 1]]
-        return lay_out(Group("def : ProcessorModel<", arguments, ">;"), STYLE)
+        return lay_out(Bracketed("def : ProcessorModel<", arguments, ">;"), STYLE)
 
     def _instance(self, node: Node) -> Text:
         kind = type(node).__name__
@@ -100,7 +102,9 @@ class Speller:
                 break
             fields.pop()
         return (
-            Group(f"{kind}<", [self.field(node, f.name) for f in fields], ">") if fields else kind
+            Bracketed(f"{kind}<", [self.field(node, f.name) for f in fields], ">")
+            if fields
+            else kind
         )
 
     def field(self, node: Node, field: str) -> Text:
@@ -129,19 +133,19 @@ class Speller:
     def _dag(self, opcodes: Sequence[str | ast.OpcodeSet], rule: Node) -> Text:
         def part(each: str | ast.OpcodeSet) -> Text:
             if isinstance(each, ast.Instregex):
-                return Group("(instregex ", [self._value(p, rule) for p in each.patterns], ")")
+                return Bracketed("(instregex ", [self._value(p, rule) for p in each.patterns], ")")
             if isinstance(each, ast.OpcodesExcept):
                 lists = [self._dag(each.listed, rule), self._dag(each.left_out, rule)]
-                return Group("(sub ", lists, ")")
+                return Bracketed("(sub ", lists, ")")
             return identifier(str(each), rule)
 
         parts = list(map(part, opcodes))
-        alone = len(parts) == 1 and isinstance(parts[0], Group)
-        return parts[0] if alone else Group("(instrs ", parts, ")")
+        alone = len(parts) == 1 and isinstance(parts[0], Bracketed)
+        return parts[0] if alone else Bracketed("(instrs ", parts, ")")
 
     def _value(self, value: object, user: Node) -> Text:
         if isinstance(value, tuple):
-            return Group("[", [self._value(each, user) for each in value], "]")
+            return Bracketed("[", [self._value(each, user) for each in value], "]")
         if isinstance(value, Node):
             return self._name(value) or self._instance(value)
         if not isinstance(value, str):
@@ -152,7 +156,9 @@ class Speller:
 
 
 def _mapped(value: Any, spell: Callable[[Any], str]) -> Text:
-    return Group("[", list(map(spell, value)), "]") if isinstance(value, tuple) else spell(value)
+    return (
+        Bracketed("[", list(map(spell, value)), "]") if isinstance(value, tuple) else spell(value)
+    )
 
 
 def _is_let(kind: type[Node], field: str, required: bool) -> bool:

@@ -12,7 +12,7 @@ from schedpred.emit.layout import comment_lines, spaced
 from schedpred.emit.td.exporting import exportable
 from schedpred.emit.td.fusions import FusionWriter
 from schedpred.emit.td.plan import Part, Plan
-from schedpred.emit.td.records import Statement, Writer
+from schedpred.emit.td.records import DefText, Writer
 from schedpred.emit.td.spelling import STYLE, identifier
 from schedpred.emit.templating import render
 from schedpred.language.node import Node
@@ -20,7 +20,7 @@ from schedpred.sema.binding import BoundModel
 from schedpred.support.errors import SchedpredError
 
 
-class Section(Struct):
+class LetBlock(Struct):
     comment: Sequence[str]
     # The SchedModel of its definitions, or "".
     model: str
@@ -57,18 +57,18 @@ def emit_tablegen(model: BoundModel, cpus: Iterable[str] = ()) -> str:
     return render("model.td.j2", target=model.target.name, whole=whole, notes=notes, parts=sections)
 
 
-def _fusions(model: BoundModel, writer: Writer) -> Iterator[Statement]:
+def _fusions(model: BoundModel, writer: Writer) -> Iterator[DefText]:
     spell = FusionWriter(model, STYLE, writer.speller(None).field, identifier).definition
     for fusion in model.fusions:
         writer.note_replaced(fusion.node)
-        yield Statement("", spell(fusion))
+        yield DefText("", spell(fusion))
 
 
-def _sections(statements: Sequence[Statement], parts: Sequence[Part]) -> Iterator[Section]:
+def _sections(statements: Sequence[DefText], parts: Sequence[Part]) -> Iterator[LetBlock]:
     comments = {part.name: ", ".join(ast.names_in(part.declared.cpus)) for part in parts}
     comments.setdefault(ast.NO_SCHED_MODEL, "Hooks without a class on any CPU.")
     for model, run in groupby(statements, lambda each: each.model):
-        yield Section(_wrapped(comments.pop(model, "")), model, spaced(each.text for each in run))
+        yield LetBlock(_wrapped(comments.pop(model, "")), model, spaced(each.text for each in run))
 
 
 def _wrapped(comment: str) -> list[str]:
