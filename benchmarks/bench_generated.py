@@ -3,7 +3,7 @@
 from benchmarks.bench_eval import library, real_assembly
 from benchmarks.measure import SCHEDPRED, Row, measure
 
-SOURCE = """
+HOOKS = """
 import random
 
 from msgspec import structs
@@ -35,34 +35,65 @@ def hooks(last):
 
 model = Model(target, [SchedMachineModel(cpu, cpu, hooks(cpu == "cpu49")) for cpu in cpus])
 """
+WHOLE = """
+import random
+
+from schedpred import Model
+from schedpred.ast import *
+from schedpred.target.packing import shipped_target
+
+seeded = random.Random(8)
+opcodes = [name for name in shipped_target("X86").opcodes if "rr" in name and name != "ADD32rr"]
 
 
-def large_model(folder, classes, edited=False):
-    """Three opcodes a class, on 50 CPUs. The edited twin lacks one class."""
-    path = folder / f"generated_{classes}{'_edited' * edited}.py"
-    path.write_text(SOURCE.format(classes=classes, edited=edited))
+def core(cpu, latency):
+    ports = [ProcResource(f"{{cpu}}P{{n}}", 1) for n in range(8)]
+    writes = [
+        SchedWriteRes(f"{{cpu}}W{{n}}", latency=1 + n % 9, resources=seeded.sample(ports, 2))
+        for n in range(100)
+    ]
+    chosen = seeded.sample(opcodes, 3000)
+    rules = [InstRW(seeded.choice(writes), chosen[n : n + 3]) for n in range(0, len(chosen), 3)]
+    rules.append(InstRW(SchedWriteRes(f"{{cpu}}Add", latency=latency, resources=ports[:1]), "ADD32rr"))
+    return SchedMachineModel(cpu, ProcessorModel(cpu, like="x86-64-v4"), rules, issue_width=4)
+
+
+model = Model("X86", [core(f"cpu{{n}}", 1 + (n == 0 and {edited})) for n in range({classes} // 1000)])
+"""
+
+
+def large_model(folder, source, classes, edited=False):
+    """Three opcodes a class. The edited twin differs in one."""
+    path = folder / f"generated_{classes}{'_edited' if edited else ''}.py"
+    path.write_text(source.format(classes=classes, edited=edited))
     return path
 
 
-def commands(folder, classes, code):
-    model = large_model(folder, classes)
-    return {
+def commands(folder, source, classes, code):
+    model = large_model(folder, source, classes)
+    every = {
         "emit": ["emit", "--model", model],
-        "eval --summary, 10,000 lines": ["eval", "--model", model, "--summary", code],
-        "diff": ["diff", model, large_model(folder, classes, edited=True)],
+        "eval --summary": ["eval", "--model", model, "--summary", code],
+        "diff": ["diff", model, large_model(folder, source, classes, edited=True)],
         "check": ["check", "--model", model],
         "show": ["show", "--model", model],
         "report": ["report", "--model", model, "-o", folder / "report.html"],
     }
+    if source is WHOLE:
+        del every["emit"]
+        tables = "-mcpu=cpu0", "-instruction-tables", "-skip-unsupported-instructions=any"
+        every["mca"] = ["mca", "--model", model, *tables, code]
+        every["emit --format td"] = ["emit", "--model", model, "--format", "td"]
+    return every
 
 
 def rows(scratch):
     code = real_assembly(library("lib/x86_64-linux-gnu/libstdc++.so*"), 10_000, scratch / "code.s")
-    usual, large = (commands(scratch, classes, code) for classes in (5_000, 50_000))
-    for job in usual:
-        small, big = (
-            measure([SCHEDPRED, *each[job]], runs=1, exits=(0, 1)) for each in (usual, large)
-        )
-        yield Row(f"{job}, 5,000 classes", small)
-        note = f"{big.seconds / small.seconds:.1f}x the time of a tenth"
-        yield Row(f"{job}, 50,000 classes", big, note=note)
+    for what, source in (("InstRWs", WHOLE), ("hook classes", HOOKS)):
+        usual, large = (commands(scratch, source, size, code) for size in (5_000, 50_000))
+        for job in usual:
+            small, big = (
+                measure([SCHEDPRED, *each[job]], runs=1, exits=(0, 1)) for each in (usual, large)
+            )
+            note = f"{big.seconds / small.seconds:.1f}x the {small.seconds:.2f} s of 5,000"
+            yield Row(f"{job}, 50,000 {what}", big, note=note)

@@ -10,7 +10,8 @@ from schedpred.check import check_model
 from schedpred.check.rules import all_rules
 from schedpred.frontend.loading import load_model
 from support import libllvm
-from support.seeding import Seeds, edited
+from support.seeding import Seeds
+from support.substituting import substituted
 from support.table_seeding import RULE_OF_SLIP
 
 RULE_OF_SEED = {
@@ -52,7 +53,9 @@ def sow(sources, each_kind):
         for model, edits in random.Random(kind).sample(places, min(each_kind, len(places))):
             seeded[rule] += 1
             # Without LLVM's programs, no time goes into the examples' assembly.
-            report = check_model(edited(model, *edits), [rule], base=model, llvm_bin="/nonexistent")
+            report = check_model(
+                substituted(model, *edits), [rule], base=model, llvm_bin="/nonexistent"
+            )
             if not report.findings:
                 missed.append((kind, model.target.name, edits[0][0].record or edits[0][0]))
     return seeded, missed

@@ -2,43 +2,9 @@
 
 from contextlib import suppress
 
-from msgspec import structs
-
 from schedpred import ast as a
-from schedpred.language.node import Node
-from schedpred.sema.validate import bind
 from schedpred.support.errors import SchedpredError
-
-
-def substitute(model, old, new):
-    """The model with `new` wherever the node `old` stands."""
-    done = {id(old): new}
-
-    def with_rebuilt_content(node):
-        """An import's InstRWs are loaded later, and must then lead to the edited variants."""
-        if not isinstance(node, a.Deferred):
-            return node
-        return a.Deferred.loading(lambda: rebuilt(list(node.content)), kinds=node.kinds)
-
-    def rebuilt(value):
-        if isinstance(value, list | tuple):
-            return [rebuilt(item) for item in value]
-        if not isinstance(value, Node):
-            return value
-        if isinstance(value, a.Deferred):
-            return a.Deferred.loading(lambda: rebuilt(value.content))
-        if id(value) not in done:
-            untouched = all(rebuilt(child) is child for child in value.children)
-            fields = {} if untouched else structs.asdict(value)
-            if fields and isinstance(value, a.SchedMachineModel):
-                fields["declarations"] = list(map(with_rebuilt_content, value.declarations))
-            done[id(value)] = (
-                a.replace(value, **{k: rebuilt(v) for k, v in fields.items()}) if fields else value
-            )
-        return done[id(value)]
-
-    fields = ("sched_models", "predicates", "hooks")
-    return structs.replace(model, **{field: rebuilt(getattr(model, field)) for field in fields})
+from support.substituting import substituted
 
 
 def in_place_of(old, new):
@@ -126,4 +92,4 @@ def edited(random, bound, change):
         if (new := change(random, bound, node)) is not None:
             # Some edits make a faulty model, such as one with two costs for a write.
             with suppress(SchedpredError):
-                return bind(substitute(bound.model, node, new), bound.target)
+                return substituted(bound, (node, new))

@@ -2,11 +2,9 @@
 
 import re
 
-from msgspec import structs
-
 from schedpred import ast
 from schedpred.language.node import Node, walk
-from schedpred.sema.validate import bind
+from schedpred.support.grouping import group_by
 
 # Where the assembler or the compiler is known to put a symbol or a frame index.
 STAND_INS = r"\w*mem\.[03]|uimm12s\d+|simm12|GPRMem|addrmode_imm12\.0"
@@ -19,26 +17,6 @@ MAPPERS = {
     "ARM_AM::getAM3Op": "ARM_AM::getAM2Op",
 }
 PLAIN = ast.SchedWriteRes("SeededPlain")
-
-
-def edited(model, *edits):
-    """The model with each (old node, new node) replaced wherever it stands."""
-    done = {id(old): new for old, new in edits}
-
-    def visit(value):
-        if isinstance(value, tuple | list):
-            return tuple(map(visit, value))
-        if not isinstance(value, Node):
-            return value
-        if id(value) not in done:
-            changed = any(visit(child) is not child for child in value.children)
-            fields = {name: visit(field) for name, field in structs.asdict(value).items()}
-            done[id(value)] = ast.replace(value, **fields) if changed else value
-        return done[id(value)]
-
-    declared = model.model
-    parts = {name: visit(getattr(declared, name)) for name in ("sched_models", "predicates")}
-    return bind(structs.replace(declared, **parts), model.target)
 
 
 class Seeds:
@@ -113,10 +91,9 @@ class Seeds:
             yield self._in_place(check, ast.CheckImmOperandSimple(index))
 
     def read_of_a_stand_in(self):
-        for sched_model in self.model.sched_models[:3]:
-            for opcode in sorted(self.model.target.opcodes.keys() - sched_model.variant_trees)[
-                ::37
-            ]:
+        for sched_model in [m for m in self.model.sched_models if m.resolver.has_classes][:3]:
+            bound = {*sched_model.variant_trees, *sched_model.resolver.inst_rws}
+            for opcode in sorted(self.model.target.opcodes.keys() - bound)[::37]:
                 shape = self.model.target.opcodes[opcode]
                 for index, info in enumerate(shape.operands):
                     if re.fullmatch(STAND_INS, info.type):
@@ -154,29 +131,42 @@ class Seeds:
                 yield [(check, ast.replace(check, mapper=MAPPERS[check.mapper]))]
 
     def unbound_variant(self):
+        models = [each.loaded for each in self.model.sched_models]
+        nodes = walk([*models, *ast.loaded_of(Node, self.model.target.declarations)])
+        holders = group_by(
+            (child.identity, node)
+            for node in nodes
+            if not isinstance(node, ast.SchedMachineModel)
+            for child in node.children
+            if isinstance(child, ast.SchedWriteVariant)
+        )
         for variant in self.variants:
-            holders = [
-                each for each in self.model.nodes if any(c is variant for c in each.children)
-            ]
-            if isinstance(variant, ast.SchedWrite) and all(
-                isinstance(each, ast.InstRW) for each in holders
-            ):
-                yield from self._unbound(variant, holders)
+            rules = holders.get(variant.identity, ())
+            if rules and all(isinstance(each, ast.InstRW) for each in rules):
+                yield from self._unbound(variant, rules)
 
     def _unbound(self, variant, rules):
         plain = {
-            id(rule): ast.replace(
+            rule.identity: ast.replace(
                 rule, read_writes=[PLAIN if each is variant else each for each in rule.listed()]
             )
             for rule in rules
         }
+
+        def unbound(node):
+            if isinstance(node, ast.Deferred):
+                return ast.Deferred.holding(list(map(unbound, node.content)))
+            return plain.get(node.identity, node)
+
         owners = [
             each
             for each in self.model.sched_models
-            if not plain.keys().isdisjoint(map(id, each.declared.declarations))
+            if any(rule.identity in plain for rule in each.declarations(ast.InstRW))
         ]
         if len(owners) == 1:
-            kept = [plain.get(id(each), each) for each in owners[0].declared.declarations]
+            kept = [
+                unbound(each) for each in owners[0].declared.declarations if each is not variant
+            ]
             yield self._declaring(owners[0], [*kept, variant])
 
     def idiom_left_out(self):
