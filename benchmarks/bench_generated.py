@@ -54,11 +54,13 @@ def core(cpu, latency):
     ]
     chosen = seeded.sample(opcodes, 3000)
     rules = [InstRW(seeded.choice(writes), chosen[n : n + 3]) for n in range(0, len(chosen), 3)]
-    rules.append(InstRW(SchedWriteRes(f"{{cpu}}Add", latency=latency, resources=ports[:1]), "ADD32rr"))
-    return SchedMachineModel(cpu, ProcessorModel(cpu, like="x86-64-v4"), rules, issue_width=4)
+    add = SchedWriteRes(f"{{cpu}}Add", latency=latency, resources=ports[:1])
+    rules.append(InstRW(add, "ADD32rr"))
+    return SchedMachineModel(cpu, ProcessorModel(cpu), rules, issue_width=4)
 
 
-model = Model("X86", [core(f"cpu{{n}}", 1 + (n == 0 and {edited})) for n in range({classes} // 1000)])
+cores = [core(f"cpu{{n}}", 1 + (n == 0 and {edited})) for n in range({classes} // 1000)]
+model = Model("X86", cores)
 """
 
 
@@ -81,8 +83,8 @@ def commands(folder, source, classes, code):
     }
     if source is WHOLE:
         del every["emit"]
-        tables = "-mcpu=cpu0", "-instruction-tables", "-skip-unsupported-instructions=any"
-        every["mca"] = ["mca", "--model", model, *tables, code]
+        (one := folder / "one.s").write_text("addl %eax, %ecx\n")
+        every["mca"] = ["mca", "--model", model, "-mcpu=cpu0", "-instruction-tables", one]
         every["emit --format td"] = ["emit", "--model", model, "--format", "td"]
     return every
 
