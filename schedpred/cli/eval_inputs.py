@@ -12,13 +12,13 @@ from msgspec import Struct, structs
 from schedpred.cli.progress import Progress
 from schedpred.decode import Batch, depends_on_cpu
 from schedpred.decode.source import open_source
-from schedpred.decode.subtargets import by_instruction_set
+from schedpred.decode.subtargets import by_instruction_set, is_thumb_only
 from schedpred.instruction import Inst
 from schedpred.query.answers import Panel
 from schedpred.query.api import LoadedModel
 from schedpred.support.errors import SchedpredError
 
-Cpus = list[str | None]
+Cpus = tuple[str | None, ...]
 
 
 class Input(Struct, frozen=True):
@@ -50,40 +50,32 @@ def split_by_reading(
     """Several where the CPUs differ in their instructions, as in ARM or Thumb, or compressed."""
     target = model.bound.target
     groups = by_instruction_set(target, panel.cpus)
-    is_arm = target.name == "ARM"
-    if len(groups) == 1 or (is_arm and model.triple):
+    if len(groups) == 1 or (target.name == "ARM" and model.triple):
         return [Reading(panel, panel.cpus)], inputs
     inputs = list(map(_rereadable, inputs))
     if not any(depends_on_cpu(target, each.source, each.kind) for each in inputs):
         return [Reading(panel, panel.cpus)], inputs
-    found = [(group, group) for group in groups] if is_arm else _merged(model, groups, inputs)
-    return [
-        Reading(Panel([each for each in panel.evaluators if each.cpu in cpus]), read_as)
-        for cpus, read_as in found
-    ], inputs
 
-
-def _merged(model: LoadedModel, groups: list[Cpus], inputs: list[Input]) -> list[tuple[Cpus, Cpus]]:
-    """Joins groups that get the same instructions, and gives each result's `read_as`.
-
-    A group that cannot read the inputs gets the default instruction set, which is the widest.
-    """
-
-    def instructions(cpu: str | None) -> tuple[Inst, ...] | None:
-        reads = (model.read(each.source, each.kind, each.name, cpu) for each in inputs)
+    @cache
+    def instructions(read_as: Cpus) -> tuple[Inst, ...] | None:
+        reads = (model.read(each.source, each.kind, each.name, read_as) for each in inputs)
         try:
             return tuple(item.inst for batch in chain.from_iterable(reads) for item in batch.items)
         except SchedpredError:
             return None
 
-    by_default = cache(lambda: instructions(None))
-    merged: dict[tuple[Inst, ...] | None, tuple[Cpus, Cpus]] = {}
+    # By the mode and the instructions: what to read as, and for which CPUs.
+    found: dict[object, tuple[Cpus, list[str | None]]] = {}
     for group in groups:
-        cpu, found = group[0], instructions(group[0])
-        if found is None:
-            cpu, found = None, by_default()
-        merged.setdefault(found, ([], [cpu]))[0].extend(group)
-    return list(merged.values())
+        thumb, read_as = is_thumb_only(target, group[0]), tuple(group[:1])
+        if instructions(read_as) is None:
+            # To unlike CPUs together, all extensions are open.
+            read_as = tuple(cpu for cpu in panel.cpus if is_thumb_only(target, cpu) == thumb)
+        found.setdefault((thumb, instructions(read_as)), (read_as, []))[1].extend(group)
+    return [
+        Reading(Panel([each for each in panel.evaluators if each.cpu in cpus]), read_as)
+        for read_as, cpus in found.values()
+    ], inputs
 
 
 def _rereadable(given: Input) -> Input:

@@ -18,6 +18,7 @@ from schedpred.decode.mc_output import Item
 from schedpred.decode.prefixes import join_prefixes
 from schedpred.decode.source import BadInputError, DecodeOptions, Source, quoted
 from schedpred.decode.subtargets import is_xcoff, options_for_text
+from schedpred.decode.triples import is_mach_o
 from schedpred.instruction import Inst
 from schedpred.support.errors import Location, Problem
 from schedpred.support.llvm_tools import LimitError
@@ -61,8 +62,7 @@ def read(
     if isinstance(target, DescribedTarget):
         from schedpred.decode.described import read_assembly
 
-        found = read_assembly(target, _checked_lines(source), source.name)
-        return source.batches((line, Decoded(inst, text)) for line, text, inst in found)
+        return source.batches(read_assembly(source, target, _checked_lines(source)))
     if target.name == "PPC" and is_xcoff(source.opening):
         from schedpred.decode.foreign_syntax import from_xcoff
 
@@ -129,7 +129,7 @@ class _Assembly:
         # llvm-mc looks in these after the current folder.
         self._include_folders = [source.path.parent] if source.path else []
         architecture = mc.architecture
-        self._is_macho = bool(re.search("apple|darwin|macos|ios", mc.triple))
+        self._is_macho = is_mach_o(mc.triple)
         if mc.target.name == "AArch64" and self._is_macho:
             architecture = structs.replace(architecture, comment=";")
         self._script = Script(architecture, share, _X86_JUMP if _jumps_are_alike(mc) else "")

@@ -6,9 +6,10 @@ from contextlib import suppress
 from functools import cache, lru_cache
 
 from schedpred.ast import signed
-from schedpred.decode.source import MAX_PROBLEMS, BadInputError, quoted
+from schedpred.decode.batch import Decoded
+from schedpred.decode.source import BadInputError, Source, quoted
 from schedpred.instruction import Inst, Operand
-from schedpred.support.errors import Location, Problem, SchedpredError, unknown_name
+from schedpred.support.errors import unknown_name
 from schedpred.target.described import TAIL, DescribedTarget, Hole, Spelling
 from schedpred.target.slots import Layouts, Slot
 
@@ -22,13 +23,12 @@ _SYMBOL = re.compile(r"([A-Za-z_.][\w.$@]*|\d+[bf])(\s*[-+]\s*\w+)?")
 
 
 def read_assembly(
-    target: DescribedTarget, lines: Iterable[str], source: str
-) -> Iterator[tuple[int, str, Inst]]:
-    """Each instruction with its line number and text. Bad lines raise after the good ones."""
+    source: Source, target: DescribedTarget, lines: Iterable[str]
+) -> Iterator[tuple[int, Decoded]]:
+    """Each instruction with its line number. Bad lines are reported to `source`."""
     assemble = lru_cache(maxsize=1 << 16)(_assembler(target).assemble)
-    problems: list[Problem] = []
     for number, line in enumerate(lines, 1):
-        code = line.lstrip("\ufeff").partition(target.comment)[0].strip()
+        code = line.partition(target.comment)[0].strip()
         try:
             if len(code) > MAX_LINE:
                 raise BadInputError(f"the line is longer than {MAX_LINE:,} characters")
@@ -36,13 +36,9 @@ def read_assembly(
             if directive := _EXPANDING.match(text):
                 raise BadInputError(f"{directive[0]} is not supported on a Python target")
             if text and not text.startswith("."):
-                yield number, text, assemble(text)
+                yield number, Decoded(assemble(text), text)
         except BadInputError as error:
-            problems.append(Problem(f"{quoted(code)}: {error}", Location(source, number)))
-            if len(problems) == MAX_PROBLEMS:
-                break
-    if problems:
-        raise SchedpredError(*problems)
+            source.report(number, f"{quoted(code)}: {error}")
 
 
 def write_assembly(target: DescribedTarget, inst: Inst) -> str | None:

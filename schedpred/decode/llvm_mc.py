@@ -12,7 +12,7 @@ from schedpred.decode.mc_output import Item, OutputReader
 from schedpred.decode.names import Names
 from schedpred.decode.register_numbers import register_names
 from schedpred.decode.source import BadInputError, DecodeOptions
-from schedpred.decode.subtargets import deciding_features, is_thumb_only
+from schedpred.decode.subtargets import ANY_CPU, deciding_features, is_thumb_only
 from schedpred.decode.triples import (
     ARCHITECTURES,
     DISPLACED_BY,
@@ -87,7 +87,7 @@ class LlvmMc:
         self._only_cpu_features = self._cpu_features is not None
         if not options.triple and _32_BITS in (self._cpu_features or ()):
             self.triple = self.triple.replace("64", "32", 1)
-        needs_cpu = self.architecture.needs_cpu and options.cpu != "generic"
+        needs_cpu = self.architecture.needs_cpu and options.cpu != ANY_CPU
         self._cpu = (needs_cpu and options.cpu) or ""
         self._all_features = all_features
         if target.name == "ARM":

@@ -102,9 +102,9 @@ class InstructionReader:
             operands.append(Operand("cfi", ", ".join(uses)))
         else:
             first = uses[0] if uses else ""
-            if opcode.startswith("INLINEASM") and first.startswith("&") and first.endswith("]"):
-                uses[:1] = _asm_string_and_bits(first)
             is_asm = opcode.startswith("INLINEASM")
+            if is_asm and first.startswith("&") and first.endswith("]"):
+                uses[:1] = _asm_string_and_bits(first)
             operands += map(self._asm_operand if is_asm else self._operand, uses)
         if VIRTUAL_PREFIX in line:
             operands = [_completed(each, virtual) for each in operands]

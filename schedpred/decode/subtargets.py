@@ -10,6 +10,9 @@ from schedpred.decode.triples import ARCHITECTURES, NOTHING
 from schedpred.support.grouping import group_by
 from schedpred.target.description import Target
 
+# Where the CPU decides the instruction set, this one gets the widest.
+ANY_CPU = "generic"
+
 _MACH_O = r"\.(?:build_version|\w+_version_min|subsections_via_symbols|section\s+__[A-Z]+\s*,\s*__)"
 _COFF = r"\.(?:def\s[^\n;]*;|seh_proc\s|section\s+\.rdata\s*,\s*\"dr\")"
 _XCOFF = r"\.csect\s"
@@ -112,17 +115,14 @@ def options_for_cpus(
 
 
 def by_instruction_set(target: Target, cpus: Sequence[str | None]) -> list[list[str | None]]:
-    """The groups of CPUs that read any input alike. On ARM, that start in the same mode."""
+    """The groups of CPUs to which an input that they accept is the same instructions."""
     architecture = ARCHITECTURES.get(target.name)
 
     def instruction_set(cpu: str | None) -> object:
-        if architecture and architecture.needs_cpu and not architecture.has_cpu_features:
-            return cpu
-        return deciding_features(target, cpu)
+        needs_cpu = architecture and architecture.needs_cpu
+        features = deciding_features(target, cpu)
+        return cpu if needs_cpu and (features is None or cpu == ANY_CPU) else features
 
-    if target.name == "ARM":
-        modes = group_by((is_thumb_only(target, cpu), cpu) for cpu in cpus)
-        return [modes[thumb] for thumb in sorted(modes)]
     return list(group_by((instruction_set(cpu), cpu) for cpu in cpus).values())
 
 

@@ -95,6 +95,7 @@ ARCHITECTURES = {
         _ARM,
         _ARM,
         needs_cpu=True,
+        cpu_features=r"noarm|thumb2|v[4-8](?:t|te|k|m|t2)?",
         word_sizes=(4,),
         shares_lines=True,
         comment="@",
@@ -135,8 +136,9 @@ ARCHITECTURES = {
         r"(?:powerpc|ppc)\w*",
         disassembler_features="prefix-instrs",
         needs_cpu=True,
-        # FeatureMFTB has an empty name, so only -mcpu can give it.
-        cpu_features="booke|spe|",
+        # FeatureMFTB has no name for -mattr, so only -mcpu can give it.
+        cpu_features="booke|spe|FeatureMFTB",
+        widest_cpu="future",
         word_sizes=(4,),
         shares_lines=True,
         lower_case=r"%\w+",
@@ -176,6 +178,10 @@ ARCHITECTURES = {
 def target_of(triple: str) -> str | None:
     first = triple.partition("-")[0]
     return next((n for n, each in ARCHITECTURES.items() if re.fullmatch(each.family, first)), None)
+
+
+def is_mach_o(triple: str) -> bool:
+    return bool(re.search(r"-(?:darwin|macos|ios|tvos|watchos|xros|driverkit|macho)", triple))
 
 
 @cache

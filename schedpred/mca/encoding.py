@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from schedpred.decode.batch import Memo
-from schedpred.mca.listing import Listing, Printed
+from schedpred.mca.assembly import Assembly, Printed
 from schedpred.mca.release import Release
 from schedpred.support.errors import SchedpredError
 
@@ -13,13 +13,13 @@ _RELAXABLE = re.compile(r"C_(?:BEQZ|BNEZ|J|JAL)|B(?:EQ|NE|LTU?|GEU?)|t(?:B|Bcc|L
 _RELAXABLE_WITH_SYMBOL = re.compile(r"[A-Z]+(?:16|32|64)[rm]*i8\w*")
 
 
-def encoded(listing: Listing, numbers: Sequence[int], release: Release) -> list[bytes]:
+def encoded(assembly: Assembly, numbers: Sequence[int], release: Release) -> list[bytes]:
     byte = Memo(_byte).__getitem__
-    listed = map(listing.encodings.__getitem__, numbers)
+    listed = map(assembly.encodings.__getitem__, numbers)
     codes = [bytes(map(byte, each.split(","))) if each else b"" for each in listed]
     if not release.relaxes_encodings:
         return codes
-    return [_relaxed(listing[n], code, release) for n, code in zip(numbers, codes, strict=True)]
+    return [_relaxed(assembly[n], code, release) for n, code in zip(numbers, codes, strict=True)]
 
 
 def _relaxed(printed: Printed, code: bytes, release: Release) -> bytes:

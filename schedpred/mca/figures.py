@@ -15,9 +15,9 @@ from schedpred.decode.source import BadInputError, quoted
 from schedpred.instruction import Inst, Operand
 from schedpred.interpret.evaluate import Test, compile_test
 from schedpred.logic import TRUE, Expr
+from schedpred.mca.assembly import Assembly, Printed
 from schedpred.mca.diagnostics import rejection
 from schedpred.mca.flags import Flags
-from schedpred.mca.listing import Listing, Printed
 from schedpred.mca.subtarget import Subtarget
 from schedpred.mca.table import Resource, Row, units_of
 from schedpred.query.answers import Evaluator, why_unknown
@@ -105,26 +105,26 @@ class Figures:
         self._outcome = cache(self._find_outcome)
         self._pressure = cache(self._spread)
 
-    def prepare(self, listing: Listing) -> None:
+    def prepare(self, assembly: Assembly) -> None:
         """Finds the rows of the new instructions. A fault counts only once `rows` asks for one."""
         start = len(self._prepared)
-        self._prepared += map(self._plain.__getitem__, listing.opcodes[start:])
+        self._prepared += map(self._plain.__getitem__, assembly.opcodes[start:])
         for number in range(start, len(self._prepared)):
             if self._prepared[number] is None:
                 with suppress(SchedpredError):
-                    row = self._row_of(listing[number], "")
+                    row = self._row_of(assembly[number], "")
                     self._prepared[number] = row if isinstance(row, Row) else None
 
-    def rows(self, listing: Listing, numbers: Sequence[int]) -> list[Row | Unsupported]:
-        return [self._prepared[each] or self._row_of(listing[each], "") for each in numbers]
+    def rows(self, assembly: Assembly, numbers: Sequence[int]) -> list[Row | Unsupported]:
+        return [self._prepared[each] or self._row_of(assembly[each], "") for each in numbers]
 
     def rows_under(
-        self, listing: Listing, numbers: Sequence[int], vtypes: Sequence[vtype.VType]
+        self, assembly: Assembly, numbers: Sequence[int], vtypes: Sequence[vtype.VType]
     ) -> list[Row | Unsupported]:
         @cache
         def row(number: int, state: vtype.VType) -> Row | Unsupported:
-            pseudo = self._pseudo(listing.opcodes[number], state)
-            return (not pseudo and self._prepared[number]) or self._row_of(listing[number], pseudo)
+            pseudo = self._pseudo(assembly.opcodes[number], state)
+            return (not pseudo and self._prepared[number]) or self._row_of(assembly[number], pseudo)
 
         return list(map(row, numbers, vtypes))
 

@@ -13,11 +13,11 @@ from schedpred.decode.batch import Memo
 from schedpred.decode.mca_comments import PREFIX, Comment, find_comments, first_statement
 from schedpred.decode.source import open_source
 from schedpred.mca import json_report
+from schedpred.mca.assembly import Assembly
 from schedpred.mca.diagnostics import Diagnostics, RejectedError, rejection, say
 from schedpred.mca.encoding import encoded
 from schedpred.mca.figures import Figures, Unsupported
 from schedpred.mca.flags import Flags
-from schedpred.mca.listing import Listing
 from schedpred.mca.regions import Region, find_regions, find_settings
 from schedpred.mca.subtarget import Subtarget
 from schedpred.mca.table import Row, Table
@@ -43,11 +43,11 @@ def instruction_tables(model: BoundModel, flags: Flags, llvm_bin: Path | None) -
     subtarget = Subtarget(model.target, flags, llvm_bin)
     figures = Figures(model, subtarget, flags)
     with open_source(Path(flags.input), "") as source:
-        listing = Listing(source, subtarget, figures.prepare)
-    if not listing.includes.are_all_known:
+        assembly = Assembly(source, subtarget, figures.prepare)
+    if not assembly.includes.are_all_known:
         _refuse_to_replace_assembly(flags.output)
     if (
-        listing.failed
+        assembly.failed
         and subtarget.release.stops_at_parse_errors
         and not flags.skips("parse-failure")
     ):
@@ -55,7 +55,7 @@ def instruction_tables(model: BoundModel, flags: Flags, llvm_bin: Path | None) -
             "Assembly input parsing had errors, use -skip-unsupported-instructions=parse-failure "
             "to drop failing lines from the input."
         )
-    tables = _Analysis(listing, figures, subtarget, flags).tables()
+    tables = _Analysis(assembly, figures, subtarget, flags).tables()
     if flags.switches["json"]:
         return json_report.render(tables, figures.resources, flags, subtarget, figures.out_of_order)
     return TextReport(figures.resources, flags, subtarget.release).render(tables)
@@ -74,9 +74,9 @@ def _refuse_to_replace_assembly(output: Path) -> None:
 
 class _Analysis:
     def __init__(
-        self, listing: Listing, figures: Figures, subtarget: Subtarget, flags: Flags
+        self, assembly: Assembly, figures: Figures, subtarget: Subtarget, flags: Flags
     ) -> None:
-        self._listing = listing
+        self._assembly = assembly
         self._figures = figures
         self._subtarget = subtarget
         self._flags = flags
@@ -86,17 +86,17 @@ class _Analysis:
 
     def tables(self) -> list[Table]:
         comments = list(
-            find_comments(self._listing.containing(PREFIX), self._subtarget.comment_leader)
+            find_comments(self._assembly.containing(PREFIX), self._subtarget.comment_leader)
         )
         if self._subtarget.comment_leader == "//":
             readable = self._subtarget.release.reads_two_character_leaders
             comments = [each for each in comments if readable or each.leader != "//"]
-        lines = self._listing.source_lines if comments else ()
-        diagnostics = Diagnostics(self._listing.name, lines)
+        lines = self._assembly.source_lines if comments else ()
+        diagnostics = Diagnostics(self._assembly.name, lines)
         regions = find_regions(comments, diagnostics)
         if diagnostics.failed:
             raise RejectedError
-        if not self._listing.sequence:
+        if not self._assembly.sequence:
             raise rejection(_NOTHING)
         vtypes = self._vtypes(comments, diagnostics)
         tables = [self._table(region, vtypes) for region in regions]
@@ -117,26 +117,26 @@ class _Analysis:
             raise rejection("There was an error parsing comments.")
         if not self._follows_vtype:
             return []
-        listing = self._listing
+        assembly = self._assembly
         changes = [
-            vtype.set_by(self._figures.inst(listing[number]))
+            vtype.set_by(self._figures.inst(assembly[number]))
             if opcode in vtype.SETS_VTYPE
             else None
-            for number, opcode in enumerate(listing.opcodes)
+            for number, opcode in enumerate(assembly.opcodes)
         ]
         tracker = vtype.Tracker(settings)
-        return list(tracker.follow(listing.lines, map(changes.__getitem__, listing.sequence)))
+        return list(tracker.follow(assembly.lines, map(changes.__getitem__, assembly.sequence)))
 
     def _table(self, region: Region, vtypes: list[vtype.VType]) -> Table:
         places = self._places(region)
-        numbers = _at(self._listing.sequence, places)
+        numbers = _at(self._assembly.sequence, places)
         if vtypes or (self._flags.full and self._comments):
             return self._table_by_place(
                 region, places, numbers, _at(vtypes, places) if vtypes else []
             )
         counts = Counter(numbers)
         distinct = list(counts)
-        found = self._figures.rows(self._listing, distinct)
+        found = self._figures.rows(self._assembly, distinct)
         rows = self._supported(found)
         if len(rows) < len(found):
             for number, row in zip(distinct, found, strict=True):
@@ -151,7 +151,7 @@ class _Analysis:
     ) -> Table:
         """Where the repeats of a line differ in their vector type, or in a comment."""
         found = self._figures.rows_under(
-            self._listing, numbers, vtypes or [vtype.UNKNOWN] * len(numbers)
+            self._assembly, numbers, vtypes or [vtype.UNKNOWN] * len(numbers)
         )
         rows = info_rows = self._supported(found)
         if len(rows) < len(found):
@@ -163,7 +163,7 @@ class _Analysis:
                 stale = [
                     v if stays else vtype.UNKNOWN for v, stays in zip(vtypes, kept, strict=True)
                 ]
-                found = self._figures.rows_under(self._listing, numbers, stale[: len(numbers)])
+                found = self._figures.rows_under(self._assembly, numbers, stale[: len(numbers)])
                 info_rows = [each if isinstance(each, Row) else each.row for each in found]
         with_comments = self._flags.full and self._comments
         comments = _at(self._comments, places) if with_comments else repeat("")
@@ -176,13 +176,13 @@ class _Analysis:
         )
 
     def _spellings(self, numbers: list[int]) -> tuple[list[str], list[bytes]]:
-        listing, shown = self._listing, self._flags.switches["show-encoding"]
-        encodings = encoded(listing, numbers, self._subtarget.release) if shown else []
-        return _at(listing.texts, numbers), encodings
+        assembly, shown = self._assembly, self._flags.switches["show-encoding"]
+        encodings = encoded(assembly, numbers, self._subtarget.release) if shown else []
+        return _at(assembly.texts, numbers), encodings
 
     def _places(self, region: Region) -> Sequence[int]:
         """The indices of the region's instructions."""
-        start, end = 0, len(self._listing.sequence)
+        start, end = 0, len(self._assembly.sequence)
         if region.begin:
             start = bisect_left(self._lines_in_order, region.begin.first_line)
         if region.end:
@@ -197,18 +197,18 @@ class _Analysis:
     @cached_property
     def _lines_in_order(self) -> list[int]:
         """A `.rept` goes back to earlier lines."""
-        return list(accumulate(self._listing.lines, max))
+        return list(accumulate(self._assembly.lines, max))
 
     @cached_property
     def _placeless(self) -> set[int]:
         if not self._is_riscv:
             return set()
-        listing, found = self._listing, set()
-        counts = Counter(listing.lines)
-        for index, line in enumerate(listing.lines):
-            statement = first_statement(listing.source_lines[line - 1]).partition("#")[0]
+        assembly, found = self._assembly, set()
+        counts = Counter(assembly.lines)
+        for index, line in enumerate(assembly.lines):
+            statement = first_statement(assembly.source_lines[line - 1]).partition("#")[0]
             if (expanded := _EXPANDED.match(statement)) and ";" not in statement:
-                is_alias = listing.texts[listing.sequence[index]].startswith(
+                is_alias = assembly.texts[assembly.sequence[index]].startswith(
                     ("li\t", "addi\t", "c.li\t")
                 )
                 if counts[line] > 1 or expanded["always"] or (expanded["li"] and not is_alias):
@@ -218,11 +218,13 @@ class _Analysis:
     @cached_property
     def _comments(self) -> list[str]:
         """What -instruction-tables=full repeats of each instruction's line, if of any."""
-        listing = self._listing
-        if not listing.containing("//", "/*"):
+        assembly = self._assembly
+        if not assembly.containing("//", "/*"):
             return []
-        by_line = list(map(Memo(_comment_of).__getitem__, listing.source_lines))
-        return ["" if i in self._placeless else by_line[n - 1] for i, n in enumerate(listing.lines)]
+        by_line = list(map(Memo(_comment_of).__getitem__, assembly.source_lines))
+        return [
+            "" if i in self._placeless else by_line[n - 1] for i, n in enumerate(assembly.lines)
+        ]
 
     def _supported(self, rows: list[Row | Unsupported]) -> list[Row]:
         """Warns once of each distinct instruction, and raises at one that may not be skipped."""

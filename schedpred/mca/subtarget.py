@@ -8,7 +8,7 @@ from pathlib import Path
 
 from schedpred.decode.llvm_mc import LlvmMc
 from schedpred.decode.source import DecodeOptions
-from schedpred.decode.triples import ARCHITECTURES, target_of
+from schedpred.decode.triples import ARCHITECTURES, is_mach_o, target_of
 from schedpred.mca.flags import Flags
 from schedpred.mca.release import Release
 from schedpred.support.errors import SchedpredError
@@ -21,7 +21,6 @@ _ARCH_IN_TRIPLE = {"x86": "i386", "x86-64": "x86_64", "arm64": "aarch64", "arm64
 _ARCH_IN_TRIPLE |= {"ppc32": "powerpc", "ppc64": "powerpc64", "ppc64le": "powerpc64le"}
 _ARCH_IN_TRIPLE |= {"systemz": "s390x"}
 _APPLE_LEADERS = {"AArch64": ";", "X86": "##"}
-_APPLE = re.compile(r"-(?:darwin|macos|ios|tvos|watchos|xros|macho)")
 
 
 def _folder_of_release(major: int | None) -> Path | None:
@@ -78,7 +77,7 @@ class Subtarget:
 
     @property
     def comment_leader(self) -> str:
-        if self.target.name in _APPLE_LEADERS and _APPLE.search(self.triple):
+        if self.target.name in _APPLE_LEADERS and is_mach_o(self.triple):
             return _APPLE_LEADERS[self.target.name]
         return self.mc.architecture.comment
 
@@ -87,7 +86,7 @@ class Subtarget:
         if (variant := self._flags.numbers.get("output-asm-variant", -1)) >= 0:
             return variant
         if self.target.name == "AArch64":
-            default = "apple" if _APPLE.search(self.triple) else "generic"
+            default = "apple" if is_mach_o(self.triple) else "generic"
             return int(self._flags.text("aarch64-neon-syntax", default) == "apple")
         if self.target.name != "X86":
             return 0

@@ -91,21 +91,30 @@ def test_cpus_are_answered_together_where_they_read_the_same(tmp_path):
     assert model.decode("add a0, a0, a1", cpu="plain")[0].opcode == "ADD"
 
 
-def test_each_cpu_of_llvms_riscv_gets_llvm_mcs_opcodes(cli):
-    model = root_td(21, "RISCV")
-    text = RISCV.replace("mul", "sub")
+@pytest.mark.parametrize(
+    ("name", "text", "triples"),
+    [
+        # A name for -mtune alone has neither feature.
+        ("RISCV", RISCV.replace("mul", "sub"), {"32bit": "riscv32", "64bit": "riscv64"}),
+        ("ARM", "nop\nldr r0, =0x1234", {"noarm": "thumb", "v4t": "arm"}),
+        ("PPC", "mftb 3\ndcbt 2, 3, 4", {"hard-float": "powerpc64le"}),
+    ],
+)
+def test_each_cpu_of_llvms_targets_gets_llvm_mcs_opcodes(cli, name, text, triples):
+    model = root_td(21, name)
     run = cli("eval", "--model", model, "--llvm-bin", llvm21().bin, "--json", "-e", text)
     found = {}
     for line in map(json.loads, run.stdout.splitlines()):
         found.setdefault(line["cpu"], []).append(line["opcode"])
     target = schedpred.load(model, llvm_bin=llvm21().bin).bound.target
     assert len(found) > 30, run.stderr
+    program, compared = str(llvm21().bin / "llvm-mc"), set()
     for cpu, opcodes in found.items():
-        # A name for -mtune alone has neither.
-        for bits in target.features_of(cpu) & {"32bit", "64bit"}:
-            program = str(llvm21().bin / "llvm-mc")
-            wanted = llvm_mc(text, f"riscv{bits[:2]}", f"--mcpu={cpu}", program=program)
+        if own := [triples[each] for each in triples if each in target.features_of(cpu)]:
+            wanted = llvm_mc(text, own[0], f"--mcpu={cpu}", program=program)
             assert opcodes == [opcode for opcode, _ in wanted], cpu
+            compared.add(tuple(opcodes))
+    assert len(compared) > 1
 
 
 WASM = (

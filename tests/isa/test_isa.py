@@ -6,7 +6,8 @@ import pytest
 
 from schedpred import Inst, Model, SchedpredError, ast
 from schedpred.check import check_model
-from schedpred.decode.described import read_assembly, write_assembly
+from schedpred.decode import decode
+from schedpred.decode.described import write_assembly
 from schedpred.frontend.loading import load_model
 from schedpred.isa import AnyOperand, Compound, Derived, Immediate, Isa, RegisterOperand, TypeVar
 from schedpred.logic import Compare, SameReg
@@ -230,7 +231,9 @@ def test_a_missing_name_lists_those_that_there_are():
 
 
 def assemble(text):
-    return [str(inst) for _, _, inst in read_assembly(TOY, text.splitlines(), "t.s")]
+    return [
+        str(item.inst) for batch in decode(TOY, text, "asm", name="t.s") for item in batch.items
+    ]
 
 
 @pytest.mark.parametrize(

@@ -66,9 +66,9 @@ def test_aarch64_spells_an_operand_by_its_type(type, registers, text):
 
 
 def test_a_described_target_uses_its_own_assembly():
-    from schedpred.decode.described import read_assembly
+    from schedpred.decode import decode
 
     model = load_model(Path(__file__).parents[2] / "examples" / "wren" / "wren_model.py")
     texts = {opcode: OpcodeExamples(model).text(opcode) for opcode in model.target.assembly}
-    read = read_assembly(model.target, texts.values(), "examples")
-    assert [inst.opcode for _, _, inst in read] == list(texts) != []
+    (batch,) = decode(model.target, "\n".join(texts.values()), "asm")
+    assert [item.inst.opcode for item in batch.items] == list(texts) != []

@@ -42,14 +42,14 @@ class Printed(Struct, frozen=True):
     operands: str
 
 
-class Listing:
+class Assembly:
     """Instructions go by number, and the repeats of a line share theirs.
 
     `failed` says whether a line did not assemble. llvm-mc's reasons have then been printed.
     """
 
     def __init__(
-        self, source: Source, subtarget: Subtarget, meanwhile: Callable[["Listing"], None]
+        self, source: Source, subtarget: Subtarget, meanwhile: Callable[["Assembly"], None]
     ) -> None:
         """`meanwhile` gets the instructions so far, to work on while llvm-mc prints more."""
         self.name = source.name
@@ -136,7 +136,7 @@ class Listing:
             for number, line in zip(self.sequence, lines, strict=True)
         ]
 
-    def _collect(self, output: Iterable[str], meanwhile: Callable[["Listing"], None]) -> None:
+    def _collect(self, output: Iterable[str], meanwhile: Callable[["Assembly"], None]) -> None:
         owner, owner_after = 0, self._script.marker_reader()
         for records in read_records(output):
             for marker, _, _, opcode, _ in records:
