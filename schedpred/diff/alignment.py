@@ -108,21 +108,13 @@ def _have_the_same_tables(old: SchedModel, new: SchedModel) -> bool:
     return before == after and not new.packaged.has_valid_writes
 
 
-def valid_writes(sched_model: SchedModel) -> set[str]:
-    """The writes that some read advance names."""
-    definitions = sched_model.definitions
-    own = (r for r in definitions.of(ast.SchedReadAdvance) if r.name not in definitions.foreign)
-    reads: list[ast.ReadDefinition] = [*definitions.of(ast.ReadAdvance), *own]
-    return {write.name for each in reads for write in each.writes}
-
-
 class _Edits:
     """Tells which writes and reads surely mean the same on both sides. It may err toward no."""
 
     def __init__(self, old: SchedModel, new: SchedModel, machines: tuple[Machine, Machine]) -> None:
         self._old, self._new = old.definitions, new.definitions
         self._machines = machines
-        self._relisted = valid_writes(old) ^ valid_writes(new)
+        self._relisted = self._old.valid_writes ^ self._new.valid_writes
         self._untouched: set[str] = set()
         self._touched: set[str] = set()
 

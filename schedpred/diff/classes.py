@@ -6,13 +6,14 @@ from itertools import zip_longest
 
 from schedpred import ast
 from schedpred.diff import figures
-from schedpred.diff.alignment import SharedOpcodes, TreePairs, tree_pairs, valid_writes
+from schedpred.diff.alignment import SharedOpcodes, TreePairs, tree_pairs
 from schedpred.diff.forwarding import Forwarding
 from schedpred.diff.machines import resource_roles
 from schedpred.diff.matching import match
 from schedpred.diff.results import Difference, Trend
 from schedpred.diff.roots import ReadWriteNames, RootFinder, edited_resources
 from schedpred.diff.transitions import Delta
+from schedpred.query.class_words import FLAGS
 from schedpred.sema.definitions import NoClassError
 from schedpred.sema.resolver import ClassTree, Leaf
 from schedpred.sema.sched_class import SchedClass, Status
@@ -21,7 +22,6 @@ from schedpred.sema.sched_model import SchedModel
 # Two models have corresponding resources if they declare them alike, and this share of their
 # classes hold the same ones.
 LEAST_AGREEMENT = 0.5
-_FLAGS = (*figures.FLAGS, "single_issue")
 
 
 class ClassComparison:
@@ -38,7 +38,9 @@ class ClassComparison:
         if not moved and any(a != b and b in declared for a, b in self.resources.items()):
             # Names were exchanged, so classes that read the same may differ.
             self._align(tree_pairs(old, new, shared, every=True))
-        self._forwarding = Forwarding(self._classes, valid_writes(old), valid_writes(new))
+        self._forwarding = Forwarding(
+            self._classes, old.definitions.valid_writes, new.definitions.valid_writes
+        )
         self._roots = RootFinder(old, new, self.names, self.resources)
         self._of_classes = cache(self._compare_classes)
         self._renamed_uses = cache(partial(figures.renamed_uses, names=self.resources))
@@ -159,7 +161,7 @@ class ClassComparison:
             )
             if resource is not None
         )
-        flags = {name for each in writes for name in _FLAGS if getattr(each, name)}
+        flags = {name for each in writes for name in FLAGS if getattr(each, name)}
         reads = {use: _advance(sched_model, read) for use, read in enumerate(leaf.reads)}
         return held, flags, {use: each for use, each in reads.items() if each is not None}
 

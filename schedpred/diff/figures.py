@@ -5,12 +5,11 @@ from collections.abc import Iterable, Iterator, Mapping, Set
 from schedpred import ast
 from schedpred.diff.results import Difference, Trend
 from schedpred.interpret.phrasing import costs
-from schedpred.query.class_words import held, rounded
+from schedpred.query.class_words import FLAGS, held, rounded
 from schedpred.sema.machine import Machine
 from schedpred.sema.resolver import Leaf
 from schedpred.sema.sched_class import ResourceUse, SchedClass, Status
 
-FLAGS = {"begin_group": "BeginGroup", "end_group": "EndGroup", "retire_ooo": "RetireOOO"}
 _WITHOUT_FIGURES = {
     Status.INVALID: "no valid class",
     Status.NOT_RECORDED: "not recorded",
@@ -58,7 +57,8 @@ def of_valid_classes(
         old_text, new_text = f"{rounded(was, digits):g}", f"{rounded(now, digits):g}"
         yield Difference("RThroughput", old_text, new_text, trend_of([(was, now)]), abs(was - now))
     for field, name in FLAGS.items():
-        if (flag := getattr(new, field)) != getattr(old, field):
+        # A class has no SingleIssue, which stands for both group flags.
+        if (flag := getattr(new, field, None)) != getattr(old, field, None):
             yield Difference(name, str(not flag).lower(), str(flag).lower())
 
 

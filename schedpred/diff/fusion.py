@@ -68,8 +68,7 @@ def _are_plainly_equal(before: BoundFusion | None, after: BoundFusion | None) ->
     if before is None or after is None or before is after:
         return before is after
     old, new = (each.lowering.reach(each.node) for each in (before, after))
-    operands = (i for each in new if isinstance(each, ast.Condition) for i in each.operands())
-    by_name = any(isinstance(each, str) for each in operands)
+    by_name = any(isinstance(each, ast.Condition) and each.reads_by_name() for each in new)
     by_target = any(isinstance(each, ast.OpcodeSet | ast.BoundInstruction) for each in new)
     same = old == new and before.lowering.meanings == after.lowering.meanings
     return same and not (by_name or by_target or before.is_commutable or after.is_commutable)

@@ -195,7 +195,7 @@ def _is_indirect(node: Node) -> bool:
 
 
 def _reads_by_name(node: Node) -> bool:
-    return isinstance(node, ast.Condition) and any(isinstance(o, str) for o in node.operands())
+    return isinstance(node, ast.Condition) and node.reads_by_name()
 
 
 def _uses(model: BoundModel) -> Mapping[int, set[str]]:

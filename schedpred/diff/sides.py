@@ -129,6 +129,8 @@ def _cpp_diff(sides: Sides) -> str:
             cpus = [sides.cpus[position]]
         else:
             cpus = [cpu for cpu in sides.cpus if cpu == "all" or model.describes(cpu)]
+        if sides.cpus and not cpus:
+            return []  # An empty list would stand for every CPU.
         return emit_cpp(model, cpus).splitlines(keepends=True)
 
     return "".join(

@@ -1,13 +1,12 @@
 """What `schedpred import` writes: all of an imported model, or some of its CPUs."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec import structs
 
 from schedpred import ast
-from schedpred.emit.python import emit_python
+from schedpred.emit.python import emit_python, path_from
 from schedpred.frontend import snapshot
 from schedpred.sema.binding import BoundModel
 from schedpred.sema.model import Model
@@ -23,8 +22,7 @@ def as_python(model: BoundModel, cpus: Sequence[str], source: Path, folder: Path
     if len(whole.sched_models) < len(model.sched_models):
         # Named predicates that these CPUs use are still reached through their declarations.
         whole = structs.replace(whole, predicates=list(model.functions.values()))
-    path = Path(os.path.relpath(source.parent.resolve() / source.name, folder.resolve()))
-    return emit_python(whole, (source if source.is_absolute() else path).as_posix())
+    return emit_python(whole, path_from(folder, source))
 
 
 def _narrowed(model: BoundModel, cpus: Sequence[str]) -> Model:

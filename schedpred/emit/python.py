@@ -1,8 +1,10 @@
 """An imported model as a Python file to carry on from."""
 
 import keyword
+import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Any
 
 from schedpred import ast
@@ -20,12 +22,11 @@ from schedpred.emit.layout import (
 from schedpred.emit.shorthands import shorthand
 from schedpred.emit.templating import render
 from schedpred.language.node import Node, fields_of, walk
-from schedpred.language.vocabulary import STOCK, named_by_record
+from schedpred.language.vocabulary import RESOURCE_FIELDS, STOCK, named_by_record
 from schedpred.sema.model import Model
 from schedpred.target.description import Target
 
 _STYLE = Style(width=100, indent=4, last_comma=",")
-_RESOURCE_FIELDS = ("resources", "resource", "super")
 
 
 def emit_python(
@@ -56,6 +57,13 @@ def emit_python(
         definitions=spaced(writer.definitions),
         model=lay_out(whole, _STYLE),
     )
+
+
+def path_from(folder: Path, source: Path) -> str:
+    """How a model file in `folder` names its target. A link keeps its own name."""
+    if source.is_absolute():
+        return source.as_posix()
+    return Path(os.path.relpath(source.parent.resolve() / source.name, folder.resolve())).as_posix()
 
 
 class _Writer:
@@ -145,7 +153,7 @@ class _Writer:
 
     def _field(self, node: Node, field: str) -> Text:
         value = getattr(node, field)
-        if field in _RESOURCE_FIELDS and node.identity not in self._in_several_models:
+        if field in RESOURCE_FIELDS and node.identity not in self._in_several_models:
             if isinstance(value, tuple):
                 return Bracketed("[", list(map(self._resource, value)), "]")
             return self._resource(value)

@@ -34,7 +34,7 @@ class Condition(Node, frozen=True):
             self.refuse(f"a predicate has more than {MAX_CONDITION_SIZE:,} checks")
         vars(self)["depends_on_opcode"] = (
             self.reads_opcode
-            or any(isinstance(operand, str) for operand in self.operands())
+            or self.reads_by_name()
             or any(isinstance(each, Condition) and each.depends_on_opcode for each in self.children)
         )
 
@@ -48,6 +48,9 @@ class Condition(Node, frozen=True):
     def operands(self) -> tuple[Index, ...]:
         """The operands that this node itself reads."""
         return ()
+
+    def reads_by_name(self) -> bool:
+        return any(isinstance(each, str) for each in self.operands())
 
 
 class MCInstPredicate(Condition, frozen=True):

@@ -130,6 +130,7 @@ _FIELDS = {
     "unit": "TheComboFunc",
     "ComboFuncData.units": "FuncList",
 }
+RESOURCE_FIELDS = ("resources", "resource", "super")
 # What fields were called up to LLVM 17.
 FORMER_NAMES = {"ReleaseAtCycles": "ResourceCycles", "AcquireAtCycles": "StartAtCycles"}
 # The kinds that a target has by the thousand. TableGen's own types make their fields sound.

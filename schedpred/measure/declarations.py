@@ -1,6 +1,5 @@
 """The declarations that the measurements support, as TableGen or as a Python model."""
 
-import os
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from pathlib import Path
@@ -9,7 +8,7 @@ from msgspec import structs
 
 from schedpred import ast
 from schedpred.emit.layout import comment_lines
-from schedpred.emit.python import emit_python
+from schedpred.emit.python import emit_python, path_from
 from schedpred.emit.td.writer import emit_tablegen
 from schedpred.frontend.loading import LoadOptions, read_model
 from schedpred.measure.report import Report
@@ -51,10 +50,7 @@ def _target_path(source: Path, folder: Path | None) -> str:
         if isinstance(named, Target):
             raise SchedpredError(f"no file holds the target of {source}; name one with --target")
         source = source.parent / named
-    whole = source.parent.resolve() / source.name
-    if folder is None or source.is_absolute():
-        return str(whole)
-    return os.path.relpath(whole, folder.resolve())
+    return path_from(folder, source) if folder else str(source.parent.resolve() / source.name)
 
 
 def _comment(leader: str, report: Report, notes: Sequence[str] = ()) -> str:

@@ -343,12 +343,8 @@ def ask_hook(clauses: Sequence[Clause], inst: Inst) -> tuple[bool | None, int | 
     return None if possible_masks else False, None
 
 
-def resolve(paths: Sequence[Path], inst: Inst) -> Resolution:
-    """Take the first path that holds. Behind an unknown, keep what all candidates agree on."""
-    return _choose(paths, inst)[1] if paths else Resolution()
-
-
 def _choose(paths: Sequence[Path], inst: Inst) -> tuple[list[Path], Resolution]:
+    """Take the first path that holds. Behind an unknown, keep what all candidates agree on."""
     candidates: list[Path] = []
     unknown: list[str] = []
     for path in paths:

@@ -11,7 +11,7 @@ from schedpred.sema.sched_class import SchedClass
 from schedpred.support.errors import place
 
 MOST_WRITES = 4
-_FLAGS = {
+FLAGS = {
     "begin_group": "BeginGroup",
     "end_group": "EndGroup",
     "single_issue": "SingleIssue",
@@ -63,7 +63,7 @@ def _from(writes: Iterable[str]) -> str:
 
 
 def flags(holder: SchedClass | ast.WriteDefinition | None) -> list[str]:
-    return [word for field, word in _FLAGS.items() if getattr(holder, field, False)]
+    return [word for field, word in FLAGS.items() if getattr(holder, field, False)]
 
 
 def summary(figures: Figures) -> str:

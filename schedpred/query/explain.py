@@ -100,7 +100,9 @@ class Explainer:
         reason = self.condition(condition)
         if self._opcode_alone and reason.answer is False:
             return Reason(name, False, f"never for {self._inst.opcode}")
-        if reason.label.partition(" = ")[0] == name:
+        if name == (
+            condition.name if isinstance(condition, ast.TIIPredicate) else condition.record
+        ):
             return reason
         return structs.replace(reason, label=f"{name} = {reason.label}")
 

@@ -1,6 +1,7 @@
 """What one scheduling model says that each write and read is."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 from schedpred import ast
@@ -43,6 +44,19 @@ class Definitions:
         deferred = (each for each in self._deferred if kind in each.kinds)
         late = (node for each in deferred for node in each.content if isinstance(node, kind))
         return [*(node for nodes in groups for node in nodes), *late]
+
+    def write_definitions(self) -> list[ast.WriteDefinition]:
+        return [*self.of(ast.WriteRes), *self.of(ast.SchedWriteRes)]
+
+    def read_definitions(self) -> list[ast.ReadDefinition]:
+        return [*self.of(ast.ReadAdvance), *self.of(ast.SchedReadAdvance)]
+
+    @cached_property
+    def valid_writes(self) -> set[str]:
+        """The writes that a read advance of this model names."""
+        own = (r for r in self.of(ast.SchedReadAdvance) if r.name not in self.foreign)
+        reads: list[ast.ReadDefinition] = [*self.of(ast.ReadAdvance), *own]
+        return {write.name for each in reads for write in each.writes}
 
     def alias(self, item: ast.SchedReadWrite, search: str = "alias") -> ast.SchedAlias | None:
         """LLVM searches by the SchedModel of the "alias", and later by that of its "target"."""

@@ -1,7 +1,7 @@
 """From plain writes and reads to a scheduling class, as llvm-tblgen derives it."""
 
 from collections.abc import Iterator, Sequence
-from functools import cache, cached_property
+from functools import cache
 from itertools import zip_longest
 from typing import NamedTuple
 
@@ -101,7 +101,9 @@ class Derivation:
             return SchedClass(write_latencies=tuple(latencies), uops=uops, reason=reason)
         return SchedClass(
             write_latencies=tuple(latencies),
-            write_ids=tuple([name if name in self._valid_writes else "" for name in last_leaves]),
+            write_ids=tuple(
+                [name if name in self._definitions.valid_writes else "" for name in last_leaves]
+            ),
             uops=uops,
             resources=resources,
             read_advances=tuple(advances),
@@ -109,13 +111,6 @@ class Derivation:
             end_group=any(each.end_group or each.single_issue for each in counted),
             retire_ooo=any(each.retire_ooo for each in counted),
         )
-
-    @cached_property
-    def _valid_writes(self) -> set[str]:
-        definitions = self._definitions
-        own = (r for r in definitions.of(ast.SchedReadAdvance) if r.name not in definitions.foreign)
-        advances: list[ast.ReadDefinition] = [*definitions.of(ast.ReadAdvance), *own]
-        return {write.name for each in advances for write in each.writes}
 
     def _leaves_of(self, write: ast.SchedReadWrite, depth: int = 0) -> list[_Defined]:
         if (found := self._leaves.get(write.name)) is None:

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from schedpred import ast
 from schedpred.instruction import Form
-from schedpred.logic import FALSE, TRUE, All, Expr, all_of, negate
+from schedpred.logic import FALSE, TRUE, Expr, all_of, conjuncts, negate
 from schedpred.sema.binding import SchedModel
 from schedpred.sema.resolver import MAX_LEAVES, Arm, Leaf, default_last
 from schedpred.sema.sched_model import Path
@@ -66,7 +66,7 @@ def reorderings(sched_model: SchedModel, opcode: str, form: Form) -> Iterator[Re
 
 
 def _conjuncts(condition: Expr) -> frozenset[Expr]:
-    return frozenset(condition.terms if isinstance(condition, All) else [condition]) - {TRUE}
+    return frozenset(conjuncts(condition)) - {TRUE}
 
 
 def _arms(leaf: Leaf) -> list[tuple[str, int]]:

@@ -109,7 +109,10 @@ def _itineraries(sched_model: SchedModel, nodes: Iterable[Node]) -> Faults:
         if isinstance(node, ast.ItinRW):
             yield from unknown_classes(node, ast.names_in(node.classes))
         elif isinstance(node, ast.ProcessorItineraries):
-            units, bypasses = ast.names_in(node.units), ["NoBypass", *ast.names_in(node.bypasses)]
+            units, bypasses = (
+                ast.names_in(node.units),
+                [ast.NO_BYPASS, *ast.names_in(node.bypasses)],
+            )
             where = "in these itineraries"
             for data in node.data:
                 yield from unknown_classes(data, [data.itinerary_class])

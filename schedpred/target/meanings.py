@@ -149,9 +149,6 @@ class Meanings(Struct, frozen=True, kw_only=True, dict=True):
     def _rules_by_place(self) -> dict[tuple[int, str], list[tuple[re.Pattern[str], Domain]]]:
         return {}
 
-    def domain(self, opcode: str, index: int, type_name: str) -> Domain:
-        return self.domains(opcode, [type_name] * (index + 1))[index]
-
 
 _NOT_KNOWN = Domain()
 

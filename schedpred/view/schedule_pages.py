@@ -145,10 +145,7 @@ class SchedulePages:
                 for a in definitions.of(ast.SchedAlias)
                 if a.alias.name == name and a.through != "target"
             )
-            advances: list[ast.ReadDefinition] = [
-                *definitions.of(ast.ReadAdvance),
-                *definitions.of(ast.SchedReadAdvance),
-            ]
+            advances = definitions.read_definitions()
             readers = (ast.defined_name(a) for a in advances if name in (w.name for w in a.writes))
             return (
                 *(Entry(class_words.record_words(r), (), r.location) for r in records),
@@ -172,10 +169,7 @@ class SchedulePages:
                 return ()
             definitions = sched_model.definitions
             node = next(each for each in definitions.of(ast.ProcResourceKind) if each.name == name)
-            writes: list[ast.WriteDefinition] = [
-                *definitions.of(ast.SchedWriteRes),
-                *definitions.of(ast.WriteRes),
-            ]
+            writes = definitions.write_definitions()
             naming = {
                 ast.defined_name(w) for w in writes if name in map(ast.resource_name, w.resources)
             }

@@ -11,7 +11,7 @@ from schedpred.instruction import FORMS
 from schedpred.interpret.evaluate import compile_test
 from schedpred.language.node import walk
 from schedpred.language.vocabulary import KINDS
-from schedpred.query.answers import Evaluator, resolve
+from schedpred.query.answers import Evaluator
 from schedpred.sema.miscompiles import as_built, miscompiles
 from schedpred.sema.sched_model import Path
 from schedpred.sema.tblgen_order import built_leaves, reorderings
@@ -292,7 +292,7 @@ def test_the_order_of_several_variants_is_predicted_exactly(faulty, form):
             Path(each.leaf, evaluator.on_this_cpu(each.condition))
             for each in sched_model.paths(inst.opcode, form, leaves[inst.opcode])
         ]
-        assert resolve(paths, inst).uops == said.cost[1], (cpu, inst)
+        assert evaluator.resolve(inst, paths).uops == said.cost[1], (cpu, inst)
         conditions = (
             logic.with_features(r.condition, evaluator.features) for r in found[inst.opcode]
         )

@@ -164,7 +164,7 @@ def test_symbols_stand_where_the_tables_say(subject):
 def test_no_table_takes_a_declared_register_for_an_immediate(subject):
     model, _ = subject
     layouts = Layouts(model.target, model.meanings)
-    by_shape = {id(shape): opcode for opcode, shape in model.target.opcodes.items()}
+    by_shape = {shape: opcode for opcode, shape in model.target.opcodes.items()}
     wrong = {
         (opcode, index)
         for opcode in by_shape.values()

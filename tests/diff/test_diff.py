@@ -408,3 +408,9 @@ def test_a_conditional_move_is_shown_as_assembly(cli, llvm, tmp_path):
     old = write(tmp_path / "a.py", "CheckImmOperand(3, 7)", "CMOV32rr")
     new = write(tmp_path / "b.py", "CheckImmOperand(3, 7) | CheckImmOperand(3, 6)", "CMOV32rr")
     assert report(cli, old, new)["changes"][0]["example"]["assembly"].startswith("cmovbel %e")
+
+
+def test_the_cpp_of_a_cpu_that_is_new_is_all_added(cli, tmp_path):
+    old, new = write(tmp_path / "a.py", cpus="btver2"), write(tmp_path / "b.py", cpus="znver4")
+    lines = report(cli, old, new, "--cpu", "znver4", "--cpp")["cpp_diff"].splitlines()[3:]
+    assert lines and all(each.startswith("+") for each in lines)

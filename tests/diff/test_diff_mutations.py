@@ -58,19 +58,23 @@ def replayed_as_reported(replayed, change):
 
 def touched(old, new):
     """The CPUs, opcodes and predicates of the declarations that are not shared."""
-    ids = [{id(node) for node in model.nodes} for model in (old, new)]
+    ids = [{node.identity for node in model.nodes} for model in (old, new)]
     fresh = [
         node
         for model, other in ((old, ids[1]), (new, ids[0]))
         for node in model.nodes
-        if id(node) not in other
+        if node.identity not in other
     ]
     opcodes = {opcode for node in fresh for opcode in getattr(node, "opcodes", ())}
-    names = [n for n, p in new.predicates.items() if id(p) not in ids[0] and n in old.predicates]
+    names = [
+        n for n, p in new.predicates.items() if p.identity not in ids[0] and n in old.predicates
+    ]
     names = [n for n in names if getattr(new.predicates[n], "name", n) == n]
     for name in names:
         opcodes.update(old.lowering.mentioned(old.predicates[name]))
-    changed = [p for p in old.sched_models if id(p.declared) not in ids[1]] or old.sched_models[-1:]
+    changed = [
+        p for p in old.sched_models if p.declared.identity not in ids[1]
+    ] or old.sched_models[-1:]
     if any(isinstance(node, a.WriteRes | a.SchedAlias) for node in fresh):
         opcodes.update(opcode for sched_model in changed for opcode in sched_model.variant_trees)
     variants = {node.name for node in fresh if isinstance(node, a.SchedVariant)}

@@ -16,14 +16,16 @@ def nameless(node):
     return node.named("")
 
 
+def is_own_check(node):
+    """Neither one of LLVM's own nor a function."""
+    is_check = isinstance(node, a.MCInstPredicate) and not isinstance(node, a.TIIPredicate)
+    return is_check and node.location is not None
+
+
 def edit(random, bound, node):
     """A changed node, or None if there is no edit for its kind."""
     options = []
-    if (
-        isinstance(node, a.MCInstPredicate)
-        and node.location
-        and not isinstance(node, a.TIIPredicate)
-    ):
+    if is_own_check(node):
         options.append(in_place_of(node, ~nameless(node)))
     for field in ("index", "first", "second", "value", "count", "latency", "uops", "end"):
         if isinstance(value := getattr(node, field, None), int):
@@ -51,15 +53,11 @@ def edit(random, bound, node):
 def rewrite(random, bound, node):
     """A node of the same meaning, or None."""
     options = []
-    if (
-        isinstance(node, a.MCInstPredicate)
-        and node.location
-        and not isinstance(node, a.TIIPredicate)
-    ):
+    if is_own_check(node):
         inner = nameless(node)
         options += [
             in_place_of(node, ~~inner),
-            node.named(f"{node.record}Renamed" * bool(node.record)),
+            node.named(f"{node.record}Renamed" if node.record else ""),
         ]
         split = a.CheckIsImmOperand(random.randrange(4))
         options.append(in_place_of(node, inner & split | inner & ~split))

@@ -12,7 +12,7 @@ from schedpred.frontend.loading import LoadOptions, load_model
 from schedpred.query.answers import Evaluator
 from support import predicates
 from support.libllvm import HERE, oracle_line, oracle_source, parse_cost
-from support.plugin import _questions, subjects
+from support.plugin import questions, subjects
 
 TOY = HERE.parent / "data" / "toy" / "Toy.td"
 PRELUDE = "namespace X86 = llvm::Toy;\n" + predicates.PRELUDE
@@ -95,8 +95,8 @@ class Generated:
         source = source.replace("@PRELUDE@", prelude)
         for form in ("mc", "mi"):
             # The mask that llvm-mca passes, of one bit.
-            questions = "\n  ".join(_questions(model, form, mask="APInt()"))
-            source = source.replace(f"@{form.upper()}_QUESTIONS@", questions)
+            calls = "\n  ".join(questions(model, form, mask="APInt()"))
+            source = source.replace(f"@{form.upper()}_QUESTIONS@", calls)
         self._program = llvm.build(source, "-w", compiler="clang++-22")
 
     @property

@@ -15,7 +15,7 @@ def subjects(model, form):
     return names + [f"{name}()" for name in model.functions]
 
 
-def _questions(model, form, mask=f"APInt(64, {UNTOUCHED})"):
+def questions(model, form, mask=f"APInt(64, {UNTOUCHED})"):
     owner = f"{model.target.name}_MC" if form == "mc" else f"{model.target.name}InstrInfo"
     for hook in model.hooks.values():
         if form == "mi" or hook.expand_for_mc:
@@ -35,8 +35,8 @@ def plugin_source(llvm, model, prelude="", enums=None, emitted=None):
     for mark, value in {
         "@ENUMS@": llvm.enums(model.target.name) if enums is None else enums,
         "@PRELUDE@": prelude,
-        "@MC_QUESTIONS@": "\n  ".join(_questions(model, "mc")),
-        "@MI_QUESTIONS@": "\n  ".join(_questions(model, "mi")),
+        "@MC_QUESTIONS@": "\n  ".join(questions(model, "mc")),
+        "@MI_QUESTIONS@": "\n  ".join(questions(model, "mi")),
         "@EMITTED@": f'"{path}"',
         "@T@": model.target.name,
     }.items():

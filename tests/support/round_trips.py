@@ -91,7 +91,7 @@ def _rows(text, name):
     return [[each.strip() for each in row.split(",")] for row in rows]
 
 
-class Generated(NamedTuple):
+class BuiltTables(NamedTuple):
     """What the real llvm-tblgen builds, by value."""
 
     # By scheduling model, and then by opcode.
@@ -135,7 +135,7 @@ def generated(llvm, root, *include):
             for uops, a, b, c, d in _rows(text, name)[:-1]
         ]
         machines[name] = {opcode: rows[number] for opcode, number in class_of.items()}
-    return Generated(classes, machines)
+    return BuiltTables(classes, machines)
 
 
 def _by_value(table, parts):
@@ -158,7 +158,7 @@ def _by_value(table, parts):
     ]
 
 
-def assert_same_tables(ours: Generated, theirs: Generated):
+def assert_same_tables(ours: BuiltTables, theirs: BuiltTables):
     for own, other in zip(ours, theirs, strict=True):
         assert own.keys() == other.keys()
         for name, table in own.items():

@@ -15,8 +15,9 @@ def plain_inst(target, opcode, form="mc", distinct=False):
 def random_inst(random, model, opcode, form="mc"):
     """A well-formed instruction. Few distinct values, so that equalities often hold."""
     target, operands = model.target, []
-    for index, info in enumerate(target.opcodes[opcode].operands):
-        domain = model.meanings.domain(opcode, index, info.type)
+    shape = target.opcodes[opcode]
+    domains = model.meanings.domains(opcode, [info.type for info in shape.operands])
+    for info, domain in zip(shape.operands, domains, strict=True):
         members = domain.registers or target.register_classes.get(info.reg_class)
         if info.tied_to is not None:
             operands.append(operands[info.tied_to])
@@ -32,7 +33,5 @@ def random_inst(random, model, opcode, form="mc"):
             small = [each for each in range(5) if each in values] or values[:5]
             operands.append(random.choice(random.choice([small, values])))
     if form == "mi":
-        shape = target.opcodes[opcode]
-        operands += [Operand("reg", name, True, True) for name in shape.implicit_defs]
-        operands += [Operand("reg", name, True) for name in shape.implicit_uses]
+        operands += shape.implicit_operands()
     return Inst.of(opcode, *operands, form=form)

@@ -174,9 +174,7 @@ def _resources(sched_model: SchedModel) -> Iterator[Fault]:
     for file in definitions.of(ast.RegisterFile):
         if not file.physical_registers:
             yield _fault(sched_model, "this RegisterFile has no physical registers", [file])
-    writes: list[ast.WriteDefinition] = [*definitions.of(ast.WriteRes)]
-    writes += definitions.of(ast.SchedWriteRes)
-    for write in writes:
+    for write in definitions.write_definitions():
         for resource in write.resources:
             if isinstance(resource, str) and resource not in kinds:
                 what = f"{ast.defined_name(write)} lists {resource}"

@@ -15,10 +15,7 @@ def _faults(table: Table) -> Iterator[Fault]:
     definitions = sched_model.definitions
     users = [*definitions.of(ast.Rule), *definitions.of(ast.SchedAlias)]
     used = {each.name for each in walk(users) if isinstance(each, ast.SchedWrite)}
-    writes: list[ast.WriteDefinition] = [
-        *definitions.of(ast.WriteRes),
-        *definitions.of(ast.SchedWriteRes),
-    ]
+    writes = definitions.write_definitions()
     listed = {ast.resource_name(each) for write in writes for each in write.resources}
     reached = listed | {machine.load_queue, machine.store_queue}
     for name in listed & machine.resources.keys():

@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from schedpred import ast
-from schedpred.emit.layout import Bracketed, Style, Text, comment_lines, lay_out
-from schedpred.emit.td.portable import Context, Rewriter
+from schedpred.emit.layout import Bracketed, Text, comment_lines, lay_out
+from schedpred.emit.td.portable import Context, Rewriter, terminated
+from schedpred.emit.td.spelling import STYLE, identifier, with_lets
 from schedpred.language.node import Node, fields_of
 from schedpred.sema.binding import BoundModel
 from schedpred.sema.fusion import BoundFusion
@@ -23,9 +24,8 @@ def exportable_fusion(fusion: BoundFusion, rewriter: Rewriter) -> ast.FusionBase
         return ast.CheckAll([rewritten, ast.TruePred]) if loses_negation(rewritten) else rewritten
 
     def test(node: ast.FusionPredicateBase) -> ast.FusionPredicateBase:
-        if isinstance(node, ast.FusionPredicateWithCode) and "//" in node.code.rpartition("\n")[2]:
-            # The comment would swallow llvm-tblgen's next statement.
-            return ast.replace(node, code=node.code + "\n")
+        if isinstance(node, ast.FusionPredicateWithCode):
+            return ast.replace(node, code=terminated(node.code))
         if not isinstance(node, ast.InstructionTest):
             return node
         if node.target == ast.both_fusion_target:
@@ -68,36 +68,27 @@ def unexportable_fusions(model: BoundModel) -> Iterator[Problem]:
 
 
 class FusionWriter:
-    """`field` writes a string, number or MCInstPredicate; `identifier` checks a def's name."""
+    """`field` writes a string, number or MCInstPredicate."""
 
-    def __init__(
-        self,
-        model: BoundModel,
-        style: Style,
-        field: Callable[[Node, str], Text],
-        identifier: Callable[[str, Node], str],
-    ) -> None:
+    def __init__(self, model: BoundModel, field: Callable[[Node, str], Text]) -> None:
         self._target = model.target
-        self._style = style
         self._plain_field = field
-        self._identifier = identifier
 
     def definition(self, fusion: BoundFusion) -> str:
         node, features = fusion.node, self._target.features
         call = self._instance(node)
         assert isinstance(call, Bracketed)
-        opening = f"def {self._identifier(fusion.name, node)} : {call.opening}"
+        opening = f"def {identifier(fusion.name, node)} : {call.opening}"
         lets = []
         if node.is_commutable is not None:
-            lets.append(f"IsCommutable = {'true' if node.is_commutable else 'false'}")
+            lets.append(f"let IsCommutable = {'true' if node.is_commutable else 'false'}")
         if node.name in features and (implied := features[node.name].implies):
-            records = (self._identifier(features[each].record, node) for each in implied)
-            lets.append(f"Implies = [{', '.join(records)}]")
-        body = " {\n" + "".join(f"  let {each};\n" for each in lets) + "}" if lets else ";"
+            records = (identifier(features[each].record, node) for each in implied)
+            lets.append(f"let Implies = [{', '.join(records)}]")
         cpus = ", ".join(ast.names_in(node.enabled_on))
         note = comment_lines(f"List it in the TuneFeatures of {cpus}.", 76) if cpus else []
-        head = lay_out(Bracketed(opening, call.items, call.closing), self._style)
-        return "".join(f"// {line}\n" for line in note) + head + body
+        head = lay_out(Bracketed(opening, call.items, call.closing), STYLE)
+        return "".join(f"// {line}\n" for line in note) + with_lets(head, lets)
 
     def _instance(self, node: Node) -> Text:
         if node.record and node.location is None and not isinstance(node, ast.FusionBase):
@@ -122,5 +113,5 @@ class FusionWriter:
         if isinstance(value, ast.FusionPredicateBase):
             return self._instance(value)
         if name in _OPCODE_FIELDS:
-            return self._identifier(value, node)
+            return identifier(value, node)
         return self._plain_field(node, name)

@@ -88,9 +88,7 @@ class Rewriter:
             case ast.CheckOpcode():
                 return self._one_of(self.opcodes(node), type(node))
             case ast.CheckNonPortable() | ast.SchedPredicate():
-                # A comment at the end would swallow llvm-tblgen's closing parenthesis.
-                ends_in_comment = "//" in node.code.rpartition("\n")[2]
-                return type(node)(node.code + "\n" if ends_in_comment else node.code)
+                return type(node)(terminated(node.code))
             case ast.CheckFunctionPredicate():
                 return self._call(node)
             case ast.BoundInstruction():
@@ -220,6 +218,11 @@ class Rewriter:
             case ast.ImmediateCheck():
                 return _comparison(node)
         return node
+
+
+def terminated(code: str) -> str:
+    """A comment at the end of pasted C++ would swallow what llvm-tblgen writes after it."""
+    return f"{code}\n" if "//" in code.rpartition("\n")[2] else code
 
 
 def _comparison(node: ast.ImmediateCheck) -> ast.MCInstPredicate:

@@ -9,7 +9,7 @@ from schedpred.emit.layout import Bracketed, Style, Text, lay_out, prefixed
 from schedpred.emit.shorthands import shorthand
 from schedpred.emit.td.releases import lacks, spelled
 from schedpred.language.node import Node, fields_of
-from schedpred.language.vocabulary import KEYWORDS, is_argument
+from schedpred.language.vocabulary import KEYWORDS, RESOURCE_FIELDS, is_argument
 from schedpred.target.description import Target
 
 STYLE = Style(width=80, indent=2, last_comma="")
@@ -115,7 +115,7 @@ class Speller:
             return "Reserved" if value else "Required"
         if field == "opcodes" and isinstance(node, ast.InstRW):
             return self._dag(value, node)
-        if field in ("resources", "resource", "super"):
+        if field in RESOURCE_FIELDS:
             return _mapped(value, lambda r: identifier(self._resource(ast.resource_name(r)), node))
         if field in _DEF_NAMES and not isinstance(node, ast.STIPredicate | ast.ProcResource):
             return _mapped(value, lambda each: identifier(each, node))

@@ -13,7 +13,7 @@ from schedpred.emit.td.exporting import exportable
 from schedpred.emit.td.fusions import FusionWriter
 from schedpred.emit.td.plan import Part, Plan
 from schedpred.emit.td.records import DefText, Writer
-from schedpred.emit.td.spelling import STYLE, identifier
+from schedpred.emit.td.spelling import STYLE
 from schedpred.emit.templating import render
 from schedpred.language.node import Node
 from schedpred.sema.binding import BoundModel
@@ -58,7 +58,7 @@ def emit_tablegen(model: BoundModel, cpus: Iterable[str] = ()) -> str:
 
 
 def _fusions(model: BoundModel, writer: Writer) -> Iterator[DefText]:
-    spell = FusionWriter(model, STYLE, writer.speller(None).field, identifier).definition
+    spell = FusionWriter(model, writer.speller(None).field).definition
     for fusion in model.fusions:
         writer.note_replaced(fusion.node)
         yield DefText("", spell(fusion))

@@ -20,7 +20,6 @@ from schedpred.language.node import Node, unchecked, walk
 from schedpred.support.errors import Location
 from schedpred.support.grouping import group_by, natural_order
 
-NO_MODEL = "NoSchedModel"
 _OWNED = (
     *("RegisterFile", "RetireControlUnit", "MemoryQueue", "SchedWriteRes", "WriteRes"),
     *("SchedReadAdvance", "ReadAdvance", "InstRW", "ItinRW"),
@@ -141,7 +140,9 @@ class Filing:
         own = self._built(self.of("SchedVariant", model))
         nested = (each for each in walk(own) if isinstance(each, ast.SchedVariant))
         used = (*own, *self._variants_under(self._leads_to(model)), *nested, *self._shared_variants)
-        usable = (each for each in used if self._home(each) in (ANY_MODEL, NO_MODEL, model))
+        usable = (
+            each for each in used if self._home(each) in (ANY_MODEL, ast.NO_SCHED_MODEL, model)
+        )
         return list({each.identity: each for each in usable}.values())
 
     def declarations(self, model: str, itineraries: Record) -> list[Node]:
@@ -160,7 +161,7 @@ class Filing:
                 if isinstance(node, ast.SchedReadAdvance):
                     if node.writes and home != model:
                         foreign.append(node if node in adopted_reads else _foreign(node))
-                elif home not in (ANY_MODEL, NO_MODEL, model):
+                elif home not in (ANY_MODEL, ast.NO_SCHED_MODEL, model):
                     foreign.append(_foreign(node))
         if itineraries.value("IID"):
             own.append(self._nodes.node(itineraries.name))

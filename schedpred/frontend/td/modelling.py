@@ -12,7 +12,7 @@ from schedpred import ast
 from schedpred.frontend.td.database import ANY_MODEL, Database, Patch, StoredRecords
 from schedpred.frontend.td.declarations import CONDITION_CLASSES, Declarations
 from schedpred.frontend.td.defms import Defms
-from schedpred.frontend.td.filing import NO_MODEL, Filing
+from schedpred.frontend.td.filing import Filing
 from schedpred.frontend.td.fusions import import_fusions
 from schedpred.frontend.td.records import Record, RecordError, Records, in_order, is_anonymous
 from schedpred.frontend.td.rejections import rejections
@@ -60,7 +60,7 @@ def _is_kept(classes: tuple[str, ...]) -> bool | None:
 
 def cpus_by_model(records: Records) -> Cpus:
     """In the order of the processor IDs. An itinerary takes a number like a model."""
-    cpus: Cpus = {NO_MODEL: {}}
+    cpus: Cpus = {ast.NO_SCHED_MODEL: {}}
     for cpu in sorted(records.of("Processor"), key=lambda each: each.text("Name")):
         itinerary = records[cpu.text("ProcItin")]
         key = itinerary.name if itinerary.value("IID") else cpu.text("SchedModel")
@@ -190,7 +190,9 @@ class _Builder:
         }
         # A variant that has no model and that none uses goes to the first.
         used = {each.identity for own in declared.values() for each in own}
-        if home := next((key for key in declared if key != NO_MODEL), next(iter(declared), None)):
+        if home := next(
+            (key for key in declared if key != ast.NO_SCHED_MODEL), next(iter(declared), None)
+        ):
             homeless = self._as_written(filing.of("SchedVariant", ANY_MODEL))
             declared[home][:0] = [each for each in homeless if each.identity not in used]
         target = structs.replace(
@@ -226,7 +228,7 @@ class _Builder:
 
     def _shared(self, models: Collection[str]) -> tuple[ast.Deferred, ...]:
         """Most commands need only the first, and each of the others reads every model."""
-        errors = partial(rejections, self._records, self._database, {NO_MODEL, *models})
+        errors = partial(rejections, self._records, self._database, {ast.NO_SCHED_MODEL, *models})
         return (
             self._deferred(lambda: self._filing.shared, ANY_MODEL),
             self._deferred(self._filing.order_of_inst_rws, ANY_MODEL, ast.InstRWOrder),
