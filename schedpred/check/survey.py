@@ -11,7 +11,7 @@ from schedpred.check.edit import Unchanged
 from schedpred.check.fusion_uses import fusion_uses
 from schedpred.check.steps import EvaluationSteps, Visit
 from schedpred.check.tables import Tables
-from schedpred.check.uses import Entry, Use, Uses
+from schedpred.check.uses import Use, Uses, VariantEntry
 from schedpred.instruction import Form
 from schedpred.interpret.pairs import phrase_pair
 from schedpred.interpret.phrasing import phrase
@@ -53,7 +53,7 @@ class Survey:
         return list(timeouts)
 
     @cached_property
-    def entries(self) -> list[Entry]:
+    def entries(self) -> list[VariantEntry]:
         uses = Uses(self.model, self.layouts)
         return [entry for each in self.model.sched_models for entry in uses.of_variants(each)]
 

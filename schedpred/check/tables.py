@@ -209,7 +209,7 @@ class Tables:
         if hit.culprit is not None:
             # The records that one line makes, in a `foreach` or a multiclass, are one culprit.
             # But one multiclass can define the writes of many models.
-            own = None if isinstance(hit.culprit, ast.Rule) else hit.culprit.identity
+            own = None if isinstance(hit.culprit, ast.ReadWriteRule) else hit.culprit.identity
             yield (hit.kind, hit.culprit.location, (hit.severity, own)), hit
             return
         by_place = group_by((self.place_of(opcode), opcode) for opcode in hit.opcodes)
@@ -220,7 +220,7 @@ class Tables:
         """One slip is often repeated: with the same writes, for each width or addressing mode."""
         if hit.cause is not None:
             return hit.cause
-        if isinstance(hit.culprit, ast.Rule):
+        if isinstance(hit.culprit, ast.ReadWriteRule):
             return hit.kind, hit.table, *names_of(hit.culprit.listed())
         default = self.defaults.get(hit.opcodes[0]) if hit.culprit is None else hit.culprit
         return hit.kind, hit.opcodes[0] if default is None else default.identity

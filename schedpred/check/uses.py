@@ -57,7 +57,7 @@ class Use(Struct, frozen=True, kw_only=True, eq=False):
         return self.holders[-1]
 
 
-class Entry(Struct, frozen=True, eq=False):
+class VariantEntry(Struct, frozen=True, eq=False):
     """A variant that opcodes have directly, with its arms and those of the variants inside."""
 
     variant: ast.SchedVariant
@@ -127,7 +127,7 @@ class Uses:
         steps = self._model.hook_tests(hook.declaration.name, sched_model, opcode)
         return tuple(self._lower(step.condition, opcode, form) for step in steps)
 
-    def of_variants(self, sched_model: SchedModel) -> Iterator[Entry]:
+    def of_variants(self, sched_model: SchedModel) -> Iterator[VariantEntry]:
         """Variants side by side choose independently, so their product is never formed."""
         bound = group_by(
             (branch, opcode)
@@ -146,7 +146,7 @@ class Uses:
                 by_arm = dict(zip(branch.all_arms(), lowered, strict=True))
                 pseudos = {met: opcode for met, opcode in members if met != opcode}
                 descent = _Descent(sched_model, list(dict(members)), form, by_arm, pseudos)
-                yield Entry(
+                yield VariantEntry(
                     branch.variant, descent.resolves(branch), list(descent.arms(branch, None))
                 )
 

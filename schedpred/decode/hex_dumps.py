@@ -30,7 +30,7 @@ class Order(Enum):
     UNSTATED = auto()
 
 
-class Group(Struct, frozen=True):
+class DigitGroup(Struct, frozen=True):
     # As written, from left to right.
     digits: bytes
     order: Order
@@ -60,7 +60,7 @@ def _are_bytes(found: Sequence[str]) -> bool:
     return not is_mnemonic and all(map(_TOKEN.fullmatch, found))
 
 
-def read_groups(source: Source, words: bool) -> Iterator[tuple[int, list[Group]]]:
+def read_groups(source: Source, words: bool) -> Iterator[tuple[int, list[DigitGroup]]]:
     """Each line's bytes. With `words`, a number with `0x` is an instruction word."""
     lines = (
         (number, line)
@@ -78,7 +78,7 @@ def read_groups(source: Source, words: bool) -> Iterator[tuple[int, list[Group]]
             address = _ADDRESS.match(line)
             rest = line[address.end() :] if address else line
             if address and (code := _beside_characters(rest, swapped)):
-                yield number, [Group(code, Order.MEMORY)]
+                yield number, [DigitGroup(code, Order.MEMORY)]
             else:
                 yield number, [_group(each, words or bool(address)) for each in tokens(rest)]
         except BadInputError as error:
@@ -86,13 +86,13 @@ def read_groups(source: Source, words: bool) -> Iterator[tuple[int, list[Group]]
             source.report(number, f"{error}, in {quoted(line)}; {remedy}")
 
 
-def _group(token: str, words: bool) -> Group:
+def _group(token: str, words: bool) -> DigitGroup:
     found = _TOKEN.fullmatch(token)
     digits = found[found.lastindex or 0] if found else ""
     if not found or (len(digits) % 2 and len(digits) > 1):
         raise BadInputError(f"{quoted(token)} is not hex")
     order = Order.UNSTATED if found[4] else Order.NUMBER if found[1] and words else Order.MEMORY
-    return Group(bytes.fromhex(digits.zfill(2)), order)
+    return DigitGroup(bytes.fromhex(digits.zfill(2)), order)
 
 
 def _beside_characters(text: str, swapped: bool = False) -> bytes | None:
@@ -160,7 +160,7 @@ def _distance(first: str, second: str, radix: int) -> int | None:
 
 def _dump_without_colons(
     source: Source, lines: Sequence[tuple[int, str]], radix: int
-) -> Iterator[tuple[int, list[Group]]]:
+) -> Iterator[tuple[int, list[DigitGroup]]]:
     rows = []
     for number, line in lines:
         if line.strip() == "*":
@@ -176,4 +176,4 @@ def _dump_without_colons(
                 message = "the addresses do not count these bytes; make the dump with `od -t x1`"
                 source.refuse(lines[index][0], message)
             code = code[:size]
-        yield lines[index][0], [Group(code, Order.MEMORY)]
+        yield lines[index][0], [DigitGroup(code, Order.MEMORY)]

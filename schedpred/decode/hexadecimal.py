@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from itertools import accumulate
 
 from schedpred.decode.batch import Batch, Decoded
-from schedpred.decode.hex_dumps import Group, Order, looks_like_hex, read_groups
+from schedpred.decode.hex_dumps import DigitGroup, Order, looks_like_hex, read_groups
 from schedpred.decode.llvm_mc import LlvmMc
 from schedpred.decode.source import BadInputError, DecodeOptions, Source
 from schedpred.decode.triples import is_big_endian
@@ -20,7 +20,7 @@ def recognises(source: Source, target: Target) -> bool:
 
 def read(source: Source, target: Target, options: DecodeOptions) -> Iterator[Batch]:
     mc = LlvmMc(target, options)
-    lines: dict[int, list[Group]] = {}
+    lines: dict[int, list[DigitGroup]] = {}
     size = 0
     for number, groups in read_groups(source, words=target.name != "X86"):
         if (size := size + sum(len(each.digits) for each in groups)) > MAX_BYTES:
@@ -31,15 +31,15 @@ def read(source: Source, target: Target, options: DecodeOptions) -> Iterator[Bat
 
 
 def _in_memory_order(
-    source: Source, mc: LlvmMc, lines: Mapping[int, list[Group]]
+    source: Source, mc: LlvmMc, lines: Mapping[int, list[DigitGroup]]
 ) -> dict[int, bytes]:
     """`d503201f` is a word if objdump printed it, and four bytes if xxd did."""
     little_endian = not is_big_endian(mc.triple)
 
-    def may_be_word(group: Group) -> bool:
+    def may_be_word(group: DigitGroup) -> bool:
         return group.order == Order.UNSTATED and len(group.digits) in mc.word_sizes
 
-    def spelled(group: Group, as_words: bool) -> bytes:
+    def spelled(group: DigitGroup, as_words: bool) -> bytes:
         is_number = group.order == Order.NUMBER or (as_words and may_be_word(group))
         return group.digits[::-1] if is_number and little_endian else group.digits
 

@@ -61,7 +61,7 @@ _BRANCH_TO_ADDRESS = re.compile(
 )
 
 
-class Row(Struct):
+class ListedLine(Struct):
     line: int
     # In the groups that the listing shows. Empty if it shows none.
     encoding: str
@@ -96,7 +96,7 @@ def read(source: Source, target: Target, options: DecodeOptions) -> Iterator[Bat
     return asm.read(source.with_text("\n".join(assembly)), target, options)
 
 
-def read_rows(source: Source, lines: Sequence[str], target: Target) -> list[Row]:
+def read_rows(source: Source, lines: Sequence[str], target: Target) -> list[ListedLine]:
     if any(re.match(r"\s*Percent\s*$", line) or "│" in line for line in lines[:50]):
         return list(_perf_rows(lines, target))
     # objdump's --prefix-addresses prints no colon, and its --no-addresses only indents.
@@ -108,7 +108,7 @@ def read_rows(source: Source, lines: Sequence[str], target: Target) -> list[Row]
     return list(_perf_rows(lines, target))
 
 
-def _rows(source: Source, lines: Sequence[str]) -> Iterator[Row]:
+def _rows(source: Source, lines: Sequence[str]) -> Iterator[ListedLine]:
     rows = [_ROW.match(line) or _AMDGPU_ROW.match(line) for line in lines]
     # `fadd` and `dec` are hex digits too, so bytes count only if most rows have them.
     found = list(filter(None, rows))
@@ -122,10 +122,10 @@ def _rows(source: Source, lines: Sequence[str]) -> Iterator[Row]:
         elif not encoding and text and not _DATA.match(text):
             source.refuse(number, f"{quoted(lines[number - 1])} has no bytes, unlike other lines")
         if encoding or text:
-            yield Row(number, encoding, text)
+            yield ListedLine(number, encoding, text)
 
 
-def _perf_rows(lines: Sequence[str], target: Target) -> Iterator[Row]:
+def _perf_rows(lines: Sequence[str], target: Target) -> Iterator[ListedLine]:
     """These have no addresses. Source code is told from assembly by its punctuation."""
     start = next((at for at, line in enumerate(lines[:50], 1) if re.match(r"\s*Percent", line)), 0)
     for number, line in enumerate(lines[start:], start + 1):
@@ -139,7 +139,7 @@ def _perf_rows(lines: Sequence[str], target: Target) -> Iterator[Row]:
         elif target.name == "X86" and not row["arrow"]:
             # perf shows `0x2ee3(%rip)` as the symbol that it refers to.
             text = re.sub(_PERF_SYMBOL, r"\1\2(%rip)", " ".join(text.split()))
-        yield Row(number, "", text)
+        yield ListedLine(number, "", text)
 
 
 _PERF_SYMBOL = r"^((?:lock )?(?!j|call|lock|rep)\w+ (?:[$%]\w+,)*)([A-Za-z_][\w.@+]*)(?=,[%$]|$)"
@@ -155,7 +155,7 @@ def as_assembly(text: str, target: Target) -> str:
 
 
 def _from_bytes(
-    source: Source, target: Target, options: DecodeOptions, rows: list[Row]
+    source: Source, target: Target, options: DecodeOptions, rows: list[ListedLine]
 ) -> Iterator[Batch]:
     from schedpred.decode.hexadecimal import instructions
     from schedpred.decode.llvm_mc import LlvmMc
@@ -169,7 +169,7 @@ def _from_bytes(
         if not is_data:
             code.append(row)
 
-    def is_thumb(row: Row) -> bool | None:
+    def is_thumb(row: ListedLine) -> bool | None:
         """None where the grouping does not tell."""
         return {4: True, 8: False}.get(len(row.encoding.split()[0]))
 
@@ -185,7 +185,7 @@ def _from_bytes(
 
 
 def _options(
-    source: Source, target: Target, options: DecodeOptions, rows: list[Row]
+    source: Source, target: Target, options: DecodeOptions, rows: list[ListedLine]
 ) -> DecodeOptions:
     from schedpred.decode.subtargets import is_32_bit_x86
 

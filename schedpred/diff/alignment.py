@@ -41,12 +41,12 @@ class OpcodeGroup:
         self.listed = _listed_alike(old, new)
 
 
-def _identity(rule: ast.Rule | None) -> int | None:
+def _identity(rule: ast.ReadWriteRule | None) -> int | None:
     return None if rule is None else rule.identity
 
 
 def _listed_alike(
-    old: ast.Rule | None, new: ast.Rule | None
+    old: ast.ReadWriteRule | None, new: ast.ReadWriteRule | None
 ) -> dict[str, ast.SchedReadWrite] | None:
     """The writes and reads of two rules, by name, if they list the same."""
     before, after = ([] if rule is None else rule.listed() for rule in (old, new))

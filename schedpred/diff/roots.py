@@ -23,7 +23,7 @@ def name_of(record: Node) -> str:
     if record.record:
         return record.record
     kind = "SchedRW" if isinstance(record, ast.Sched) else type(record).__name__
-    listed = record.writes() if isinstance(record, ast.Rule) else []
+    listed = record.writes() if isinstance(record, ast.ReadWriteRule) else []
     names = [each.name for each in listed]
     return f"{kind} of {names[-1]}" if len(names) == 1 else kind
 

@@ -310,7 +310,7 @@ def _is_concrete(kind: object) -> bool:
     return kind not in (
         Node,
         ast.SchedReadWrite,
-        ast.Rule,
+        ast.ReadWriteRule,
         ast.ProcResourceKind,
         ast.MemoryQueue,
         ast.FusionBase,

@@ -141,7 +141,7 @@ class Foreign(Node, frozen=True):
     read_write: SchedReadWrite
 
 
-class Rule(Node, frozen=True):
+class ReadWriteRule(Node, frozen=True):
     """Gives opcodes their writes and reads."""
 
     read_writes: Iterable[SchedReadWrite] | SchedReadWrite
@@ -156,19 +156,19 @@ class Rule(Node, frozen=True):
         return [each for each in self.children if isinstance(each, SchedRead)]
 
 
-class InstRW(Rule, frozen=True):
+class InstRW(ReadWriteRule, frozen=True):
     """The writes and reads of these opcodes on one model."""
 
     opcodes: Opcodes
 
 
-class ItinRW(Rule, frozen=True):
+class ItinRW(ReadWriteRule, frozen=True):
     """Those of the opcodes in these itinerary classes that have no write otherwise."""
 
     classes: Iterable[str] | str
 
 
-class Sched(Rule, frozen=True):
+class Sched(ReadWriteRule, frozen=True):
     """The SchedRW and the itinerary class that these instructions have by themselves."""
 
     opcodes: Opcodes
@@ -304,7 +304,7 @@ TargetDeclaration = (
 )
 Declaration = (
     STIPredicate
-    | Rule
+    | ReadWriteRule
     | SchedAlias
     | WriteRes
     | ReadAdvance

@@ -143,7 +143,7 @@ BULK = (
     ast.InstrStage,
     ast.InstrItinData,
     ast.SchedAlias,
-    ast.Rule,
+    ast.ReadWriteRule,
     ast.Instregex,
 )
 

@@ -19,7 +19,7 @@ from schedpred.mca.assembly import Assembly, Printed
 from schedpred.mca.diagnostics import rejection
 from schedpred.mca.flags import Flags
 from schedpred.mca.subtarget import Subtarget
-from schedpred.mca.table import Resource, Row, units_of
+from schedpred.mca.table import InstructionRow, PressureResource, units_of
 from schedpred.query.answers import Evaluator, why_unknown
 from schedpred.sema.binding import BoundModel
 from schedpred.sema.sched_class import SchedClass, Status
@@ -49,7 +49,7 @@ class Unsupported(Struct, frozen=True):
     message: str
     reason: str
     # What LLVM's table holds for it.
-    row: Row
+    row: InstructionRow
 
 
 class _Test(Struct, frozen=True):
@@ -58,7 +58,7 @@ class _Test(Struct, frozen=True):
     sched_class: SchedClass
 
 
-class Figures:
+class InstructionFigures:
     def __init__(self, model: BoundModel, subtarget: Subtarget, flags: Flags) -> None:
         self._target = target = model.target
         self._subtarget = subtarget
@@ -81,7 +81,7 @@ class Figures:
             )
         self.out_of_order = machine.micro_op_buffer_size > 1
         self.resources = [
-            Resource(
+            PressureResource(
                 each.name,
                 each.units,
                 tuple(name for name in each.members for _ in range(machine.resources[name].units)),
@@ -100,7 +100,7 @@ class Figures:
         self._tests = cache(self._list_tests)
         self._plain = Memo(self._plain_row)
         # By the number of an instruction.
-        self._prepared: list[Row | None] = []
+        self._prepared: list[InstructionRow | None] = []
         self._row = cache(self._make_row)
         self._outcome = cache(self._find_outcome)
         self._pressure = cache(self._spread)
@@ -113,16 +113,18 @@ class Figures:
             if self._prepared[number] is None:
                 with suppress(SchedpredError):
                     row = self._row_of(assembly[number], "")
-                    self._prepared[number] = row if isinstance(row, Row) else None
+                    self._prepared[number] = row if isinstance(row, InstructionRow) else None
 
-    def rows(self, assembly: Assembly, numbers: Sequence[int]) -> list[Row | Unsupported]:
+    def rows(
+        self, assembly: Assembly, numbers: Sequence[int]
+    ) -> list[InstructionRow | Unsupported]:
         return [self._prepared[each] or self._row_of(assembly[each], "") for each in numbers]
 
     def rows_under(
         self, assembly: Assembly, numbers: Sequence[int], vtypes: Sequence[vtype.VType]
-    ) -> list[Row | Unsupported]:
+    ) -> list[InstructionRow | Unsupported]:
         @cache
-        def row(number: int, state: vtype.VType) -> Row | Unsupported:
+        def row(number: int, state: vtype.VType) -> InstructionRow | Unsupported:
             pseudo = self._pseudo(assembly.opcodes[number], state)
             return (not pseudo and self._prepared[number]) or self._row_of(assembly[number], pseudo)
 
@@ -135,14 +137,14 @@ class Figures:
             printed.opcode, tuple(map(self._operands.__getitem__, operands)), "mc", prefixes
         )
 
-    def _plain_row(self, opcode: str) -> Row | None:
+    def _plain_row(self, opcode: str) -> InstructionRow | None:
         """None unless every instruction of the opcode has this one."""
         if opcode not in self._target.opcodes:
             return None
         tests = self._tests(opcode)
         if tests and tests[0].condition == TRUE and tests[0].sched_class.resources is not None:
             outcome = self._outcome(opcode, tests[0].sched_class, True)
-            return outcome if isinstance(outcome, Row) else None
+            return outcome if isinstance(outcome, InstructionRow) else None
         return None
 
     def _list_tests(self, opcode: str) -> list[_Test]:
@@ -151,7 +153,7 @@ class Figures:
             for path in self._evaluator.paths(opcode, "mc")
         ]
 
-    def _row_of(self, printed: Printed, pseudo: str) -> Row | Unsupported:
+    def _row_of(self, printed: Printed, pseudo: str) -> InstructionRow | Unsupported:
         try:
             opcode = self._names.opcode(printed.opcode)
             found = self._class_of(self.inst(printed), self._tests(pseudo or opcode))
@@ -162,7 +164,7 @@ class Figures:
             outcome = self._outcome(opcode, found, found is not _NO_ARM and has_rule)
         except BadInputError as error:
             raise SchedpredError(f"{error}, in {quoted(printed.text)}") from None
-        if isinstance(outcome, Row):
+        if isinstance(outcome, InstructionRow):
             return outcome
         return Unsupported(printed.text, *outcome, self._row(opcode, _INVALID_ENTRY))
 
@@ -181,7 +183,7 @@ class Figures:
 
     def _find_outcome(
         self, opcode: str, sched_class: SchedClass, has_class: bool
-    ) -> Row | tuple[str, str]:
+    ) -> InstructionRow | tuple[str, str]:
         if sched_class.status == Status.INVALID:
             return _INVALID if has_class else _UNRESOLVED, sched_class.reason
         if sched_class.status != Status.VALID or sched_class.resources is None:
@@ -191,7 +193,7 @@ class Figures:
             return _INCONSISTENT, ""
         return self._row(opcode, sched_class)
 
-    def _make_row(self, opcode: str, sched_class: SchedClass) -> Row:
+    def _make_row(self, opcode: str, sched_class: SchedClass) -> InstructionRow:
         advances = sched_class.read_advances or ()
         delay = min([0, *(each.cycles for each in advances if not each.write)])
         latency = (sched_class.latency or 0) - delay
@@ -200,7 +202,7 @@ class Figures:
         _, slowest = max([(0, ""), *writes], key=lambda write: write[0])
         bypass = next((each.cycles for each in advances if each.write == slowest), 0)
         held = self._target.flags_of(opcode) or ()
-        return Row(
+        return InstructionRow(
             opcode,
             sched_class.uops or 0,
             latency % _UNSIGNED,

@@ -8,7 +8,7 @@ from itertools import chain
 
 from schedpred.mca.flags import Flags
 from schedpred.mca.subtarget import Subtarget
-from schedpred.mca.table import Resource, Row, Table, units_of
+from schedpred.mca.table import InstructionRow, InstructionTable, PressureResource, units_of
 
 # With -noalias, an out-of-order model's report repeats these where they are not the default.
 _PARAMETERS = (
@@ -27,8 +27,8 @@ class _Spelled(str):
 
 
 def render(
-    tables: Sequence[Table],
-    resources: Sequence[Resource],
+    tables: Sequence[InstructionTable],
+    resources: Sequence[PressureResource],
     flags: Flags,
     subtarget: Subtarget,
     out_of_order: bool,
@@ -52,7 +52,7 @@ def render(
     yield "\n"
 
 
-def _region(table: Table, flags: Flags) -> dict[str, object]:
+def _region(table: InstructionTable, flags: Flags) -> dict[str, object]:
     region: dict[str, object] = {
         "Name": table.region.name,
         "Instructions": table.in_order(_Spelled(_scalar(text)) for text in table.texts),
@@ -69,7 +69,7 @@ def _region(table: Table, flags: Flags) -> dict[str, object]:
     return region
 
 
-def _info(row: Row) -> dict[str, object]:
+def _info(row: InstructionRow) -> dict[str, object]:
     flags = zip(("mayLoad", "mayStore", "hasUnmodeledSideEffects"), row.flags, strict=True)
     figures = {"Latency": row.latency, "NumMicroOpcodes": row.uops, "RThroughput": row.rthroughput}
     return {"Instruction": _Spelled(_INDEX), **figures, **dict(flags)}

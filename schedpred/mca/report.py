@@ -16,11 +16,11 @@ from schedpred.mca import json_report
 from schedpred.mca.assembly import Assembly
 from schedpred.mca.diagnostics import Diagnostics, RejectedError, rejection, say
 from schedpred.mca.encoding import encoded
-from schedpred.mca.figures import Figures, Unsupported
+from schedpred.mca.figures import InstructionFigures, Unsupported
 from schedpred.mca.flags import Flags
 from schedpred.mca.regions import Region, find_regions, find_settings
 from schedpred.mca.subtarget import Subtarget
-from schedpred.mca.table import Row, Table
+from schedpred.mca.table import InstructionRow, InstructionTable
 from schedpred.mca.text import TextReport
 from schedpred.sema.binding import BoundModel
 from schedpred.support.errors import SchedpredError
@@ -41,7 +41,7 @@ _EXPANDED = re.compile(
 def instruction_tables(model: BoundModel, flags: Flags, llvm_bin: Path | None) -> Iterator[str]:
     """The report in pieces. Whatever is wrong with the input raises before the first."""
     subtarget = Subtarget(model.target, flags, llvm_bin)
-    figures = Figures(model, subtarget, flags)
+    figures = InstructionFigures(model, subtarget, flags)
     with open_source(Path(flags.input), "") as source:
         assembly = Assembly(source, subtarget, figures.prepare)
     if not assembly.includes.are_all_known:
@@ -74,7 +74,7 @@ def _refuse_to_replace_assembly(output: Path) -> None:
 
 class _Analysis:
     def __init__(
-        self, assembly: Assembly, figures: Figures, subtarget: Subtarget, flags: Flags
+        self, assembly: Assembly, figures: InstructionFigures, subtarget: Subtarget, flags: Flags
     ) -> None:
         self._assembly = assembly
         self._figures = figures
@@ -84,7 +84,7 @@ class _Analysis:
         self._follows_vtype = self._is_riscv and subtarget.release.has_vector_instruments
         self._follows_vtype &= not flags.switches["disable-im"]
 
-    def tables(self) -> list[Table]:
+    def tables(self) -> list[InstructionTable]:
         comments = list(
             find_comments(self._assembly.containing(PREFIX), self._subtarget.comment_leader)
         )
@@ -127,7 +127,7 @@ class _Analysis:
         tracker = vtype.Tracker(settings)
         return list(tracker.follow(assembly.lines, map(changes.__getitem__, assembly.sequence)))
 
-    def _table(self, region: Region, vtypes: list[vtype.VType]) -> Table:
+    def _table(self, region: Region, vtypes: list[vtype.VType]) -> InstructionTable:
         places = self._places(region)
         numbers = _at(self._assembly.sequence, places)
         if vtypes or (self._flags.full and self._comments):
@@ -144,18 +144,20 @@ class _Analysis:
                     del counts[number]
             numbers = list(filter(counts.__contains__, numbers))
         texts, encodings = self._spellings(list(counts))
-        return Table(region, numbers, counts, texts, rows, rows, encodings, [""] * len(rows))
+        return InstructionTable(
+            region, numbers, counts, texts, rows, rows, encodings, [""] * len(rows)
+        )
 
     def _table_by_place(
         self, region: Region, places: Sequence[int], numbers: list[int], vtypes: list[vtype.VType]
-    ) -> Table:
+    ) -> InstructionTable:
         """Where the repeats of a line differ in their vector type, or in a comment."""
         found = self._figures.rows_under(
             self._assembly, numbers, vtypes or [vtype.UNKNOWN] * len(numbers)
         )
         rows = info_rows = self._supported(found)
         if len(rows) < len(found):
-            kept = [isinstance(each, Row) for each in found]
+            kept = [isinstance(each, InstructionRow) for each in found]
             places, numbers = list(compress(places, kept)), list(compress(numbers, kept))
             if vtypes:
                 # llvm-mca looks the type up by the index that an instruction has after the drop,
@@ -164,14 +166,16 @@ class _Analysis:
                     v if stays else vtype.UNKNOWN for v, stays in zip(vtypes, kept, strict=True)
                 ]
                 found = self._figures.rows_under(self._assembly, numbers, stale[: len(numbers)])
-                info_rows = [each if isinstance(each, Row) else each.row for each in found]
+                info_rows = [
+                    each if isinstance(each, InstructionRow) else each.row for each in found
+                ]
         with_comments = self._flags.full and self._comments
         comments = _at(self._comments, places) if with_comments else repeat("")
         keys = list(zip(numbers, info_rows, rows, comments, strict=False))
         counts = Counter(keys)
         texts, encodings = self._spellings([key[0] for key in counts])
         info_rows, rows = [key[1] for key in counts], [key[2] for key in counts]
-        return Table(
+        return InstructionTable(
             region, keys, counts, texts, info_rows, rows, encodings, [key[3] for key in counts]
         )
 
@@ -226,7 +230,7 @@ class _Analysis:
             "" if i in self._placeless else by_line[n - 1] for i, n in enumerate(assembly.lines)
         ]
 
-    def _supported(self, rows: list[Row | Unsupported]) -> list[Row]:
+    def _supported(self, rows: list[InstructionRow | Unsupported]) -> list[InstructionRow]:
         """Warns once of each distinct instruction, and raises at one that may not be skipped."""
         for row in (each for each in dict.fromkeys(rows) if isinstance(each, Unsupported)):
             notes = [f"instruction: \t{row.text}", *filter(None, [row.reason])]
@@ -241,7 +245,7 @@ class _Analysis:
             say("warning", f"{row.message}, {skipping}")
             for note in notes:
                 say("note", note)
-        return [each for each in rows if isinstance(each, Row)]
+        return [each for each in rows if isinstance(each, InstructionRow)]
 
 
 def _at(items: list[T], places: Sequence[int]) -> list[T]:

@@ -11,14 +11,14 @@ from schedpred.mca.regions import Region
 T = TypeVar("T")
 
 
-class Resource(Struct, frozen=True):
+class PressureResource(Struct, frozen=True):
     name: str
     units: int
     # Empty unless it is a group. A member is listed once for each of its units.
     members: tuple[str, ...]
 
 
-class Row(Struct, frozen=True, eq=False):
+class InstructionRow(Struct, frozen=True, eq=False):
     """The figures of an opcode in one scheduling class."""
 
     opcode: str
@@ -36,7 +36,7 @@ class Row(Struct, frozen=True, eq=False):
     pressure: dict[int, Fraction]
 
 
-class Table(Struct, frozen=True):
+class InstructionTable(Struct, frozen=True):
     """A region's instructions. Those that print alike have one key, and one item in each list."""
 
     region: Region
@@ -44,8 +44,8 @@ class Table(Struct, frozen=True):
     # By key, in the order of the lists.
     counts: Mapping[Any, int]
     texts: Sequence[str]
-    info_rows: Sequence[Row]
-    pressure_rows: Sequence[Row]
+    info_rows: Sequence[InstructionRow]
+    pressure_rows: Sequence[InstructionRow]
     # Empty without -show-encoding.
     encodings: Sequence[bytes]
     # What -instruction-tables=full repeats of the input.
@@ -66,7 +66,7 @@ class Table(Struct, frozen=True):
         return dict(sorted(total.items()))
 
 
-def units_of(resources: Sequence[Resource]) -> list[tuple[int, Resource, int]]:
+def units_of(resources: Sequence[PressureResource]) -> list[tuple[int, PressureResource, int]]:
     """For each column of the pressure view: its resource's number, the resource, and the unit."""
     plain = (each for each in resources if each.units and not each.members)
     return [(number, each, unit) for number, each in enumerate(plain) for unit in range(each.units)]

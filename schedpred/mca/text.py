@@ -8,7 +8,7 @@ from itertools import accumulate, islice, repeat
 
 from schedpred.mca.flags import Flags
 from schedpred.mca.release import Release
-from schedpred.mca.table import Resource, Row, Table, units_of
+from schedpred.mca.table import InstructionRow, InstructionTable, PressureResource, units_of
 
 _WIDTH = 7
 _ENCODING_WIDTH = 30
@@ -31,7 +31,9 @@ _ENCODING_COLUMNS = [("Encoding Size", _WIDTH), ("", _ENCODING_WIDTH)]
 
 
 class TextReport:
-    def __init__(self, resources: Sequence[Resource], flags: Flags, release: Release) -> None:
+    def __init__(
+        self, resources: Sequence[PressureResource], flags: Flags, release: Release
+    ) -> None:
         self._resources = resources
         self._units = units_of(resources)
         self._flags = flags
@@ -45,7 +47,7 @@ class TextReport:
         self._info = cache(self._info_cells)
         self._pressure = cache(lambda row: self._pressure_cells(row.pressure))
 
-    def render(self, tables: Sequence[Table]) -> Iterator[str]:
+    def render(self, tables: Sequence[InstructionTable]) -> Iterator[str]:
         for number, table in enumerate(tables):
             if table.region.is_marked:
                 name = f" - {table.region.name}" if table.region.name else ""
@@ -55,7 +57,7 @@ class TextReport:
             if self._flags.switches["resource-pressure"]:
                 yield from self._pressure_view(table)
 
-    def _info_view(self, table: Table) -> Iterator[str]:
+    def _info_view(self, table: InstructionTable) -> Iterator[str]:
         if self._flags.full:
             yield "\n\nResources:\n"
             present = (each for each in self._resources if each.units)
@@ -79,7 +81,7 @@ class TextReport:
         lines = [f"{figures}{text}{tab}{comment}\n" for figures, text, comment in parts]
         yield from _joined(table.in_order(lines))
 
-    def _info_cells(self, row: Row) -> str:
+    def _info_cells(self, row: InstructionRow) -> str:
         """All before the encoding or, without one, before the instruction."""
         rounds_up = self._release.rounds_throughput_up
         throughput = _half_up(row.rthroughput) if rounds_up else f"{row.rthroughput:.2f}"
@@ -107,7 +109,7 @@ class TextReport:
         listed = f"{code.hex(' ')} " if code else ""
         return f"{f'{cells}{len(code)} '.ljust(start)}{listed} ".ljust(end)
 
-    def _pressure_view(self, table: Table) -> Iterator[str]:
+    def _pressure_view(self, table: InstructionTable) -> Iterator[str]:
         labels = [f"[{n}.{unit}]" if each.units > 1 else f"[{n}]" for n, each, unit in self._units]
         yield "\n\nResources:\n"
         for label, (_, each, _) in zip(labels, self._units, strict=True):

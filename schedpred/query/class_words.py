@@ -98,7 +98,7 @@ def origin_words(node: Node, pattern: str) -> str:
     return record_words(node)
 
 
-def _listed(rule: ast.Rule) -> str:
+def _listed(rule: ast.ReadWriteRule) -> str:
     return ", ".join(each.name for each in rule.listed()) or "nothing"
 
 

@@ -75,7 +75,9 @@ class Leaf(Struct, frozen=True, eq=False):
 class ClassTree:
     """The opcodes that have the same rules share one."""
 
-    def __init__(self, resolver: "Resolver", rules: Sequence[ast.Rule], *fixed: Leaf) -> None:
+    def __init__(
+        self, resolver: "Resolver", rules: Sequence[ast.ReadWriteRule], *fixed: Leaf
+    ) -> None:
         self._resolver = resolver
         self._fixed = fixed
         # An ItinRW may count beside the opcode's InstRW or SchedRW.
@@ -83,7 +85,7 @@ class ClassTree:
         self.branches = [b for rule in rules for b in resolver.branches(rule)] if not fixed else []
 
     @property
-    def rule(self) -> ast.Rule | None:
+    def rule(self) -> ast.ReadWriteRule | None:
         return self.rules[0] if self.rules else None
 
     @cached_property
@@ -174,7 +176,7 @@ class Resolver:
         return not definitions.whole or any(definitions.of(kind) for kind in kinds)
 
     def variant_trees(self) -> dict[str, ClassTree]:
-        def may_vary(rule: ast.Rule) -> bool:
+        def may_vary(rule: ast.ReadWriteRule) -> bool:
             with suppress(NoClassError):
                 return bool(self.branches(rule))
             return False
@@ -197,7 +199,7 @@ class Resolver:
             return self._clash("InstRWs overlap", self.overlaps[opcode])
         return self.resolve_by(self.inst_rws.get(opcode, self.defaults.get(opcode)), opcode)
 
-    def resolve_by(self, own: ast.Rule | None, opcode: str) -> ClassTree:
+    def resolve_by(self, own: ast.ReadWriteRule | None, opcode: str) -> ClassTree:
         """What the opcode gets if this InstRW or SchedRW is the one that holds."""
         default = self.defaults.get(opcode)
         by_itinerary = [] if default is None else self._itin_rws.get(default.itinerary, [])
@@ -205,7 +207,7 @@ class Resolver:
             return self._packaged_tree(self._packaged, opcode)
         if by_itinerary[1:]:
             return self._clash("ItinRWs list one itinerary class", by_itinerary)
-        rules: list[ast.Rule] = [*by_itinerary] if own is None else [own, *by_itinerary]
+        rules: list[ast.ReadWriteRule] = [*by_itinerary] if own is None else [own, *by_itinerary]
         key = tuple([each.identity for each in rules])
         if (tree := self._trees.get(key)) is None:
             tree = self._trees[key] = self._tree(rules)
@@ -220,7 +222,7 @@ class Resolver:
             self._trees[key] = ClassTree(self, (), Leaf(found, origin=(packaged.declaration,)))
         return self._trees[key]
 
-    def _clash(self, what: str, rules: Sequence[ast.Rule]) -> ClassTree:
+    def _clash(self, what: str, rules: Sequence[ast.ReadWriteRule]) -> ClassTree:
         if (key := (-1, *[each.identity for each in rules])) not in self._trees:
             error = NoClassError(f"{len(rules)} {what} on {self.definitions.name}")
             leaf = Leaf(self._derivation.failure(error), origin=tuple(rules))
@@ -245,7 +247,7 @@ class Resolver:
             found.setdefault(self.resolve(opcodes[0]), []).extend(opcodes)
         return found
 
-    def _tree(self, rules: Sequence[ast.Rule]) -> ClassTree:
+    def _tree(self, rules: Sequence[ast.ReadWriteRule]) -> ClassTree:
         name = self.definitions.name
         if not self.has_classes:
             reason = (
@@ -272,7 +274,7 @@ class Resolver:
             missing = SchedClass(status=Status.NOT_RECORDED, reason=reason)
         return ClassTree(self, rules, Leaf(missing, origin=tuple(rules)))
 
-    def branches(self, rule: ast.Rule) -> list[Branch]:
+    def branches(self, rule: ast.ReadWriteRule) -> list[Branch]:
         """The outermost variants of a rule."""
         if isinstance(rule, ast.Sched) and not rule.writes():
             return []
@@ -313,7 +315,7 @@ class Resolver:
         ]
         return Branch(variant, arms)
 
-    def leaves(self, rules: Sequence[ast.Rule]) -> list[Leaf]:
+    def leaves(self, rules: Sequence[ast.ReadWriteRule]) -> list[Leaf]:
         if not self.branches(rules[0]):
             writes = tuple((write,) for write in rules[-1].writes())
             return [self.leaf(rules, (), writes, tuple(r for each in rules for r in each.reads()))]

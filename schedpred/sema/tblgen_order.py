@@ -32,7 +32,7 @@ class Reordering(Struct, frozen=True):
     condition: Expr
 
 
-def built_leaves(sched_model: SchedModel, rule: ast.Rule) -> list[Leaf]:
+def built_leaves(sched_model: SchedModel, rule: ast.ReadWriteRule) -> list[Leaf]:
     """In the order of llvm-tblgen's C++."""
     listed = [*rule.writes(), *rule.reads()]
     current = [_Transition((), tuple(_flat([each]) for each in listed))]

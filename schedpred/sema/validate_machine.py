@@ -74,7 +74,7 @@ def _resources(definitions: Definitions, machine: Machine, nodes: Iterable[Node]
 
 def _writes_in_use(definitions: Definitions) -> set[str]:
     used: set[str] = set()
-    pending: list[Node] = [*definitions.of(ast.Rule)]
+    pending: list[Node] = [*definitions.of(ast.ReadWriteRule)]
     while pending:
         fresh = {each.name for each in walk(pending) if isinstance(each, ast.SchedWrite)} - used
         used |= fresh

@@ -23,7 +23,9 @@ def declared(model):
     def spelled(each):
         nodes = list(walk(own_declarations(each, shared)))
         texts = [(node.record, node.spell().replace('"', "")) for node in nodes]
-        rules = [t for node, t in zip(nodes, texts, strict=True) if isinstance(node, ast.Rule)]
+        rules = [
+            t for node, t in zip(nodes, texts, strict=True) if isinstance(node, ast.ReadWriteRule)
+        ]
         return structs.replace(each, declarations=()), set(texts), rules
 
     return {each.name: spelled(each) for each in model.model.sched_models}

@@ -24,7 +24,7 @@ def _fault(
     subject: str = "",
 ) -> Fault:
     """It lies at the first of `places`."""
-    rules = (each for each in places if isinstance(each, ast.Rule))
+    rules = (each for each in places if isinstance(each, ast.ReadWriteRule))
     return Fault(
         message=message,
         place=places[0].location or sched_model.declared.location,
@@ -84,7 +84,7 @@ def _rejected_classes(model: BoundModel, sched_model: SchedModel) -> Iterator[Fa
     is_sound = _is_plainly_sound(sched_model)
     has_itin_rws = bool(sched_model.definitions.of(ast.ItinRW))
 
-    def is_suspect(rule: ast.Rule) -> bool:
+    def is_suspect(rule: ast.ReadWriteRule) -> bool:
         return has_itin_rws or not all(map(is_sound, rule.listed()))
 
     trees: list[tuple[ClassTree, Iterable[str]]] = [
@@ -117,7 +117,7 @@ def _blamed(sched_model: SchedModel, leaf: Leaf) -> list[Node]:
         return [sched_model.declared, last, rule]
     same = takewhile(lambda each: type(each) is type(last), reversed(leaf.origin))
     places = [*same][:2] if isinstance(last, ast.SchedAlias | ast.ItinRW) else [last]
-    return places if isinstance(last, ast.Rule) else [*places, rule]
+    return places if isinstance(last, ast.ReadWriteRule) else [*places, rule]
 
 
 def _inst_rws(model: BoundModel, sched_model: SchedModel) -> Iterator[Fault]:

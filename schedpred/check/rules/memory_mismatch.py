@@ -57,7 +57,7 @@ def _access(traits: Traits) -> str:
     return "load" if traits.loads or (traits.data_results and not traits.stores) else "store"
 
 
-def _data_write(rule: ast.Rule, traits: Traits) -> str:
+def _data_write(rule: ast.ReadWriteRule, traits: Traits) -> str:
     writes = rule.writes()[1:] if traits.base == 0 else rule.writes()
     return writes[0].name if writes else ""
 

@@ -5,12 +5,12 @@ from schedpred.check.faults import Affected, Fault
 from schedpred.check.naming import FORM_NAMES, family, few, names_of
 from schedpred.check.rule import Rule
 from schedpred.check.survey import Survey
-from schedpred.check.uses import Entry
+from schedpred.check.uses import VariantEntry
 from schedpred.logic import TRUE, negate
 from schedpred.support.grouping import group_by
 
 
-def _fault(misses: Sequence[tuple[Entry, str]]) -> Fault:
+def _fault(misses: Sequence[tuple[VariantEntry, str]]) -> Fault:
     entry, opcode = misses[0]
     first = entry.arms[0]
     # Below an arm that is always there, the miss is an inner variant's.

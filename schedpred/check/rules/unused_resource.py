@@ -13,7 +13,7 @@ def _faults(table: Table) -> Iterator[Fault]:
     if machine is None:
         return
     definitions = sched_model.definitions
-    users = [*definitions.of(ast.Rule), *definitions.of(ast.SchedAlias)]
+    users = [*definitions.of(ast.ReadWriteRule), *definitions.of(ast.SchedAlias)]
     used = {each.name for each in walk(users) if isinstance(each, ast.SchedWrite)}
     writes = definitions.write_definitions()
     listed = {ast.resource_name(each) for write in writes for each in write.resources}

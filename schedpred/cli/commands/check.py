@@ -11,7 +11,7 @@ from schedpred.cli import options
 from schedpred.cli.output import paint, refuse_to_replace, write_result
 
 
-class Format(StrEnum):
+class CheckFormat(StrEnum):
     text = "text"
     json = "json"
     sarif = "sarif"
@@ -47,7 +47,7 @@ def run(
             help="Skip a rule, or its findings on a record, opcode or CPU. May repeat.",
         ),
     ] = None,
-    output_format: Annotated[Format, typer.Option("--format")] = Format.text,
+    output_format: Annotated[CheckFormat, typer.Option("--format")] = CheckFormat.text,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write to FILE.")
     ] = None,
@@ -96,10 +96,12 @@ def run(
     result = shelf.get(
         ascii((select, ignore, cpu)), CheckResult, check, lambda found: not found.undecided
     )
-    if output_format == Format.text:
+    if output_format == CheckFormat.text:
         text = render_text(result) if output else render_text(result, paint)
     else:
-        data = to_sarif(result) if output_format == Format.sarif else msgspec.to_builtins(result)
+        data = (
+            to_sarif(result) if output_format == CheckFormat.sarif else msgspec.to_builtins(result)
+        )
         text = json.dumps(data, indent=2) + "\n"
     write_result(text, output)
     if not result.passed:

@@ -10,7 +10,7 @@ from schedpred.cli import options
 from schedpred.cli.output import paint, write_result
 
 
-class Format(StrEnum):
+class DiffFormat(StrEnum):
     text = "text"
     markdown = "markdown"
     json = "json"
@@ -47,8 +47,8 @@ def run(
         ),
     ] = None,
     format: Annotated[
-        Format, typer.Option(help="markdown suits a pull request; html shows old beside new.")
-    ] = Format.text,
+        DiffFormat, typer.Option(help="markdown suits a pull request; html shows old beside new.")
+    ] = DiffFormat.text,
     cpp: Annotated[
         bool, typer.Option("--cpp", help="Add the unified diff of the generated C++.")
     ] = False,
@@ -67,11 +67,11 @@ def run(
     loading = options.load_options(target, include, meanings, llvm_bin, infer_flags=True)
     pair = sides.load_sides(models or [], model, base, cpu or [], loading)
     review = sides.review(pair, timeout, on or [], cpp, llvm_bin)
-    if format is Format.text:
+    if format is DiffFormat.text:
         write_result(formats.as_text(review, paint, whole))
-    elif format is Format.markdown:
+    elif format is DiffFormat.markdown:
         write_result(formats.as_markdown(review, whole))
-    elif format is Format.html:
+    elif format is DiffFormat.html:
         from schedpred.view.page_diff import as_html
 
         write_result(as_html(review, pair, models or [model or ""], base, whole))

@@ -10,7 +10,7 @@ from schedpred.cli import options
 from schedpred.cli.output import refuse_to_replace, write_result
 
 
-class Format(StrEnum):
+class MeasureFormat(StrEnum):
     text = "text"
     json = "json"
     td = "td"
@@ -31,9 +31,9 @@ def run(
         ),
     ] = None,
     output_format: Annotated[
-        Format,
+        MeasureFormat,
         typer.Option("--format", help="td and py write the declarations that were measured."),
-    ] = Format.text,
+    ] = MeasureFormat.text,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write to FILE.")
     ] = None,
@@ -61,14 +61,14 @@ def run(
         on_progress("reading the model", None)
         bound = load_model(model, options.load_options(target, include, meanings, llvm_bin))
         report = measure_model(bound, host, cpu, opcode or (), llvm_bin, on_progress)
-    if output_format == Format.text:
+    if output_format == MeasureFormat.text:
         text = render_text(report)
-    elif output_format == Format.json:
+    elif output_format == MeasureFormat.json:
         text = json.dumps(to_json(report), indent=2) + "\n"
     else:
         from schedpred.measure.declarations import write_python, write_tablegen
 
-        if output_format == Format.td:
+        if output_format == MeasureFormat.td:
             text = write_tablegen(bound, report)
         else:
             folder = output.parent if output and str(output) != "-" else None

@@ -37,7 +37,7 @@ def model_of(record: Record) -> str:
     return record.text("SchedModel")
 
 
-class Group(Struct, array_like=True, dict=True):
+class RecordGroup(Struct, array_like=True, dict=True):
     """The records that have the same classes and the same SchedModel."""
 
     classes: tuple[str, ...]
@@ -85,12 +85,12 @@ def names_in_field(bodies: bytes | memoryview, field: str) -> set[str]:
     return set(b", ".join(values).decode(errors="replace").split(", ")) - {""}
 
 
-def make_group(key: GroupKey, records: list[Record], branching: set[str]) -> Group:
+def make_group(key: GroupKey, records: list[Record], branching: set[str]) -> RecordGroup:
     """`branching` has the names of all variants and sequences."""
     bodies = b"".join([each.body for each in records])
     fields = (field for base in key[0] for field in _READ_WRITE_FIELDS.get(base, ()))
     named = (name for field in fields for name in names_in_field(bodies, field))
-    return Group(
+    return RecordGroup(
         *key,
         listing="\n".join([*(each.name for each in records), ""]),
         sizes=msgspec.Raw(msgspec.msgpack.encode([len(each.body) for each in records])),
@@ -101,7 +101,7 @@ def make_group(key: GroupKey, records: list[Record], branching: set[str]) -> Gro
     )
 
 
-def make_groups(records: Collection[Record]) -> list[Group]:
+def make_groups(records: Collection[Record]) -> list[RecordGroup]:
     branching = {each.name for each in records if is_branching(each.classes)}
     grouped = group_by((group_key(each), each) for each in records)
     return [make_group(key, members, branching) for key, members in grouped.items()]
@@ -120,7 +120,7 @@ class Database(Struct, dict=True, weakref=True, tag=True):
     defaults: list[Default]
     # All that any instruction derives from.
     instruction_classes: list[str]
-    groups: list[Group]
+    groups: list[RecordGroup]
     # As `llvm-tblgen -gen-ctags` prints them. Empty until a location is needed.
     tags: memoryview
     # The instructions that leave SchedRW unset, which `[]` does not.
@@ -152,7 +152,7 @@ class Patch(Struct, tag=True):
 
     base: str
     # Each replaces the group of its key.
-    groups: list[Group] = []
+    groups: list[RecordGroup] = []
     places: dict[str, Location] = {}
     shifts: list[Shift] = []
     # The scheduling models whose meaning may have changed; None for all.
@@ -165,21 +165,21 @@ class Patch(Struct, tag=True):
         return place
 
 
-class _GroupOf(dict[str, Group]):
+class _GroupOf(dict[str, RecordGroup]):
     """By a record's name. Anonymous rules are most records, and are only entered on demand."""
 
-    def __init__(self, groups: Iterable[Group]) -> None:
-        self._waiting: dict[GroupKey, Group] = {}
+    def __init__(self, groups: Iterable[RecordGroup]) -> None:
+        self._waiting: dict[GroupKey, RecordGroup] = {}
         for group in groups:
             self._waiting[group.key] = group
             if RULES.isdisjoint(group.classes) or not _ANONYMOUS_LINES.fullmatch(group.listing):
                 self.enter(group)
 
-    def enter(self, group: Group) -> None:
+    def enter(self, group: RecordGroup) -> None:
         if self._waiting.pop(group.key, None) is not None:
             self.update(dict.fromkeys(group.names, group))
 
-    def __missing__(self, name: str) -> Group:
+    def __missing__(self, name: str) -> RecordGroup:
         for group in [each for each in self._waiting.values() if f"{name}\n" in each.listing]:
             self.enter(group)
         if (found := self.get(name)) is None:
@@ -188,7 +188,7 @@ class _GroupOf(dict[str, Group]):
 
 
 class _ByName(Mapping[str, Record]):
-    def __init__(self, groups: Mapping[str, Group]) -> None:
+    def __init__(self, groups: Mapping[str, RecordGroup]) -> None:
         self._groups = groups
 
     def __getitem__(self, name: str) -> Record:
@@ -207,14 +207,16 @@ class _ByName(Mapping[str, Record]):
 class StoredRecords(Records):
     """The records of some groups. One that is never asked for is never read."""
 
-    def __init__(self, groups: Iterable[Group], locate: Callable[[str], Location | None]) -> None:
+    def __init__(
+        self, groups: Iterable[RecordGroup], locate: Callable[[str], Location | None]
+    ) -> None:
         self.groups = {each.key: each for each in groups}
         self.group_of = _GroupOf(self.groups.values())
         self.by_name = _ByName(self.group_of)
         self.locate = locate
         self.groups_of = cache(self._find_groups)
 
-    def _find_groups(self, base: str) -> list[Group]:
+    def _find_groups(self, base: str) -> list[RecordGroup]:
         return [each for each in self.groups.values() if base in each.classes]
 
     def model_of(self, name: str) -> str:

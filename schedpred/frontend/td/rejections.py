@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator
 from schedpred import ast
 from schedpred.frontend.td.database import (
     Database,
-    Group,
+    RecordGroup,
     StoredRecords,
     is_branching,
     names_in_field,
@@ -88,7 +88,7 @@ def _valid_writes(records: StoredRecords, database: Database) -> Iterator[_Rejec
             )
 
 
-def _named(groups: Iterable[Group], field: str) -> set[str]:
+def _named(groups: Iterable[RecordGroup], field: str) -> set[str]:
     return set[str]().union(*(names_in_field(each.bodies, field) for each in groups))
 
 

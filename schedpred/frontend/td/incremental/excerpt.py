@@ -17,7 +17,7 @@ from schedpred.frontend.td.incremental.outline import (
     Declaration,
     Mentions,
     Outline,
-    Statement,
+    TopLevelStatement,
     punctuation,
 )
 from schedpred.frontend.td.modelling import is_scheduling_class
@@ -91,7 +91,7 @@ class Excerpt:
         self._unit = unit
         self._known = known
         self._start = program.positions[unit]
-        self._whole: dict[Declaration, Statement] = {}
+        self._whole: dict[Declaration, TopLevelStatement] = {}
         self._codes: dict[Declaration | str, str] = {unit: _distinct_statements(versions)}
         self._mentions: dict[Declaration | str, Mentions] = {unit: mentions}
         self._types: set[str] = set()
@@ -117,7 +117,7 @@ class Excerpt:
     def sources(self, unit_files: Iterable[Outline]) -> dict[str, bytes]:
         """The files of the program, with this version of the unit."""
         texts = self._prelude | {
-            each.name: _guarded(Statement(each.text, each.code)) for each in unit_files
+            each.name: _guarded(TopLevelStatement(each.text, each.code)) for each in unit_files
         }
         return {name: text.encode("latin-1") for name, text in texts.items()}
 
@@ -311,7 +311,7 @@ def _at_their_lines(outline: Outline, pieces: dict[int, str]) -> str:
     return "".join(parts) + "\n"
 
 
-def _guarded(statement: Statement) -> str:
+def _guarded(statement: TopLevelStatement) -> str:
     """Makes each `!exists` fail on a def that may have been defined either earlier or later."""
     text = statement.text
     for found in reversed(list(_EXISTS.finditer(statement.code))):

@@ -6,7 +6,7 @@ from schedpred.frontend.td.database import (
     ANY_MODEL,
     UNORDERED,
     Database,
-    Group,
+    RecordGroup,
     StoredRecords,
 )
 from schedpred.frontend.td.incremental import NeedsFullParse
@@ -46,7 +46,7 @@ def _instructions(database: Database) -> bytes:
     return msgspec.msgpack.encode(parts, order="deterministic")
 
 
-def _are_alike(old: Group | None, new: Group) -> bool:
+def _are_alike(old: RecordGroup | None, new: RecordGroup) -> bool:
     """Tells it of most records without reading them."""
     if old is None or new.holds_values or bytes(old.bodies) != bytes(new.bodies):
         return False

@@ -86,7 +86,7 @@ class Declaration(Struct, frozen=True):
     start: int
 
 
-class Statement(Struct, frozen=True):
+class TopLevelStatement(Struct, frozen=True):
     """As written, and blanked as `Outline.code` is."""
 
     text: str
@@ -120,7 +120,7 @@ class Outline:
         follows_a_statement = before == 0 or self.code[before - 1] in ';}"'
         return follows_a_statement and self.depth(offset) == 0 and not self.has_directives
 
-    def statement(self, declaration: Declaration) -> "Statement":
+    def statement(self, declaration: Declaration) -> "TopLevelStatement":
         """With the `let`s around it on its first line, so that it can stand alone."""
         start, end, code = declaration.start, self.end_of(declaration), self.code
         opened: list[int] = []
@@ -135,7 +135,9 @@ class Outline:
         if rest.strip() or self.has_directives or declaration.kind == "defset":
             raise NeedsFullParse(f"{declaration.name} is declared within another statement")
         spans = [*(slice(*each.span()) for each in lets), slice(start, end)]
-        return Statement(*(" ".join(each[span] for span in spans) for each in (self.text, code)))
+        return TopLevelStatement(
+            *(" ".join(each[span] for span in spans) for each in (self.text, code))
+        )
 
     def depth(self, offset: int) -> int:
         count = self.code.count

@@ -13,9 +13,9 @@ from msgspec import Struct
 
 from schedpred.frontend.td.database import (
     Database,
-    Group,
     GroupKey,
     Patch,
+    RecordGroup,
     Shift,
     StoredRecords,
     group_key,
@@ -253,7 +253,7 @@ class Splice:
             each for each in records if each.name not in but and values.intersection(held_by(each))
         ]
 
-    def _groups(self, removed: set[str], added: list[Record]) -> list[Group]:
+    def _groups(self, removed: set[str], added: list[Record]) -> list[RecordGroup]:
         """Those that lose or gain a record."""
         base = self._base
         members: dict[GroupKey, list[Record]] = {}
