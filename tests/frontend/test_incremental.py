@@ -1,5 +1,7 @@
 """An edited file that is parsed alone gives what the full parse gives, or is not parsed alone."""
 
+from pathlib import Path
+
 import pytest
 
 from schedpred.check import check_model
@@ -211,3 +213,12 @@ def test_check_finds_the_same_after_either_parse(root, llvm, old, new, rule):
     for _ in ("filling the cache", "reading it"):
         model, kept = load_model(by_the_short_way(root, texts, llvm.bin)), CheckCache(LoadOptions())
         assert check_model(model, base=base, llvm_bin="/nonexistent", cache=kept) == slow
+
+
+def test_a_file_of_itineraries_is_parsed_alone(llvm):
+    root = Path(__file__).parents[1] / "data" / "trio" / "Trio.td"
+    base = import_model(root, (), llvm.bin)
+    texts = edited(root, "TrioSchedOld.td", "InstrStage<1,", "InstrStage<6,")
+    short = by_the_short_way(root, texts, llvm.bin)
+    assert everything(lambda: short) == everything(lambda: by_the_full_parse(root, texts, llvm.bin))
+    assert untouched(base, short) == ["SlimModel", "WideModel"]

@@ -38,7 +38,7 @@ from schedpred.frontend.td.records import Record, is_anonymous
 from schedpred.support.errors import Location
 
 # Their numbers order nothing.
-_PREDICATES = frozenset((*CONDITION_CLASSES, "MCOpcodeSwitchCase"))
+_PARTS = frozenset((*CONDITION_CLASSES, "MCOpcodeSwitchCase", "InstrItinData", "InstrStage"))
 _PREFIX = len("anonymous_")
 
 
@@ -169,7 +169,7 @@ class Splice:
         """Anonymous records sort by their numbers, so the new ones go where the old ones were."""
         earlier: dict[bytes, bytes] = {}
         if start is None and any(
-            is_anonymous(record.name) and not _PREDICATES.intersection(record.classes)
+            is_anonymous(record.name) and not _PARTS.intersection(record.classes)
             for _, record in (*defs, *values)
         ):
             raise NeedsFullParse(f"{edit.unit} had no anonymous def that new ones could follow")
