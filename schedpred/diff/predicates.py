@@ -14,10 +14,6 @@ from schedpred.query.answers import Evaluator
 from schedpred.sema.binding import BoundModel, HookTest
 from schedpred.support.grouping import group_by
 
-STOCK_HOOKS = [
-    each.name
-    for each in (ast.IsZeroIdiomDecl, ast.IsDepBreakingDecl, ast.IsOptimizableRegisterMoveDecl)
-]
 Found = Iterator[Change | UndecidedChange]
 # By the name that a comparison goes by, its old and its new CPU.
 CpuPairs = Mapping[str, tuple[str, str]]
@@ -56,7 +52,7 @@ class PredicateComparison:
     def hooks(self, cpus: list[str], old: Evaluator, new: Evaluator) -> Found:
         models = self._models
         for name in {**models[1].declared_hooks, **models[0].declared_hooks}:
-            if name in STOCK_HOOKS or all(name in each.hooks for each in models):
+            if name in ast.STOCK_HOOKS or all(name in each.hooks for each in models):
                 yield from self._hook(cpus, HookSubject(old, name), HookSubject(new, name))
 
     def _hook(self, cpus: list[str], old: HookSubject, new: HookSubject) -> Found:
@@ -124,7 +120,7 @@ class PredicateComparison:
             for cpus, old, new in groups:
                 yield from self._hook(cpus, HookSubject(old, before), HookSubject(new, after))
 
-        old, new = (set(model.hooks) - set(STOCK_HOOKS) for model in self._models)
+        old, new = (set(model.hooks) - set(ast.STOCK_HOOKS) for model in self._models)
         return _without_renames(old, new, differences)
 
     def one_sided_functions(self) -> tuple[list[str], list[str]]:

@@ -49,6 +49,11 @@ IsOptimizableRegisterMoveDecl = STIPredicateDecl("isOptimizableRegisterMove").ma
 )
 
 
+# The hooks that LLVM declares itself and that llvm-mca asks, and those among them that free inputs.
+IDIOM_HOOKS = (IsZeroIdiomDecl.name, IsDepBreakingDecl.name)
+STOCK_HOOKS = (*IDIOM_HOOKS, IsOptimizableRegisterMoveDecl.name)
+
+
 def IsZeroIdiomFunction(classes: Sequence[InstructionEquivalenceClass]) -> STIPredicate:
     return STIPredicate(IsZeroIdiomDecl, classes)
 

@@ -7,8 +7,6 @@ from schedpred import ast
 from schedpred.sema.binding import BoundModel, SchedModel
 
 MOVE_HOOK = ast.IsOptimizableRegisterMoveDecl.name
-# The hooks that llvm-mca asks, through the target's MCInstrAnalysis.
-MCA_HOOKS = (ast.IsZeroIdiomDecl.name, ast.IsDepBreakingDecl.name, MOVE_HOOK)
 INCLUDE_MACRO = "GET_STIPREDICATE_DEFS_FOR_MC_ANALYSIS"
 # LLVM's own targets that have scheduling classes, and no such include.
 _WITHOUT_HOOKS = frozenset(("AArch64", "AMDGPU", "ARM", "Lanai", "Mips", "PPC", "RISCV", "SystemZ"))
@@ -16,7 +14,7 @@ _WITHOUT_HOOKS = frozenset(("AArch64", "AMDGPU", "ARM", "Lanai", "Mips", "PPC", 
 
 def why_inert(model: BoundModel, sched_model: SchedModel, hook: str, opcode: str) -> str:
     """Empty unless it is known that a true answer has no effect."""
-    if hook in MCA_HOOKS and lacks_include(model, sched_model):
+    if hook in ast.STOCK_HOOKS and lacks_include(model, sched_model):
         return f"{model.target.name}'s MCTargetDesc does not include the hooks"
     if hook == MOVE_HOOK and not may_eliminate(model, sched_model, opcode):
         return f"no RegisterFile of {sched_model.declared.name} allows move elimination for it"

@@ -271,11 +271,11 @@ def _duplicate_names(model: BoundModel) -> Iterator[Problem]:
 
 
 def _processor_clashes(model: BoundModel) -> Iterator[Problem]:
-    sched_models = model.target.processors
+    processors = model.target.processors
     owners: dict[int, tuple[ast.SchedMachineModel, str]] = {}
     for declared in model.model.sched_models:
-        cpus = [cpu for cpu in ast.names_in(declared.cpus) if cpu in sched_models]
-        by_id = {sched_models[cpu].id: cpu for cpu in reversed(cpus)}
+        cpus = [cpu for cpu in ast.names_in(declared.cpus) if cpu in processors]
+        by_id = {processors[cpu].id: cpu for cpu in reversed(cpus)}
         if len(by_id) > 1:
             apart = " and ".join(sorted(by_id.values()))
             message = f"{apart} have different processor IDs; give each its own model"
@@ -283,7 +283,7 @@ def _processor_clashes(model: BoundModel) -> Iterator[Problem]:
         for id, cpu in by_id.items():
             if id in owners:
                 owner, other = owners[id]
-                shared = f"shares processor ID {id} with {other}, which " * (other != cpu)
+                shared = "" if other == cpu else f"shares processor ID {id} with {other}, which "
                 yield _clash(f"{cpu} {shared}has a scheduling model already", declared, owner)
             owners[id] = declared, cpu
 

@@ -11,8 +11,6 @@ from schedpred.logic import Expr, all_of, any_of, negate
 from schedpred.support.errors import Problem
 from schedpred.support.grouping import group_by
 
-_HOOKS = (ast.IsZeroIdiomDecl.name, ast.IsDepBreakingDecl.name)
-
 
 def _is_idiom_arm(survey: Survey, use: Use, idiom_predicates: set[ast.Condition]) -> bool:
     """It asks for one register twice, and costs nothing or has the predicate of a hook's class."""
@@ -34,7 +32,7 @@ def _unlisted(survey: Survey, use: Use, opcode: str) -> Expr:
     model = survey.model
     said = (
         clause.condition
-        for hook in _HOOKS
+        for hook in ast.IDIOM_HOOKS
         if hook in model.hooks
         for clause in model.clauses(hook, use.sched_model, opcode, use.form)
     )
@@ -45,7 +43,8 @@ def find(survey: Survey) -> Iterator[Fault]:
     idioms = [
         use
         for use in survey.classes
-        if isinstance(hook := use.holders[0], ast.STIPredicate) and hook.declaration.name in _HOOKS
+        if isinstance(hook := use.holders[0], ast.STIPredicate)
+        and hook.declaration.name in ast.IDIOM_HOOKS
     ]
     if not idioms:
         return  # The target does not use the hooks.
@@ -63,7 +62,7 @@ def find(survey: Survey) -> Iterator[Fault]:
         own = [each for each in idioms if each.sched_model is sched_model]
         yield Fault(
             message=f"{label(use.holders[0])} treats {few(opcodes)} as a zero idiom, but neither "
-            f"{' nor '.join(_HOOKS)} does",
+            f"{' nor '.join(ast.IDIOM_HOOKS)} does",
             place=use.binding(opcode).location,
             subject="",
             records=names_of([*use.holders, unwrapped(use.condition)]),

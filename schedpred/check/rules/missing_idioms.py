@@ -7,12 +7,12 @@ from schedpred.check.rule import Rule
 from schedpred.check.survey import Survey
 from schedpred.sema.inert_hooks import lacks_include
 
-_HOOKS = (ast.IsZeroIdiomDecl.name, ast.IsDepBreakingDecl.name)
-
 
 def find(survey: Survey) -> Iterator[Fault]:
     listed = {
-        sched_model: {opcode for hook in _HOOKS for opcode in sched_model.classes.get(hook, ())}
+        sched_model: {
+            opcode for hook in ast.IDIOM_HOOKS for opcode in sched_model.classes.get(hook, ())
+        }
         for sched_model in survey.model.sched_models
     }
     for sched_model, own in listed.items():
