@@ -11,8 +11,7 @@ import msgspec
 from msgspec import Struct
 
 from schedpred import ast
-from schedpred.language.node import Node, fields_of, unchecked, walk
-from schedpred.language.vocabulary import BULK
+from schedpred.language.node import Node, fields_of, walk
 from schedpred.sema.model import Model
 from schedpred.sema.validate import check_deferred
 from schedpred.support.errors import Location, Problem, SchedpredError
@@ -22,6 +21,7 @@ from schedpred.target.packing import ByOpcode, OpcodeColumn, PackedTarget, pack,
 FORMAT = "schedpred-snapshot"
 VERSION = 2
 MAX_BYTES = 256 << 20
+_DANGLING = "it refers to a node or file that it lacks"
 _Index = Annotated[int, msgspec.Meta(ge=0)]
 
 
@@ -152,10 +152,10 @@ def read_snapshot(path: Path) -> Model:
 
 
 def decode(content: bytes, file: str) -> Model:
-    return restore(parse(content.removeprefix(codecs.BOM_UTF8), file), file)
+    return _restore(_parse(content.removeprefix(codecs.BOM_UTF8), file), file)
 
 
-def parse(content: bytes, file: str) -> Snapshot:
+def _parse(content: bytes, file: str) -> Snapshot:
     """Check the format and the types. `file` is for messages."""
     try:
         try:
@@ -180,14 +180,13 @@ def _check_header(header: _Header | Snapshot, file: str) -> None:
         )
 
 
-def restore(whole: Snapshot, file: str, trusted: bool = False) -> Model:
-    """A `trusted` snapshot is one that this same code wrote."""
-    if not trusted and (reason := unsound(whole.target)):
+def _restore(whole: Snapshot, file: str) -> Model:
+    if reason := unsound(whole.target):
         _damaged(reason, file)
     if whole.version == 1:
         whole.target.inferred_flags = None
         _migrate_format_1(whole, file)
-    nodes = _Nodes(whole, file, trusted)
+    nodes = _Nodes(whole, file)
     listed = (whole.sched_models, whole.predicates, whole.hooks, whole.declarations)
     sched_models, predicates, hooks, declarations = map(nodes.at, listed)
     if not all(isinstance(each, ast.Deferred) for each in declarations):
@@ -231,55 +230,46 @@ def _migrate_format_1(whole: Snapshot, file: str) -> None:
 
 
 class _Nodes:
-    """Builds a snapshot's nodes as they are asked for."""
+    """Builds a snapshot's nodes. Those of a section wait until they are asked for."""
 
-    def __init__(self, whole: Snapshot, file: str, trusted: bool) -> None:
+    def __init__(self, whole: Snapshot, file: str) -> None:
         self._whole = whole
         self._file = file
-        self._trusted = trusted
-        self._built: list[Any] = [None] * len(whole.nodes)
         self.model: Model
-        if not trusted:
-            self.at(range(len(whole.nodes)))
+        self._built: list[Node] = []
+        try:
+            for row in whole.nodes:
+                self._built.append(self._build(row, ()))
+        except IndexError:
+            _damaged(_DANGLING, file)
 
     def at(self, numbers: Iterable[int], own: Sequence[Node] = ()) -> list[Any]:
         try:
             return [self._node(each, own) for each in numbers]
         except IndexError:
-            _damaged("it refers to a node or file that it lacks", self._file)
+            _damaged(_DANGLING, self._file)
 
-    def _node(self, number: int, own: Sequence[Node]) -> Any:
-        if number >= len(built := self._built):
-            return own[number - len(built)]
-        if built[number] is None:
-            built[number] = self._build(self._whole.nodes[number], number, ())
-        return built[number]
+    def _node(self, number: int, own: Sequence[Node]) -> Node:
+        """`own` has the nodes of a section so far. So a node can refer only to earlier ones."""
+        built = self._built
+        return built[number] if number < len(built) else own[number - len(built)]
 
-    def _build(self, row: _StoredNode, number: int, own: Sequence[Node]) -> Node:
+    def _build(self, row: _StoredNode, own: Sequence[Node]) -> Node:
         if (kind := _kind(row.kind)) is None:
             _refuse(f"the snapshot holds a {row.kind!r}; upgrade schedpred to read it", self._file)
         if kind is ast.Deferred:
             if type(section := row.fields.get("section")) is not int:
                 raise IndexError
             return ast.Deferred.loading(partial(self._section, self._whole.sections[section]))
-        children: list[Node] = []
 
-        def child(reference: _Reference) -> Node:
-            if reference.node >= number:
-                raise IndexError
-            children.append(self._node(reference.node, own))
-            return children[-1]
+        def resolved(value: _Item) -> object:
+            return self._node(value.node, own) if type(value) is _Reference else value
 
-        fields: dict[str, Any] = dict(row.fields)
-        for name, value in fields.items():
-            if type(value) is list:
-                fields[name] = tuple([child(v) if type(v) is _Reference else v for v in value])
-            elif type(value) is _Reference:
-                fields[name] = child(value)
-        if self._trusted and issubclass(kind, BULK):
-            node: Node = unchecked(kind, fields, children)
-        else:
-            node = _build(kind, fields, self._file)
+        fields = {
+            name: tuple(map(resolved, value)) if isinstance(value, list) else resolved(value)
+            for name, value in row.fields.items()
+        }
+        node: Node = _build(kind, fields, self._file)
         place = row.place and Location(self._whole.files[row.place[0]], row.place[1])
         return node.mark(row.record, place)
 
@@ -287,13 +277,14 @@ class _Nodes:
         own: list[Node] = []
         try:
             section = msgspec.json.decode(stored, type=_Section)
-            for number, row in enumerate(section.nodes, len(self._built)):
-                own.append(self._build(row, number, own))
-        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError, IndexError) as error:
-            _damaged(str(error) or "it refers to a node that it lacks", self._file)
+            for row in section.nodes:
+                own.append(self._build(row, own))
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+            _damaged(str(error), self._file)
+        except IndexError:
+            _damaged(_DANGLING, self._file)
         declarations = self.at(section.declarations, own)
-        if not self._trusted:
-            check_deferred(declarations, self.model)
+        check_deferred(declarations, self.model)
         return declarations
 
 

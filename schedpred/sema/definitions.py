@@ -1,6 +1,6 @@
 """What one scheduling model says that each write and read is."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -57,6 +57,12 @@ class Definitions:
         own = (r for r in self.of(ast.SchedReadAdvance) if r.name not in self.foreign)
         reads: list[ast.ReadDefinition] = [*self.of(ast.ReadAdvance), *own]
         return {write.name for each in reads for write in each.writes}
+
+    @cached_property
+    def itin_rws(self) -> Mapping[str, list[ast.ItinRW]]:
+        """By itinerary class."""
+        rules = self.of(ast.ItinRW)
+        return group_by((name, r) for r in rules for name in dict.fromkeys(ast.names_in(r.classes)))
 
     def alias(self, item: ast.SchedReadWrite, search: str = "alias") -> ast.SchedAlias | None:
         """LLVM searches by the SchedModel of the "alias", and later by that of its "target"."""

@@ -18,7 +18,6 @@ from schedpred.sema.lowering import Lowering
 from schedpred.sema.machine import Machine
 from schedpred.sema.packaged import INVALID, VARIANT, Packaged
 from schedpred.sema.sched_class import SchedClass, Status
-from schedpred.support.grouping import group_by
 from schedpred.target.described import DescribedTarget
 from schedpred.target.description import Target
 
@@ -183,16 +182,13 @@ class Resolver:
 
         rules: list[ast.InstRW | ast.Sched] = [*filter(may_vary, self.definitions.of(ast.InstRW))]
         for each in self.definitions.of(ast.Sched):
-            if may_vary(each) or any(map(may_vary, self._itin_rws.get(each.itinerary, ()))):
+            if may_vary(each) or any(
+                map(may_vary, self.definitions.itin_rws.get(each.itinerary, ()))
+            ):
                 rules.append(each)
         opcodes = {opcode for each in rules for opcode in self._lowering.members(each.opcodes)}
         trees = ((opcode, self.resolve(opcode)) for opcode in sorted(opcodes))
         return {opcode: tree for opcode, tree in trees if tree.branches}
-
-    @cached_property
-    def _itin_rws(self) -> Mapping[str, list[ast.ItinRW]]:
-        rules = self.definitions.of(ast.ItinRW)
-        return group_by((name, r) for r in rules for name in dict.fromkeys(ast.names_in(r.classes)))
 
     def resolve(self, opcode: str) -> ClassTree:
         if opcode in self.overlaps and self._rejects_overlap(opcode):
@@ -202,7 +198,9 @@ class Resolver:
     def resolve_by(self, own: ast.ReadWriteRule | None, opcode: str) -> ClassTree:
         """What the opcode gets if this InstRW or SchedRW is the one that holds."""
         default = self.defaults.get(opcode)
-        by_itinerary = [] if default is None else self._itin_rws.get(default.itinerary, [])
+        by_itinerary = (
+            [] if default is None else self.definitions.itin_rws.get(default.itinerary, [])
+        )
         if own is None and self._packaged is not None:
             return self._packaged_tree(self._packaged, opcode)
         if by_itinerary[1:]:
@@ -234,7 +232,7 @@ class Resolver:
         """Every opcode of the target, under its tree."""
         kinds: dict[object, list[str]] = {}
         inst_rws, defaults, overlaps = self.inst_rws, self.defaults, self.overlaps
-        has_itin_rws = bool(self._itin_rws)
+        has_itin_rws = bool(self.definitions.itin_rws)
         packaged = self._packaged.class_numbers if self._packaged else {}
         for opcode in self._lowering.target.opcodes:
             own = inst_rws.get(opcode)

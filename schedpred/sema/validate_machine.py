@@ -10,7 +10,6 @@ from schedpred.sema.derivation import write_faults
 from schedpred.sema.machine import Machine
 from schedpred.sema.sched_model import SchedModel
 from schedpred.support.errors import Problem, unknown_name
-from schedpred.support.grouping import group_by
 from schedpred.target.described import DescribedTarget
 
 _ONE_EACH = (ast.RetireControlUnit, ast.LoadQueue, ast.StoreQueue, ast.ProcessorItineraries)
@@ -87,10 +86,7 @@ def _repeated(definitions: Definitions) -> Faults:
         for second in definitions.of(kind)[1:]:
             yield second, f"{definitions.name} has a {kind.__name__} already"
     known = {each.itinerary for each in definitions.of(ast.Sched)} - {""}
-    rules = group_by(
-        (n, r) for r in definitions.of(ast.ItinRW) for n in set(ast.names_in(r.classes))
-    )
-    for itinerary, (_, *others) in sorted(rules.items()):
+    for itinerary, (_, *others) in sorted(definitions.itin_rws.items()):
         for each in others if itinerary in known else ():
             yield each, f"{itinerary} is in two ItinRWs on {definitions.name}"
 
