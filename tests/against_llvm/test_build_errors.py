@@ -34,6 +34,9 @@ def compare(root, files, llvm, include, count):
             if tblgen(program, "-null-backend", root, include)[0]:
                 wrong.append((seed, kind, error, f"refused: {refusal}"))
         else:
+            if builds and result.findings:
+                # Past an assertion that a release build lacks, it crashes on some runs only.
+                builds = all(tblgen(program, "-gen-subtarget", root, include)[0] for _ in range(40))
             outcomes["builds" if builds else "fails"] += 1
             if builds == bool(result.findings):
                 wrong.append((seed, kind, error, [each.message for each in result.findings]))

@@ -81,7 +81,7 @@ def with_field(tmp_path, kind, field, value):
     ("kind", "field", "value", "message"),
     [
         ("WriteRes", "latency", "long", "damaged or cut short .*latency takes int, not str"),
-        ("WriteRes", "write", {"node": 9999}, "it refers to a node that it lacks"),
+        ("WriteRes", "write", {"node": 9999}, "it refers to a node or file that it lacks"),
         ("InstRW", "opcodes", ["NONE"], "unknown opcode 'NONE'"),
         ("InstRW", "read_writes", "WriteALU", "read_writes takes SchedReadWrite, not str"),
     ],
