@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 
 from schedpred.decode.batch import CACHE_SIZE, Decoded, Memo
 from schedpred.decode.mcinst import parse_operand, without_comment
@@ -25,7 +26,7 @@ class OutputReader:
         needs_operands: Callable[[str], bool] | None,
     ) -> None:
         self._target = target
-        self._needs_operands = needs_operands
+        self._needs_operands = needs_operands and cache(needs_operands)
         names = Names(target)
         self._opcodes = Memo[str, str](
             lambda text: names.opcode(text.partition(" ")[2].removesuffix(">"))

@@ -44,8 +44,8 @@ def read(source: Source, target: Target, options: DecodeOptions) -> Iterator[Bat
             if (chunk.symbol_address, chunk.symbol) in constants:
                 size = chunk.data_bytes + 4 * len(chunk.encodings)
                 chunk = structs.replace(chunk, addresses=(), encodings=[], data_bytes=size)
-            # Starting llvm-mc takes as long as some thousands of instructions.
-            if disassembler.add(chunk) > 8 * BATCH_SIZE:
+            # Starting llvm-mc takes as long as reading twenty thousand instructions.
+            if disassembler.add(chunk) > 16 * BATCH_SIZE:
                 yield from disassembler.batches()
         yield from disassembler.batches()
 
