@@ -1,6 +1,5 @@
 """Findings and rules as text for people."""
 
-import os
 import textwrap
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -10,7 +9,7 @@ from schedpred.check.findings import CheckResult, Finding
 from schedpred.check.naming import few
 from schedpred.check.rule import EXAMPLE_IMPORTS, Rule
 from schedpred.interpret.phrasing import count
-from schedpred.support.errors import Location
+from schedpred.support.errors import Location, shown_path
 from schedpred.support.grouping import group_by
 
 MOST_RELATED = 6
@@ -18,12 +17,6 @@ MOST_RELATED = 6
 MANY_FINDINGS = 10
 _COLOURS = {"error": "red", "warning": "yellow", "note": "cyan"}
 Paint = Callable[[str, str], str]
-
-
-def shown_path(file: str) -> str:
-    """Relative to the current folder, if it lies inside."""
-    relative = os.path.relpath(file) if file else file
-    return file if relative.startswith(os.pardir + os.sep) else relative
 
 
 def render_text(result: CheckResult, paint: Paint = lambda text, _: text) -> str:

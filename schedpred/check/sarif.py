@@ -7,9 +7,10 @@ from urllib.parse import quote
 
 from schedpred import __version__
 from schedpred.check.findings import CheckResult, Finding
-from schedpred.check.render import render_rule, shown_path
+from schedpred.check.render import render_rule
 from schedpred.check.rule import Rule
 from schedpred.check.rules import all_rules
+from schedpred.support.errors import shown_path
 
 Json = dict[str, object]
 # GitHub shows no more locations of one result.

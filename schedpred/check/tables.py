@@ -18,7 +18,7 @@ from schedpred.sema.binding import BoundModel, SchedModel
 from schedpred.sema.resolver import ClassTree, Leaf
 from schedpred.sema.sched_class import SchedClass, Status
 from schedpred.support.errors import Location, Problem
-from schedpred.support.grouping import group_by
+from schedpred.support.grouping import Numbering, group_by
 
 T = TypeVar("T")
 # From this latency on, a figure says "microcoded" and is no measurement.
@@ -231,8 +231,8 @@ class Tables:
 
 
 def _traits(tables: Tables) -> tuple[list[str], list[int], list[Traits]]:
-    by_opcode, numbers = traits_of(tables.target), dict[Traits, int]()
-    numbered = [numbers.setdefault(each, len(numbers)) for each in by_opcode.values()]
+    by_opcode, numbers = traits_of(tables.target), Numbering[Traits]()
+    numbered = [numbers[each] for each in by_opcode.values()]
     return list(by_opcode), numbered, list(numbers)
 
 

@@ -237,8 +237,7 @@ class TransitionFinder:
 
     def _oddness(self, used_on: frozenset[str], opcode: str) -> tuple[bool, ...]:
         shape = self._new[opcode]
-        is_internal = bool(shape.attributes & {"isPseudo", "isCodeGenOnly"})
-        return opcode not in used_on, is_internal, shape.variadic
+        return opcode not in used_on, shape.is_internal, shape.variadic
 
     def _witness(
         self, question: SubjectPair[AnswerT], found: Occurrence, opcode: str

@@ -15,6 +15,7 @@ from schedpred.language.node import Node, fields_of, walk
 from schedpred.sema.model import Model
 from schedpred.sema.validate import check_deferred
 from schedpred.support.errors import Location, Problem, SchedpredError
+from schedpred.support.grouping import Numbering
 from schedpred.target.description import Target
 from schedpred.target.packing import ByOpcode, OpcodeColumn, PackedTarget, pack, unpack, unsound
 
@@ -80,7 +81,7 @@ def encode(model: Model) -> bytes:
     uses = Counter(node.identity for nodes in contents for node in nodes)
     main = list(walk([*main, *(n for nodes in contents for n in nodes if uses[n.identity] > 1)]))
     numbers = {node.identity: number for number, node in enumerate(main)}
-    files: dict[str, int] = {}
+    files = Numbering[str]()
 
     def stored(value: Any) -> Any:
         if isinstance(value, tuple):
@@ -104,7 +105,7 @@ def encode(model: Model) -> bytes:
         )
 
     def place(at: Location) -> tuple[int, int]:
-        return files.setdefault(at.file, len(files)), at.line
+        return files[at.file], at.line
 
     def numbered(nodes: Iterable[Node]) -> list[int]:
         return [numbers[each.identity] for each in nodes]

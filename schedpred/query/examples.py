@@ -56,7 +56,7 @@ def show_examples(
 
 def _assembly(target: Target, insts: Iterable[Inst], llvm_bin: Source | None) -> dict[Inst, str]:
     """llc prints each instruction, and a text counts only if llvm-mc makes the same of it again."""
-    real = [i for i in insts if i.form == "mc" and not _is_pseudo(target, i.opcode)]
+    real = [i for i in insts if i.form == "mc" and not target.opcodes[i.opcode].is_internal]
     if not real:
         return {}
     printed = _print(target, real, find_tool("llc", llvm_bin))
@@ -66,13 +66,6 @@ def _assembly(target: Target, insts: Iterable[Inst], llvm_bin: Source | None) ->
         texts = {inst: prefix + text for inst, text in printed.items() if inst not in found}
         found |= _those_that_assemble(target, texts, llvm_bin)
     return found
-
-
-def _is_pseudo(target: Target, opcode: str) -> bool:
-    shape = target.opcodes[opcode]
-    # x86's CMOVcc, SETcc and Jcc are isCodeGenOnly, and the assembler makes them through aliases.
-    internal = "isCodeGenOnly" in shape.attributes and "ForceDisassemble" not in shape.attributes
-    return bool(shape.namespace) or internal or "isPseudo" in shape.attributes
 
 
 def _print(target: Target, insts: list[Inst], llc: str) -> dict[Inst, str]:

@@ -54,7 +54,8 @@ class Derivation:
 
     def failure(self, error: NoClassError) -> SchedClass:
         if self._definitions.whole and not self._definitions.of(ast.PackagedClasses):
-            return SchedClass(status=Status.REJECTED, reason=f"llvm-tblgen rejects this: {error}")
+            reason = f"llvm-tblgen rejects this: {error}"
+            return SchedClass(status=Status.REJECTED, reason=reason, error=str(error))
         return SchedClass(status=Status.NOT_RECORDED, reason=str(error))
 
     def _derive(

@@ -32,12 +32,9 @@ def opcode_groups(
     """Real instructions come before pseudos, since they make the better examples."""
     targets = [each.target for each in fusions]
 
-    def is_pseudo(opcode: str) -> bool:
-        shape = targets[0].opcodes[opcode]
-        return bool(shape.namespace or shape.attributes & {"isPseudo", "isCodeGenOnly"})
-
     usable = (op for op in opcodes if all(op in each.opcodes for each in targets))
-    ordered = sorted((op for op in usable if layouts.occurs(op, "mi")), key=is_pseudo)
+    occurring = (op for op in usable if layouts.occurs(op, "mi"))
+    ordered = sorted(occurring, key=lambda op: targets[0].opcodes[op].is_internal)
     keyed = ((tuple(_key(f, position, op, layouts) for f in fusions), op) for op in ordered)
     return list(group_by(keyed).values())
 

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from schedpred import ast
 from schedpred.sema.lowering import Lowering
 from schedpred.sema.sched_model import SchedModel
-from schedpred.support.grouping import group_by
+from schedpred.support.grouping import Numbering, group_by
 
 
 def _in_tblgens_order(sched_models: Sequence[SchedModel]) -> Iterator[tuple[str, ast.InstRW]]:
@@ -30,10 +30,10 @@ def splitting_overlaps(
     defaults = sched_models[0].resolver.defaults
     rules = list(_in_tblgens_order(sched_models))
     lowering.prepare(rule for _, rule in rules)
-    numbers: dict[object, int] = {}
+    numbers = Numbering[object]()
     kinds = {each.identity: each for each in defaults.values()}
     first = {
-        identity: numbers.setdefault((each.itinerary, *each.writes(), *each.reads()), len(numbers))
+        identity: numbers[each.itinerary, *each.writes(), *each.reads()]
         for identity, each in kinds.items()
     }
     class_of = {opcode: first[each.identity] for opcode, each in defaults.items()}

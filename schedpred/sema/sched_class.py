@@ -34,6 +34,8 @@ class SchedClass(Struct, frozen=True, kw_only=True, cache_hash=True):
 
     status: Status = Status.VALID
     reason: str = ""
+    # Of a rejected class, the error that `reason` quotes.
+    error: str = ""
     # One for each write. Its ID is its name if a ValidWrites of the model lists it, and else "".
     write_latencies: tuple[int, ...] | None = None
     write_ids: tuple[str, ...] | None = None

@@ -16,13 +16,15 @@ class Location(Struct, frozen=True, order=True, array_like=True):
         return f"{self.file}:{self.line}" if self.line else self.file
 
 
-def place(location: Location | None) -> str:
+def shown_path(file: str) -> str:
     """A file under the current folder goes by its relative path."""
-    if location is None:
-        return ""
-    file, here = Path(location.file), Path.cwd()
-    short = file.relative_to(here) if file.is_relative_to(here) and here != here.parent else file
-    return str(Location(str(short), location.line))
+    path, here = Path(file), Path.cwd()
+    is_inside = path.is_relative_to(here) and here != here.parent
+    return str(path.relative_to(here) if is_inside else path) if file else ""
+
+
+def place(location: Location | None) -> str:
+    return "" if location is None else str(Location(shown_path(location.file), location.line))
 
 
 class Problem(Struct, frozen=True):

@@ -52,6 +52,14 @@ class Shape(Struct, frozen=True, cache_hash=True):
     namespace: str = ""
     group: str = ""
 
+    @property
+    def is_internal(self) -> bool:
+        """Whether only the compiler makes it, so that it has no assembly of its own."""
+        own = self.attributes
+        # x86's CMOVcc, SETcc and Jcc are isCodeGenOnly, and the assembler makes them from aliases.
+        codegen_only = "isCodeGenOnly" in own and "ForceDisassemble" not in own
+        return bool(self.namespace) or codegen_only or "isPseudo" in own
+
     def index_of(self, name: str) -> int | None:
         return next((i for i, each in enumerate(self.operands) if name in each.names), None)
 

@@ -98,16 +98,16 @@ def _rejected_classes(model: BoundModel, sched_model: SchedModel) -> Iterator[Fa
         for opcodes in bound.values()
         if is_suspect(rule := resolver.inst_rws[opcodes[0]])
     )
-    by_reason = group_by(
-        (leaf.sched_class.reason, (leaf, opcodes))
+    by_error = group_by(
+        (leaf.sched_class.error, (leaf, opcodes))
         for tree, opcodes in trees
         for leaf in tree.leaves
         if leaf.sched_class.status is Status.REJECTED
     )
-    for reason, found in by_reason.items():
+    for error, found in by_error.items():
         leaf = found[0][0]
         users = [opcode for _, own in found for opcode in own]
-        yield _fault(sched_model, reason.partition(": ")[2], _blamed(sched_model, leaf), users)
+        yield _fault(sched_model, error, _blamed(sched_model, leaf), users)
 
 
 def _blamed(sched_model: SchedModel, leaf: Leaf) -> list[Node]:

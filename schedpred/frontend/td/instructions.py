@@ -166,7 +166,8 @@ class Shapes:
         infos = []
         for place, (part, part_name) in enumerate(zip(parts.arguments, parts.names, strict=True)):
             bare = [each for each in (*own_names[place : place + 1], part_name) if each]
-            names = [*(f"{name}.{each}" for each in bare or [str(place)]), *bare]
+            names = [name] if len(parts.arguments) == 1 else []
+            names += [*(f"{name}.{each}" for each in bare or [str(place)]), *bare]
             known = isinstance(part, str) and part in self._records.by_name
             info = self._single(self._records[part]) if known else OperandInfo("any")
             # A condition is often declared as immediates, and holds a register all the same.
@@ -174,7 +175,7 @@ class Shapes:
             infos.append(
                 OperandInfo(
                     "any" if misleads else info.kind,
-                    tuple(dict.fromkeys([name] * (len(parts.arguments) == 1) + names)),
+                    tuple(dict.fromkeys(names)),
                     info.reg_class,
                     f"{whole.type}.{place}",
                     flags=whole.flags,
