@@ -11,7 +11,7 @@ from msgspec import Struct, structs
 
 from schedpred.cli.progress import Progress
 from schedpred.decode import Batch, depends_on_cpu
-from schedpred.decode.source import open_source
+from schedpred.decode.source import rereadable
 from schedpred.decode.subtargets import by_instruction_set, is_thumb_only
 from schedpred.instruction import Inst
 from schedpred.query.answers import Panel
@@ -79,10 +79,9 @@ def split_by_reading(
 
 
 def _rereadable(given: Input) -> Input:
-    if not isinstance(given.source, Path) or (given.name != "<stdin>" and given.source.is_file()):
+    if not isinstance(given.source, Path):
         return given
-    with open_source(given.source, given.name) as pipe:
-        return structs.replace(given, source=pipe.head + pipe.stream.read())
+    return structs.replace(given, source=rereadable(given.source, given.name))
 
 
 def read_inputs(

@@ -160,3 +160,11 @@ def open_source(source: os.PathLike[str] | str | bytes, name: str) -> Iterator[S
             raise SchedpredError(problem) from error
         with stream:
             yield Source(str(path), stream, path if path.is_file() else None)
+
+
+def rereadable(path: Path, name: str) -> Path | bytes:
+    """A pipe gives its content only once."""
+    if path != Path("-") and path.is_file():
+        return path
+    with open_source(path, name) as pipe:
+        return pipe.head + pipe.stream.read()

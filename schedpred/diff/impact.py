@@ -36,55 +36,22 @@ class BlockChange(Struct):
     renamed: Mapping[str, str] | None
 
 
-class Impact:
-    def __init__(self, comparison: Comparison, old: BoundModel, new: BoundModel) -> None:
-        self._comparison = comparison
-        self._models = old, new
-        self._counts: Counter[Inst] = Counter()
+class _Code:
+    """The instructions of all files, as some CPUs read them."""
+
+    def __init__(self) -> None:
+        self.counts: Counter[Inst] = Counter()
         self._by_opcode: dict[str, list[Inst]] = {}
         # By the opcode whose scheduling class they have: on RISC-V, a vector pseudo.
         self._by_class: dict[str, list[Inst]] = {}
-        self.fusions = FusionImpact(new, comparison.fusions.changes)
-        self.blocks: list[BlockChange] = []
 
-    def add(self, file: str, counts: Mapping[Inst, int]) -> None:
-        for inst in counts.keys() - self._counts.keys():
+    def add(self, counts: Mapping[Inst, int]) -> None:
+        for inst in counts.keys() - self.counts.keys():
             self._by_opcode.setdefault(inst.opcode, []).append(inst)
             self._by_class.setdefault(inst.scheduled_as, []).append(inst)
-        self._counts.update(counts)
-        changed = {each.pairing for each in self._comparison.changes if each.kind != "hook"}
-        for pairing in self._comparison.pairings:
-            if pairing.whole and pairing in changed:
-                self.blocks += self._blocks(file, counts, pairing)
+        self.counts.update(counts)
 
-    def _blocks(
-        self, file: str, counts: Mapping[Inst, int], pairing: Pairing
-    ) -> Iterable[BlockChange]:
-        old, new = self._models
-        baseline = self._comparison.baseline
-        alike = group_by(
-            ((features_read(old, baseline or cpu), features_read(new, cpu)), cpu)
-            for cpu in pairing.cpus
-        )
-        renamed = pairing.renamed.get("resource", {}) if pairing.resources_correspond else None
-        for cpus in alike.values():
-            before, after = _block(old, baseline or cpus[0], counts), _block(new, cpus[0], counts)
-            yield BlockChange(file, cpus, before, after, renamed)
-
-    @property
-    def instructions(self) -> int:
-        return self._counts.total()
-
-    @property
-    def total(self) -> Tally:
-        return self.of(self._comparison.changes)
-
-    def pairs(self, change: FusionChange | None = None) -> Tally:
-        """The neighbours that this change to a fusion reaches, or that any does."""
-        counts = self.fusions.total if change is None else self.fusions.by_change[change]
-        return Tally(counts[True], counts[None])
-
-    def of(self, changes: Sequence[Change]) -> Tally:
+    def tally(self, changes: Iterable[Change]) -> Tally:
         """An instruction counts once, however many of the changes reach it."""
         tests: dict[Inst, set[Test]] = {}
         for change in changes:
@@ -98,10 +65,64 @@ class Impact:
         for inst, own in tests.items():
             answers = {test(inst) for test in own}
             if True in answers:
-                tally.changed += self._counts[inst]
+                tally.changed += self.counts[inst]
             elif None in answers:
-                tally.unknown += self._counts[inst]
+                tally.unknown += self.counts[inst]
         return tally
+
+
+class Impact:
+    def __init__(self, comparison: Comparison, old: BoundModel, new: BoundModel) -> None:
+        self._comparison = comparison
+        self._models = old, new
+        # By the CPUs that read it so. None stands for all.
+        self._code: dict[frozenset[str] | None, _Code] = {}
+        self.fusions = FusionImpact(new, comparison.fusions.changes)
+        self.blocks: list[BlockChange] = []
+
+    def add(
+        self, file: str, counts: Mapping[Inst, int], cpus: frozenset[str] | None = None
+    ) -> None:
+        self._code.setdefault(cpus, _Code()).add(counts)
+        changed = {each.pairing for each in self._comparison.changes if each.kind != "hook"}
+        for pairing in self._comparison.pairings:
+            if pairing.whole and pairing in changed:
+                readers = [each for each in pairing.cpus if cpus is None or each in cpus]
+                self.blocks += self._blocks(file, counts, pairing, readers)
+
+    def _blocks(
+        self, file: str, counts: Mapping[Inst, int], pairing: Pairing, readers: Iterable[str]
+    ) -> Iterable[BlockChange]:
+        old, new = self._models
+        baseline = self._comparison.baseline
+        alike = group_by(
+            ((features_read(old, baseline or cpu), features_read(new, cpu)), cpu) for cpu in readers
+        )
+        renamed = pairing.renamed.get("resource", {}) if pairing.resources_correspond else None
+        for cpus in alike.values():
+            before, after = _block(old, baseline or cpus[0], counts), _block(new, cpus[0], counts)
+            yield BlockChange(file, cpus, before, after, renamed)
+
+    @property
+    def instructions(self) -> int:
+        return max((each.counts.total() for each in self._code.values()), default=0)
+
+    @property
+    def total(self) -> Tally:
+        return self.of(self._comparison.changes)
+
+    def pairs(self, change: FusionChange | None = None) -> Tally:
+        """The neighbours that this change to a fusion reaches, or that any does."""
+        counts = self.fusions.total if change is None else self.fusions.by_change[change]
+        return Tally(counts[True], counts[None])
+
+    def of(self, changes: Sequence[Change]) -> Tally:
+        """Where CPUs read the files differently, that of the reading in which most change."""
+        tallies = (
+            code.tally(c for c in changes if not (cpus and c.cpus and cpus.isdisjoint(c.cpus)))
+            for cpus, code in self._code.items()
+        )
+        return max(tallies, key=lambda each: (each.changed, each.unknown), default=Tally())
 
 
 def _block(model: BoundModel, cpu: str, counts: Mapping[Inst, int]) -> Block:

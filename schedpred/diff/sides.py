@@ -1,17 +1,13 @@
 """From what the user names to a finished review."""
 
 import difflib
-from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
 from msgspec import Struct
 
-from schedpred.decode import DecodeOptions, decode
-from schedpred.decode.subtargets import options_for_cpus
 from schedpred.diff.compare import compare_cpus, compare_models
-from schedpred.diff.impact import Impact
 from schedpred.diff.page import Review
 from schedpred.diff.results import Change
 from schedpred.frontend.loading import LoadOptions, load_model
@@ -100,12 +96,9 @@ def review(
     pairs = show_pairs(sides.new, [each.example for each in comparison.fusions.changes], llvm_bin)
     result = Review(comparison, partial(_examples, sides.new, llvm_bin), pairs)
     if on:
-        result.impact = Impact(comparison, sides.old, sides.new)
-        options = DecodeOptions(llvm_bin=llvm_bin, for_fusions=bool(pairs))
-        options = options_for_cpus(sides.new.target, options, comparison.cpus or [None])
-        for path in on:
-            batches = result.impact.fusions.counted(decode(sides.new.target, path, options=options))
-            result.impact.add(str(path), Counter(item.inst for b in batches for item in b.items))
+        from schedpred.diff.real_code import impact_on
+
+        result.impact = impact_on(on, comparison, sides.old, sides.new, llvm_bin)
     if cpp:
         result.cpp_diff = _cpp_diff(sides)
     return result

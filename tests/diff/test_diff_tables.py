@@ -8,6 +8,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from msgspec import structs
 
 from schedpred import Inst, Model, ast, load
 from schedpred.diff import formats
@@ -16,6 +17,7 @@ from schedpred.diff.impact import Impact
 from schedpred.diff.matching import Role, match
 from schedpred.diff.sides import Sides, review
 from schedpred.frontend.loading import load_model
+from schedpred.target.description import Processor
 from support import reading
 from support.libllvm import root_td
 from support.models import save
@@ -350,6 +352,31 @@ def test_on_reads_code_in_the_instruction_set_of_the_cpus(llvm, tmp_path):
     (code := tmp_path / "thumb.s").write_text("adds r0, r1, #1\n")
     old, new = (with_latency(reading.target("ARM"), "cortex-m7", "tADDi3", n) for n in (1, 2))
     assert review(Sides(old, new, []), 10, [code], False, llvm.bin).impact.total.changed == 1
+
+
+@pytest.mark.parametrize("edited", [["cortex-m7"], ["cortex-m7", "cortex-a57"]])
+def test_on_reads_code_as_each_cpu_that_changes(llvm, tmp_path, edited):
+    arm = reading.target("ARM")
+
+    def side(latency):
+        rules = {
+            cpu: ast.InstRW(
+                ast.SchedWriteRes(cpu[-2:], latency=latency if cpu in edited else 1), op
+            )
+            for cpu, op in (("cortex-m7", "tADDi3"), ("cortex-a57", "SUBri"))
+        }
+        cores = [ast.SchedMachineModel(f"Core{cpu[-2:]}", cpu, [rules[cpu]]) for cpu in rules]
+        cpus = arm.processors | {"cortex-a57": Processor(1)}
+        return load(Model(structs.replace(arm, processors=cpus), cores)).bound
+
+    (code := tmp_path / "either.s").write_text(
+        "adds r0, r1, #1\nadds r2, r1, #1\nsubs r0, r1, #1\n"
+    )
+    result = review(Sides(side(1), side(2), []), 10, [code], False, llvm.bin)
+    counts = {c.cpus[0]: result.impact.of([c]).changed for c in result.comparison.changes}
+    expected = {"cortex-m7": 2, "cortex-a57": 1}
+    assert counts == {cpu: expected[cpu] for cpu in edited}
+    assert (result.impact.total.changed, result.impact.instructions) == (2, 3)
 
 
 def test_the_page_links_the_places_of_joined_edits_and_holds_no_path(cli, tmp_path):
