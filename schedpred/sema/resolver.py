@@ -129,6 +129,7 @@ class Resolver:
         self._lowering = lowering
         self._rejects_overlap = rejects_overlap
         self._packaged = packaged
+        self._machine = machine
         self._derivation = Derivation(definitions, machine)
         self._expanded: dict[str, Sequence[Item] | None] = {}
         name = definitions.name
@@ -137,6 +138,13 @@ class Resolver:
             status=Status.NOT_RECORDED, reason=f"not recorded in {name}"
         )
         self._trees: dict[tuple[int, ...], ClassTree] = {}
+
+    def forget(self) -> None:
+        """Frees the trees and classes found so far, for a caller that goes through many models."""
+        self._trees.clear()
+        self._expanded.clear()
+        self._derivation = Derivation(self.definitions, self._machine)
+        vars(self).pop("trees", None)
 
     @cached_property
     def _bound(self) -> tuple[Mapping[str, ast.InstRW], Mapping[str, Sequence[ast.InstRW]]]:

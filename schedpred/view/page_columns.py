@@ -134,6 +134,7 @@ class _ColumnBuilder:
                 if (key := (statement, pattern, itinerary)) not in known:
                     known[key] = self._cell(tree, opcode, statement, pattern, itinerary)
                 timings[opcodes[opcode]], ways[opcodes[opcode]] = known[key]
+        sched_model.resolver.forget()
         data = ColumnData(
             sched_model.declared.name,
             self._column.side,
