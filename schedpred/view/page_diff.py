@@ -1,13 +1,14 @@
 """`diff --format html`: the report's page, with the old and the new scheduling models in pairs."""
 
 from collections.abc import Sequence
+from contextlib import ExitStack
 
 from schedpred.diff.page import Item, Review, page_of
 from schedpred.diff.results import CLASS_KINDS
 from schedpred.diff.sides import Sides
 from schedpred.support.grouping import group_by
 from schedpred.view.page_columns import Column
-from schedpred.view.page_sources import QuotedSources
+from schedpred.view.page_sources import PastFiles, QuotedSources
 from schedpred.view.report import Data, HtmlPage
 from schedpred.view.statements import Statements
 
@@ -16,6 +17,13 @@ def as_html(
     review: Review, sides: Sides, models: Sequence[str], base: str | None, whole: bool
 ) -> str:
     """`models` are the user's names for the two sides, or for the one that both come from."""
+    with ExitStack() as resources:
+        past = None if base is None else PastFiles(models[0], base, resources)
+        title = _title(review, models, base)
+        return _render(review, sides, QuotedSources(models, past), title, whole)
+
+
+def _render(review: Review, sides: Sides, sources: QuotedSources, title: str, whole: bool) -> str:
     comparison = review.comparison
     changes = group_by((each.pairing, each) for each in comparison.changes)
     one_sided = [*comparison.only_old.opcodes, *comparison.only_new.opcodes]
@@ -34,7 +42,7 @@ def as_html(
     for cpus in added:
         columns.append(Column(old, None, cpus, "old"))
         columns.append(Column(new, sides.new.sched_model(cpus[0]), cpus, "new"))
-    page = HtmlPage([sides.old, sides.new], columns, QuotedSources(models))
+    page = HtmlPage([sides.old, sides.new], columns, sources)
     pairs = []
     for each in pairings:
         timings = (change for change in changes.get(each, ()) if change.kind in CLASS_KINDS)
@@ -42,7 +50,7 @@ def as_html(
         pairs.append({"changed": page.numbers(opcodes.union(one_sided))})
     pairs += [{"changed": page.numbers(sides.new.target.opcodes)} for _ in added]
     more = {"pairs": pairs, "changes": _changes(review, page, whole), "start": {"differ": "1"}}
-    return page.render(_title(review, models, base), more)
+    return page.render(title, more)
 
 
 def _title(review: Review, models: Sequence[str], base: str | None) -> str:

@@ -4,6 +4,7 @@ import linecache
 import os
 import re
 from collections.abc import Iterable
+from contextlib import ExitStack
 from functools import cache
 from itertools import accumulate
 from pathlib import Path
@@ -11,6 +12,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from schedpred.support.errors import Location
+from schedpred.support.git import open_revision
 from schedpred.support.grouping import Numbering
 from schedpred.view.outline import Entry
 
@@ -30,9 +32,24 @@ class Quoted(Struct):
     ends: dict[int, int] = {}
 
 
+class PastFiles:
+    """The files that locations name as REVISION:PATH."""
+
+    def __init__(self, model: str, revision: str, resources: ExitStack) -> None:
+        self.prefix = f"{revision}:"
+        self._open = cache(lambda: open_revision(Path(model).resolve(), revision, resources))
+        self.lines = cache(self._lines)
+
+    def _lines(self, file: str) -> list[str]:
+        git = self._open()
+        content = git.read(git.top / file.removeprefix(self.prefix)) or b""
+        return content.decode("utf-8-sig", errors="replace").split("\n")
+
+
 class QuotedSources:
-    def __init__(self, models: Iterable[str]) -> None:
+    def __init__(self, models: Iterable[str], past: "PastFiles | None" = None) -> None:
         """`models` are the user's names for them."""
+        self._past = past
         paths = [Path(each).resolve() for each in models]
         self._homes = [*(each.parent for each in paths if each.is_file()), _PACKAGE.parent]
         # A snapshot can name any file, and those that it was made from may have changed since.
@@ -59,19 +76,24 @@ class QuotedSources:
             return None
         if (number := self._files[location.file]) == len(self.quoted):
             self.quoted.append(Quoted())
-        if self._quotes and location.line and (lines := _declaration_at(location)):
+        if self._quotes and location.line and (lines := self._declaration(location)):
             self.quoted[number].lines.update(enumerate(lines, location.line))
             self.quoted[number].ends[location.line] = location.line + len(lines) - 1
         return number, location.line
+
+    def _declaration(self, location: Location) -> list[str]:
+        if self._past and location.file.startswith(self._past.prefix):
+            return _declaration_at(location, self._past.lines(location.file))
+        return _declaration_at(location, linecache.getlines(location.file))
 
     def outline(self, entry: Entry) -> Outline:
         return entry.text, self.place(entry.location), list(map(self.outline, entry.children))
 
 
-def _declaration_at(location: Location) -> list[str]:
+def _declaration_at(location: Location, file: list[str]) -> list[str]:
     """From this line to the one that closes its brackets."""
     start = location.line - 1
-    lines = linecache.getlines(location.file)[start : start + MOST_SOURCE_LINES]
+    lines = file[start : start + MOST_SOURCE_LINES]
     opening, closing = ("([{", ")]}") if location.file.endswith(".py") else ("([{<", ")]}>")
     code = (line.partition("//")[0].replace("->", "") for line in lines)
     steps = (sum(map(line.count, opening)) - sum(map(line.count, closing)) for line in code)

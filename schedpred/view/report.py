@@ -52,6 +52,7 @@ class HtmlPage:
         self, models: Sequence[BoundModel], columns: Sequence[Column], sources: QuotedSources
     ) -> None:
         self.sources = sources
+        self._models = list(dict.fromkeys(models))
         self._model = models[-1]
         self._columns = columns
         self._owners = {opcode: each for each in models for opcode in each.target.opcodes}
@@ -61,13 +62,17 @@ class HtmlPage:
 
     def render(self, title: str, more: Data) -> str:
         target = self._model.target
-        built = [build_column(each, self.sources, self.opcodes) for each in self._columns]
+        columns, packed = [], {}
+        for number, column in enumerate(self._columns):
+            data, records = build_column(column, self.sources, self.opcodes)
+            columns.append(data)
+            packed[f"records-{number}"] = _packed(records)
         hooks = list(map(self._hook, self._hooks))
         index = {
             "opcodes": list(self.opcodes),
             **self._examples(),
             **self._requirements(),
-            "columns": [data for data, _ in built],
+            "columns": columns,
             "otherCpus": sorted(
                 set(target.processors).difference(*(c.cpus for c in self._columns))
             ),
@@ -78,29 +83,25 @@ class HtmlPage:
             **more,
         }
         definitions = [
-            self.sources.place(self._owners[each].target.locations.get(each))
-            for each in self.opcodes
+            [self.sources.place(model.target.locations.get(each)) for each in self.opcodes]
+            for model in self._models
         ]
-        blocks = {
-            "index": {**index, "files": self.sources.names()},
-            "sources": {"files": self.sources.quoted, "definitions": definitions},
-            **{f"records-{number}": records for number, (_, records) in enumerate(built)},
-        }
-        packed = {name: _packed(block) for name, block in blocks.items()}
+        packed["index"] = _packed({**index, "files": self.sources.names()})
+        packed["sources"] = _packed({"files": self.sources.quoted, "definitions": definitions})
         page = render("report.html.j2", title=title, target=target, blocks=packed)
         # A path that is no valid text must not cost the whole page.
         return page.encode(errors="replace").decode()
 
     def _examples(self) -> Data:
-        writers = {model: OpcodeExamples(model) for model in set(self._owners.values())}
+        writers = {model: OpcodeExamples(model) for model in self._models}
         return {"examples": [writers[self._owners[each]].text(each) for each in self.opcodes]}
 
     def _requirements(self) -> Data:
-        """The distinct lists of Predicates, each opcode's list, and those that each CPU fails."""
+        """The distinct lists of needs, each opcode's list, and those that each CPU fails."""
         lists = Numbering[tuple[str, ...]]()
-        needs = [lists[self._owners[op].target.requirements.get(op, ())] for op in self.opcodes]
-        target = self._model.target
-        meets = Availability(target).meets
+        judges = {each: Availability(each.target, each.meanings) for each in self._models}
+        needs = [lists[judges[self._owners[op]].requirements.get(op, ())] for op in self.opcodes]
+        target, meets = self._model.target, judges[self._model].meets
         cpus = {cpu for each in self._columns for cpu in each.cpus} & target.processors.keys()
         unmet = {
             cpu: [number for names, number in lists.items() if meets(cpu, names) is False]

@@ -1,5 +1,6 @@
 """The page of `report`: hooks, variants and findings, its address, and its keys."""
 
+# ruff: noqa: RUF001 (the page's own signs)
 import json
 
 import pytest
@@ -31,6 +32,29 @@ MODEL = """
         SchedMachineModel("ZenModel", "znver4", [kinds, rule]),
     ])
 """
+
+# As LDMDA on the Cortex-A9, two variants test one expression: 9 of the 81 pairs of arms can happen.
+CROWDED = """
+    def variant(name, write):
+        tests = {n: SchedPredicate(f"(TII->words(*MI) + 1) / 2 == {n}") for n in range(1, 10)}
+        return SchedWriteVariant(name, [SchedVar(tests[n], write(f"{name}{n}", n)) for n in tests])
+    unit, other = ProcResource("Unit", 2), ProcResource("Other", 1)
+    groups = [ProcResGroup(f"GroupOfTheSameUnits{n}", [unit, other]) for n in range(12)]
+    def slow(name, n):
+        cycles = [3 + 250 * n]
+        return SchedWriteRes(name, resources=[unit], latency=1000 + n, release_at_cycles=cycles)
+    writes = [variant("A", lambda name, n: SchedWriteRes(name, latency=n)), variant("B", slow)]
+    own = [InstRW(writes, "MUL32r"), *groups]
+    model = Model("X86", [
+        SchedMachineModel(f"ALongNameThatDiffersOnlyAtItsEnd{n}Model", cpu, own, issue_width=4)
+        for n, cpu in enumerate(["btver2", "haswell", "skylake", "atom", "znver1"])
+    ])
+"""
+
+
+@pytest.fixture(scope="module")
+def crowded(write_report, tmp_path_factory):
+    return write_report(save(tmp_path_factory.mktemp("model") / "m.py", CROWDED))
 
 
 @pytest.fixture(scope="module")
@@ -207,13 +231,67 @@ def test_the_findings_are_those_of_check(reader, path, model, cli):
     assert (terms["Reason"], terms["Fix"]) == (wide["why"], wide["fix"])
     assert terms["Source"].split()[:2] == [f"m.py:{wide['line']}", "beyond"]
     reader.follow(wide["opcodes"][-1])
-    assert reader.pane.startswith(f"{wide['opcodes'][-1]} on all CPUs")
+    assert reader.pane.startswith(f"{wide['opcodes'][-1]} on AlderModel")
     assert wide["rule"] in reader.pane
 
     page.get_by_role("combobox", name="Rule").select_option("dead-arm")
     assert shown.count() == sum(each["rule"] == "dead-arm" for each in findings) > 0
     reader.type("CPU", "skylake")
     assert shown.count() == 0
+
+
+def test_a_finding_opens_from_the_pane_though_the_filter_would_hide_it(reader, path):
+    page = reader.visit(path, "cpu=skylake&open=XOR32rr").page
+    page.locator("#pane").get_by_role("link", name="dead-arm").first.click()
+    assert "dead-arm" in reader.text(".finding[open] > summary")
+
+
+def test_a_lists_pane_closes_with_each_of_its_filters(reader, path):
+    page = reader.visit(path, "tab=Findings&open=XOR32rr").page
+    assert reader.pane
+    page.get_by_role("combobox", name="Rule").select_option("dead-arm")
+    assert reader.pane is None
+    page.go_back()
+    assert reader.pane
+    page.get_by_role("button", name="Haswell").click()
+    assert reader.pane is None
+
+
+def test_no_box_is_ticked_that_does_not_filter(reader, path):
+    reader.visit(path, "tab=isZeroIdiom&cpu=skylake&differ=1&gaps=1&runs=1")
+    assert reader.page.get_by_role("checkbox").count() == 0
+    assert reader.opcodes == ["SUB32rr", "XOR32rr"]
+
+
+def test_only_the_outcomes_that_can_happen_are_listed_and_each_is_one_tab_stop(reader, crowded):
+    reader.visit(crowded, "cpu=btver2&opcode=mul32r").open("MUL32r", 2)
+    assert "9 outcomes" in reader.pane
+    assert reader.page.locator("#pane summary b").all_inner_texts() == [
+        f"latency {1000 + n}, 2 micro-ops" for n in range(1, 10)
+    ]
+    assert reader.tab_stops("#pane") < 15
+    reader.page.locator("#pane summary").first.click()
+    assert "Latency 1001 (by result: 1, 1001)" in reader.text("#pane dl")
+
+
+@pytest.mark.parametrize("state", ["", "figure=rthroughput", "cpu=btver2", "cpu=btver2+haswell"])
+def test_no_figure_or_heading_is_cut_in_a_narrow_window(reader, crowded, state):
+    reader.visit(crowded, f"opcode=mul32r&{state}", width=1024)
+    assert {"1001–1009", "126.50–1126.50"} & set(reader.grid[1])
+    assert not reader.cut_texts("#grid thead span")
+    assert not reader.page.locator("#grid td").evaluate_all(
+        "(cells) => cells.filter((c) => c.scrollWidth > c.clientWidth).map((c) => c.textContent)"
+    )
+
+
+def test_the_heat_map_rounds_no_figure_to_a_whole_number(reader, crowded):
+    assert reader.visit(crowded, "opcode=mul32r&cpu=btver2").grid[1][5:] == ["1126.5"]
+
+
+def test_the_names_of_groups_fit_a_narrow_window(reader, crowded):
+    reader.visit(crowded, "tab=Machines&cpu=btver2", width=1024)
+    assert "GroupOfTheSameUnits11" in reader.text(".ports")
+    assert reader.page.locator(".card .scrolls").evaluate("(e) => e.scrollWidth <= e.clientWidth")
 
 
 def test_light_and_dark(idioms):

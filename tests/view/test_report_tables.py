@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from support.libllvm import root_td
+from support.models import save
 
 WIDE = "cpu=wide&opcode=div,xor,loadadd,fadd"
 
@@ -75,7 +76,7 @@ def test_two_cpus_show_only_the_rows_that_differ(reader, trio):
     reader.page.get_by_role("button", name="Wide").click()
     reader.open("FADD", 2)
     assert "slim cannot run it: it needs HasFloat." in reader.pane
-    reader.tick("Only what they can run")
+    reader.tick("Only what the CPUs can run")
     assert "FADD" not in reader.opcodes
 
 
@@ -177,6 +178,8 @@ def test_a_diff_shows_old_against_new(reader, cli, copy_of_trio, tmp_path):
     )
     reader.type("Opcode", "div")
     assert reader.text(".card").count("latency 12 -> 14") == 1
+    reader.follow("DIV")
+    assert reader.pane.startswith("DIV on WideModel old: WideModel Latency 12")
     reader.type("Opcode", "")
     reader.tab("Instructions")
     assert [row[:7] for row in figures(reader)[1:]] == [
@@ -185,10 +188,42 @@ def test_a_diff_shows_old_against_new(reader, cli, copy_of_trio, tmp_path):
     ]
     reader.open("DIV", 2)
     old, new = reader.pane.split("new: WideModel")
-    assert "Latency 12" in old and "let Latency" not in old
+    assert "Latency 12" in old and "let Latency = 12;" in old
     assert "Latency 14" in new and "let Latency = 14;" in new
     reader.tab("isZeroIdiom")
     assert reader.grid == [["Opcode", "Wide (old) 1", "Wide (new) 2"], ["SUB", "✕", "◐"]]
+
+
+def test_each_side_of_a_diff_quotes_its_own_instruction(reader, cli, root, copy_of_trio, tmp_path):
+    before = "def MUL : Inst<IIC_Mul>, Sched<[WriteMul]>;"
+    after = before.replace("WriteMul", "WriteALU")
+    (new := copy_of_trio()).write_text(root.read_text().replace(before, after))
+    reader.visit(diff_page(cli, tmp_path, root, new), "tab=Instructions&cpu=wide&differ=1")
+    reader.open("MUL", 2)
+    reader.settled()
+    quoted = reader.page.locator(".records li:first-child .source").all_text_contents()
+    assert quoted == [before, after]
+
+
+def test_the_keys_work_after_the_open_cells_column_has_gone(reader, trio):
+    reader.visit(trio, WIDE).open("DIV", 9)
+    reader.tab("isZeroIdiom")
+    reader.page.locator("#grid").press("s")
+    assert reader.page.locator("[aria-sort]").inner_text() == "Opcode"
+
+
+def test_side_by_side_only_the_ports_in_use_have_columns(reader, trio):
+    head, row = figures(reader.visit(trio, "cpu=slim+wide&opcode=mulh"))
+    assert dict(zip(head[7:], row[7:], strict=True)) == {"SlimLong": "2", "WideP1": "1"}
+
+
+def test_what_a_cpu_cannot_run_is_what_diff_and_check_say(reader, write_report, root, tmp_path):
+    meanings = save(tmp_path / "meanings.py", 'meanings = Meanings(needs={"MULH": "float"})')
+    path = write_report(root, meanings=meanings)
+    assert reader.visit(path, "cpu=slim&opcode=mul&runs=1").opcodes[0] == "MUL"
+    assert "MULH" not in reader.opcodes
+    reader.visit(path, "cpu=slim&open=MULH&on=SlimModel")
+    assert "slim cannot run it: it needs +float." in reader.pane
 
 
 def test_a_diffs_words_and_its_table_round_alike(reader, cli, root, copy_of_trio, tmp_path):
@@ -204,7 +239,7 @@ def test_a_diff_shows_the_tables_of_a_model_that_it_adds(reader, cli, root, copy
     lines = (old := copy_of_trio()).read_text().splitlines(keepends=True)
     old.write_text("".join(each for each in lines if "Slim" not in each))
     reader.visit(diff_page(cli, tmp_path, old, root), "tab=Instructions&opcode=madd&differ=1")
-    assert figures(reader)[1] == ["MADD", "", "", "", "5", "1", "2.00", "", "2"]
+    assert figures(reader)[1] == ["MADD", "", "", "", "5", "1", "2.00", "2"]
     reader.open("MADD", 5)
     assert "old: no model This side has no such CPU. new: SlimModel Latency 5" in reader.pane
 

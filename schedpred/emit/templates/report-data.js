@@ -14,17 +14,19 @@ function block(name) {
 }
 
 let data;
-const FIGURES = { latency: "Latency", uops: "µops", rthroughput: "RThroughput" };
+// Each with its heading, and its name in full.
+const FIGURES = { latency: ["Lat", "latency"], uops: ["µops", "micro-ops"], rthroughput: ["RThr", "reciprocal throughput"] };
 const range = (length) => Array.from({ length }, (_, i) => i);
 const distinct = (values) => [...new Set(values)];
-const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
+const numeral = (number) => number.toLocaleString("en");
+const count = (number, noun) => `${numeral(number)} ${noun}${number === 1 ? "" : "s"}`;
 
 async function load() {
   data = await block("index");
   data.all = range(data.opcodes.length);
   data.numbers = new Map(data.opcodes.map((name, number) => [name, number]));
   data.unmet = new Map(Object.entries(data.unmet).map(([cpu, lists]) => [cpu, new Set(lists)]));
-  data.knowsPredicates = data.requirements.some((names) => names.length);
+  data.rulesOut = [...data.unmet.values()].some((lists) => lists.size);
   data.findings ??= [];
   data.columns.forEach((column, number) => {
     column.absent = !column.name;
@@ -58,6 +60,7 @@ function summarize(timing, column) {
   const classes = timing.outcomes.map(([number]) => column.classes[number]);
   timing.usual = classes.at(-1) ?? { reason: "no arm can be taken" };
   timing.bounds = {};
+  timing.texts = {};
   timing.same = {};
   for (const figure in FIGURES) {
     const values = classes.map((each) => each[figure]).filter((value) => value !== undefined);
@@ -80,7 +83,11 @@ function stateOfAddress() {
 }
 
 const addressOf = (state) => `#${new URLSearchParams(FIELDS.filter((f) => state[f]).map((f) => [f, state[f]]))}`;
-const termsOf = (text) => text.toLowerCase().split(/[\s,]+/).filter(Boolean);
+const wordsOf = (text) => text.split(/[\s,]+/).filter(Boolean);
+const termsOf = (text) => wordsOf(text.toLowerCase());
+const chosenFigure = () => (Object.hasOwn(FIGURES, state.figure) ? state.figure : "latency");
+// The number of the opcode that is open, or the name of a row that is no opcode.
+const openRow = () => data.numbers.get(state.open) ?? state.open;
 
 // A whole name stands for itself, so that skylake is not skylake-avx512 too.
 function chooseColumns(text) {

@@ -41,8 +41,8 @@ function showGrid(fields, rows, label) {
 }
 
 function openCell() {
-  const row = state.open ? grid.rows.indexOf(data.numbers.get(state.open) ?? state.open) : -1;
-  const keyOf = (field) => field?.column?.key ?? "";
+  const row = grid.rows.indexOf(openRow());
+  const keyOf = (field) => field && (field.column?.key ?? "");
   if (keyOf(grid.fields[grid.cursor]) !== state.on) grid.cursor = grid.fields.findIndex((field) => keyOf(field) === state.on);
   return [row, (grid.cursor = Math.max(grid.cursor, 0))];
 }
@@ -52,12 +52,12 @@ function drawRows(top = grid.element.scrollTop) {
   const end = Math.min(grid.rows.length, first + Math.ceil(innerHeight / ROW_HEIGHT) + SPARE_ROWS);
   if (grid.drawn === first) return;
   grid.drawn = first;
-  const [openRow, openField] = openCell();
+  const [activeRow, activeField] = openCell();
   const spacer = (rows) => rows > 0 && h("tr.spacer", { style: `height: ${rows * ROW_HEIGHT}px`, "aria-hidden": true });
-  const draw = (opcode, row) => h(`tr.${row === openRow ? "open" : ""}`, { "data-row": row, "aria-rowindex": row + 2 },
+  const draw = (opcode, row) => h(`tr.${row === activeRow ? "open" : ""}`, { "data-row": row, "aria-rowindex": row + 2 },
     grid.fields.map((field, number) => {
       const { text, style, title } = field.cell(opcode);
-      const attributes = { title, scope: !number && "row", "aria-selected": row === openRow && number === openField };
+      const attributes = { title, scope: !number && "row", "aria-selected": row === activeRow && number === activeField };
       return h(`${number ? "td" : "th"}.${field.style ?? ""}.${style ?? ""}`, attributes, text);
     }));
   const rows = grid.rows.slice(first, end).map((opcode, i) => draw(opcode, first + i));

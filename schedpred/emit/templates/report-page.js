@@ -16,31 +16,35 @@ function go(change, replace = false) {
   draw();
 }
 
+// A table's pane follows its cell. A list has no cells, so its pane closes.
+const closedOn = (tab) => (tab.rows ? { source: "" } : CLOSED);
+const filter = (change, replace) => go({ ...closedOn(currentTab()), ...change }, replace);
+const currentTab = () => tabs.find((each) => each.name === state.tab) ?? tabs[0];
+const isUnknown = (tab) => tab === fusionsTab && !data.fusions.length;
+
 function draw() {
-  const tab = tabs.find((each) => each.name === state.tab) ?? tabs[0];
+  const tab = currentTab();
   const opcodes = chooseOpcodes(state.opcode);
   const cpus = chooseColumns(state.cpu);
   const found = new Map(tabs.map((each) => [each, (each.rows ?? each.items)(opcodes, cpus)]));
   const items = found.get(tab);
   state.tab = tab.name;
-  closeIfGone(tab, items, opcodes, cpus);
+  closeIfGone(tab, items, cpus);
 
   for (const id of TEXTS) if (byId(id).value !== state[id]) byId(id).value = state[id];
   for (const id of SWITCHES) byId(id).checked = Boolean(state[id]);
-  byId("figure").value = Object.hasOwn(FIGURES, state.figure) ? state.figure : "latency";
+  byId("figure").value = chosenFigure();
   byId("rule").value = state.rule;
-  const idle = [...(cpus.columns.length > 1 ? [] : ["differ", "gaps"]), ...(data.knowsPredicates ? [] : ["runs"])];
-  const options = (tab.options?.(cpus) ?? []).filter((id) => state[id] || !idle.includes(id));
+  const options = tab.options?.(cpus) ?? [];
   for (const id of [...SWITCHES, "figure", "rule"]) byId(id).parentElement.hidden = !options.includes(id);
   for (const chip of byId("chips").children) chip.ariaPressed = cpus.active && cpus.columns.includes(chip.column);
   for (const each of tabs) {
     each.button.ariaSelected = each === tab;
     each.button.tabIndex = each === tab ? 0 : -1;
-    const isUnknown = each === fusionsTab && !data.fusions.length;
-    each.button.lastChild.textContent = isUnknown ? "?" : found.get(each).length.toLocaleString("en");
+    each.button.lastChild.textContent = isUnknown(each) ? "?" : numeral(found.get(each).length);
   }
   byId("view").ariaLabel = tab.name;
-  byId("status").textContent = status(tab, items, cpus);
+  byId("status").textContent = statusText(tab, items, cpus);
   byId("pointers").replaceChildren(...pointers(tab, found, opcodes, cpus).map((each) => h("p", null, each)));
   byId("legend").replaceChildren(...(tab.legend?.(cpus) ?? []).filter(Boolean).map(([sign, meaning]) => h("li", null, sign, " ", meaning)));
   byId("detail").hidden = !(state.open || state.source);
@@ -71,24 +75,23 @@ function showSheet(tab, items, opcodes, cpus) {
 }
 
 // The pane follows its cell to another table, and closes when the cell is no longer there.
-function closeIfGone(tab, items, opcodes, cpus) {
+function closeIfGone(tab, items, cpus) {
   if (!state.open) return;
-  const opcode = data.numbers.get(state.open) ?? (state.open === OTHER ? OTHER : undefined);
-  const hasRow = tab.rows ? items.includes(opcode) : Number.isInteger(opcode);
+  const hasRow = tab.rows ? items.includes(openRow()) : data.numbers.has(state.open);
   if (!hasRow || (state.on && !cpus.columns.some((column) => column.key === state.on))) remember(CLOSED);
 }
 
-function status(tab, items, cpus) {
+function statusText(tab, items, cpus) {
+  if (isUnknown(tab)) return "";
   const shown = cpus.active ? [...cpus.cpusOf].filter(([column]) => column.side !== "old").slice(0, 4) : [];
   const where = shown.map(([column, own]) => ` ${own.length > 3 ? count(own.length, "CPU") : own.join(", ")}: ${column.name}.`);
-  if (tab === fusionsTab && !data.fusions.length) return "";
   const details = tab.summary?.(items);
   return `${count(items.length, tab.noun ?? "row")}${details ? ` (${details})` : ""}.${where.join("")}`;
 }
 
 function pointers(tab, found, opcodes, cpus) {
   const instead = (field, term, names) => {
-    const replaced = (name) => state[field].split(/[\s,]+/).map((each) => (each.toLowerCase() === term ? name : each)).join(" ");
+    const replaced = (name) => wordsOf(state[field]).map((each) => (each.toLowerCase() === term ? name : each)).join(" ");
     const near = nearNames(term, names).map((name) => link({ [field]: replaced(name) }, name));
     return near.length > 0 && [" Did you mean ", joined(near), "?"];
   };
@@ -99,11 +102,10 @@ function pointers(tab, found, opcodes, cpus) {
   for (const term of (opcodes.unknown ?? []).slice(0, 3)) {
     said.push([`No opcode or mnemonic has “${term}”.`, instead("opcode", term, data.opcodes)]);
   }
-  if (found.get(tab).length || said.length || (!tab.rows && !opcodes.active && !cpus.active)
-    || (tab === fusionsTab && !data.fusions.length)) return said;
+  if (found.get(tab).length || said.length || isUnknown(tab) || (!tab.rows && !opcodes.active && !cpus.active)) return said;
   const switches = SWITCHES.filter((id) => state[id] && tab.options?.(cpus).includes(id));
   const others = tabs.filter((each) => opcodes.active && each.rows && found.get(each).some(Number.isInteger));
-  const elsewhere = others.map((each) => link({ tab: each.name }, `${each.name} (${found.get(each).length.toLocaleString("en")})`));
+  const elsewhere = others.map((each) => link({ tab: each.name }, `${each.name} (${numeral(found.get(each).length)})`));
   const onOtherCpus = cpus.active && !switches.length && tab.listed?.(opcodes).length > 0;
   return [[
     `Nothing on this tab${opcodes.active ? ` for “${state.opcode}”` : ""}.`,
@@ -129,15 +131,15 @@ function roving(container, onMove) {
 
 function toggle(column) {
   const { active, columns } = chooseColumns(state.cpu);
-  const terms = state.cpu.split(/[\s,]+/).filter(Boolean);
+  const terms = wordsOf(state.cpu);
   const isOnly = (each, name) => `${chooseColumns(name).columns.map(({ number }) => number)}` === `${each.number}`;
   const nameOf = (each) => [each.short, each.name].find((name) => isOnly(each, name)) ?? each.cpus[0];
-  if (!active || !columns.includes(column)) return go({ cpu: [...terms, nameOf(column)].join(" ") });
+  if (!active || !columns.includes(column)) return filter({ cpu: [...terms, nameOf(column)].join(" ") });
   const others = (term) => {
     const own = chooseColumns(term).columns;
     return own.includes(column) ? own.filter((each) => each !== column && each.side !== "old").map(nameOf) : [term];
   };
-  go({ cpu: terms.flatMap(others).join(" ") });
+  filter({ cpu: terms.flatMap(others).join(" ") });
 }
 
 function listen() {
@@ -145,14 +147,14 @@ function listen() {
   for (const id of TEXTS) {
     // One entry in the history for each visit to a box, and not one for each letter.
     byId(id).addEventListener("input", ({ target }) => {
-      go({ ...(state.tab && !tabs.find((each) => each.name === state.tab).rows ? CLOSED : {}), [id]: target.value }, typingIn === id);
+      filter({ [id]: target.value }, typingIn === id);
       typingIn = id;
     });
     byId(id).addEventListener("blur", () => (typingIn = null));
   }
   for (const id of SWITCHES) byId(id).onchange = ({ target }) => go({ [id]: target.checked ? "1" : "" });
   byId("figure").onchange = ({ target }) => go({ figure: target.value, sort: state.sort.replace(/^(-?)(latency|uops|rthroughput):/, `$1${target.value}:`) });
-  byId("rule").onchange = ({ target }) => go({ rule: target.value });
+  byId("rule").onchange = ({ target }) => filter({ rule: target.value });
   byId("close").onclick = () => go(CLOSED);
   roving(byId("chips"));
   roving(byId("tabs"), (button) => button.click());
@@ -194,8 +196,7 @@ async function start() {
   ].filter(Boolean);
   for (const tab of tabs) {
     tab.button = byId("tabs").appendChild(h("button", { role: "tab", "aria-controls": "view" }, tab.name, " ", h("small")));
-    // A list has no cells for the pane to follow.
-    tab.button.onclick = () => go({ ...(tab.rows ? { source: "" } : CLOSED), tab: tab.name, finding: "" });
+    tab.button.onclick = () => go({ ...closedOn(tab), tab: tab.name, finding: "" });
   }
   data.columns.filter((column) => column.side !== "old").forEach((column, number) => {
     const old = data.pairs && pairOf(column)[0];
@@ -203,6 +204,7 @@ async function start() {
     const chip = h("button", { title: column.cpus.join(", "), tabindex: number ? -1 : 0 }, label);
     byId("chips").append(Object.assign(chip, { column, onclick: () => toggle(column) }));
   });
+  byId("figure").append(...Object.entries(FIGURES).map(([value, [, name]]) => h("option", { value }, name)));
   byId("rule").append(...distinct(data.findings.map((each) => each.rule)).sort().map((rule) => h("option", null, rule)));
   state = stateOfAddress();
   listen();

@@ -2,9 +2,11 @@
 // With more outcomes than this, each is folded.
 const MOST_UNFOLDED = 3;
 
+const latencyText = ({ latency }) => (latency < 0 ? "unknown" : latency);
+
 function classFacts(own) {
   if (own.uops === undefined) return h("p", null, `No figures: ${own.reason}.`);
-  const latency = own.latency < 0 ? "unknown" : own.latency;
+  const latency = latencyText(own);
   const unit = ([name, cycles]) => [h(`span.chip.${pressureHeat(cycles)}`, null, `${name} ${cycles.toFixed(2)}`), " "];
   const pressure = Object.entries(own.pressure ?? {});
   return facts({
@@ -18,15 +20,17 @@ function classFacts(own) {
   });
 }
 
-const briefly = (own) => (own.uops === undefined ? "no figures" : `latency ${own.latency < 0 ? "unknown" : own.latency ?? "none"}, ${count(own.uops, "micro-op")}`);
+const briefly = (own) => (own.uops === undefined ? "no figures" : `latency ${latencyText(own) ?? "none"}, ${count(own.uops, "micro-op")}`);
 
 // A form on which an outcome never happens is not worth a line of its own.
 const conditionLines = (conditions) => conditions.filter((each) => !/^on \w+ never$/.test(each)).map(condition);
 
-function recordList(records, opcode, sources) {
+const definitionOf = (sources, opcode, side) => sources.definitions.at(side === "old" ? 0 : -1)[opcode];
+
+function recordList(records, opcode, side, sources) {
   const quoted = new Set();
   return h("ol.records", null, records.map(([words, own, mark]) => {
-    const place = mark === "opcode" ? sources.definitions[opcode] : own;
+    const place = mark === "opcode" ? definitionOf(sources, opcode, side) : own;
     const pattern = words.match(/^InstRW\b.*?, by the pattern "(.*)": /s)?.[1];
     const isNew = place && !quoted.has(`${place}`) && quoted.add(`${place}`);
     return h("li", null, words, " ", placeText(place), isNew && excerpt(sources, place, [pattern, data.opcodes[opcode]]));
@@ -43,7 +47,7 @@ async function timingDetail(column, opcode, sources) {
     const body = () => [
       classFacts(column.classes[number]),
       written && h("p.quiet", null, "Chosen by ", h("code", null, written), " at ", placeText(place)),
-      numbers.length > 0 && [h("h4", null, "Records"), recordList(numbers.map((n) => records[n]), opcode, sources)],
+      numbers.length > 0 && [h("h4", null, "Records"), recordList(numbers.map((n) => records[n]), opcode, column.side, sources)],
     ];
     const summary = [h("b", null, briefly(column.classes[number])), conditionLines(conditions)];
     return timing.kind ? folded(summary, body, behind.length <= MOST_UNFOLDED) : body();
@@ -70,7 +74,10 @@ function hookDetail(hook, column, opcode, sources) {
 function findingLinks(opcode, cpus) {
   const found = data.findings.filter((each) => each.opcodes.includes(opcode)
     && (!cpus || !each.cpus.length || each.cpus.some((cpu) => cpus.includes(cpu))));
-  const item = (each) => h("li", null, link({ tab: "Findings", rule: "", finding: each.fingerprint }, findingTitle(each)));
+  // The filters that would hide the finding go.
+  const chosen = chooseColumns(state.cpu);
+  const filters = (each) => ({ opcode: "", rule: "", ...(concerns(each, chooseOpcodes(""), chosen) ? {} : { cpu: "" }) });
+  const item = (each) => h("li", null, link({ ...filters(each), tab: "Findings", finding: each.fingerprint }, findingTitle(each)));
   return found.length > 0 && [h("h3", null, "Findings"), h("ul.plain", null, found.map(item))];
 }
 
@@ -114,30 +121,30 @@ function opcodeDetail(opcode, sources, cpus) {
   const fusions = (position) => data.fusions.filter((each) => each[position]?.includes(opcode)).map((each) => each.name).join(", ");
   const heading = (text, style = "") => h(`th.${style}`, { scope: "col" }, h("span", null, text));
   return [
-    h("h2", null, `${data.opcodes[opcode]} on all CPUs`),
+    h("h2", null, data.opcodes[opcode], data.pairs ? ", old and new" : " on all CPUs"),
     data.examples[opcode] && h("pre", null, data.examples[opcode]),
     facts({
-      Defined: placeLink(sources.definitions[opcode]),
-      Predicates: data.requirements[data.needs[opcode]].join(", "),
+      Defined: placeLink(definitionOf(sources, opcode, "new") ?? definitionOf(sources, opcode, "old")),
+      Needs: data.requirements[data.needs[opcode]].join(", "),
       "First in": fusions("first"),
       "Second in": fusions("second"),
     }),
     h("table.across", null,
-      h("thead", null, h("tr", null, ["Model", "Lat", "µops", "RThr"].map((text) => heading(text)), hooks.map((hook) => heading(hook.name, "upright")))),
+      h("thead", null, h("tr", null, heading("Model"), Object.values(FIGURES).map(([text]) => heading(text)), hooks.map((hook) => heading(hook.name, "upright")))),
       data.columns.map(row)),
     findingLinks(opcode),
   ];
 }
 
 async function paneContent(tab, cpus) {
-  const { open, on, source } = state;
+  const { on, source } = state;
   const sources = await block("sources");
   if (source) {
     const place = source.split(":").map(Number);
     if (!data.files[place[0]]) return h("p", null, "The page has no such file.");
     return [h("h2", null, placeText(place)), excerpt(sources, place, [], 150) ?? h("p", null, "The page does not quote this line.")];
   }
-  const opcode = data.numbers.get(open) ?? OTHER;
+  const opcode = openRow();
   const column = data.columns.find((each) => each.key === on);
   if (column) return cellDetail(tab, column, opcode, sources, cpus);
   if (opcode !== OTHER) return opcodeDetail(opcode, sources, cpus);

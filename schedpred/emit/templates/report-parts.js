@@ -17,12 +17,12 @@ function link(change, ...children) {
   return Object.assign(h("a", { href: addressOf({ ...state, ...change }) }, children), { change });
 }
 
-const opcodeLink = (opcode, on = "") => link({ ...CLOSED, open: data.opcodes[opcode], on }, h("code", null, data.opcodes[opcode]));
+const opcodeLink = (opcode, on) => link({ ...CLOSED, open: data.opcodes[opcode], on }, h("code", null, data.opcodes[opcode]));
 
 function cutList(items, show, most = 12) {
   const list = h("span", null, joined(items.slice(0, items.length > most + 1 ? most : undefined).map(show)));
   if (items.length > most + 1) {
-    const more = h("button.more", null, `and ${(items.length - most).toLocaleString("en")} more`);
+    const more = h("button.more", null, `and ${numeral(items.length - most)} more`);
     more.onclick = () => {
       const rest = h("span", { tabindex: -1 }, joined(items.slice(most).map(show)));
       more.replaceWith(rest);
@@ -97,7 +97,7 @@ function figureText(timing, figure) {
   return distinct(bounds.map(text)).join("–");
 }
 
-const pressureText = (cycles) => (cycles >= 10 ? `${Math.round(cycles)}` : `${cycles}`.replace(/^0\./, "."));
+const pressureText = (cycles) => `${cycles}`.replace(/^0\./, ".");
 const heat = (value, steps) => `heat${steps.filter((step) => value > step).length}`;
 const pressureHeat = (cycles) => heat(cycles, [0, 0.26, 0.51, 1, 4]);
 const HEAT_STEPS = { latency: [1, 3, 6, 12, 30], uops: [1, 2, 4, 8, 20], rthroughput: [0.5, 1, 2, 5, 15] };

@@ -4,7 +4,12 @@ const concerns = (item, opcodes, cpus) =>
   (!opcodes.active || !item.opcodes?.length || item.opcodes.some(opcodes.has))
   && (!cpus.active || !item.cpus.length || item.cpus.some((cpu) => cpus.cpus.has(cpu)));
 const cpuLink = (cpu) => (data.columns.some((column) => column.cpus.includes(cpu)) ? link({ cpu }, cpu) : cpu);
-const opcodeList = (opcodes, on) => cutList(opcodes, (opcode) => opcodeLink(opcode, on));
+
+// Where these CPUs have one scheduling model, an opcode opens on that, with its records.
+function opcodeList(opcodes, cpus = []) {
+  const own = data.columns.filter((column) => column.side !== "old" && column.cpus.some((cpu) => cpus.includes(cpu)));
+  return cutList(opcodes, (opcode) => opcodeLink(opcode, own.length === 1 ? own[0].key : ""));
+}
 
 // The issue width, the units that it feeds, and under them the groups that a write can name.
 function portPicture(column) {
@@ -53,7 +58,7 @@ function parameterTable(cpus) {
   };
   return columns.length > 0 && h("div.scrolls", null, h("table.parameters", { "aria-label": "Parameters" },
     h("tr", null, h("td"), names.map((name) => h("th", { scope: "col" }, name))),
-    columns.map((column) => h("tr", null, h("th", { scope: "row" }, column.label), names.map((name) => cell(column, name))))));
+    columns.map((column) => h("tr", null, h("th", { scope: "row" }, link({ cpu: column.cpus[0] }, column.label)), names.map((name) => cell(column, name))))));
 }
 
 const machinesTab = {
@@ -86,14 +91,13 @@ const fusionsTab = {
 function findingBody({ place, opcodes, cpus, records, why, fix, example, features, related }) {
   const source = h("div");
   block("sources").then((sources) => source.append(h("div", null, excerpt(sources, place, records))));
-  // The message counts one fault, and these lists hold all that have its cause.
-  const counted = (noun, items) => `${noun} (${items.length.toLocaleString("en")})`;
+  const counted = (noun, items) => `${noun} (${numeral(items.length)})`;
   const others = related.filter(([rule]) => rule).length;
   const remark = ([rule, message, at]) => h("li", null, rule && [h("code", null, rule), " "], message, " ", placeLink(at));
   return [
-    others > 0 && h("p.quiet", null, `With ${count(others, "related fault")} of the same cause, it concerns:`),
+    others > 0 && h("p.quiet", null, `The message counts one fault. These lists also cover the ${count(others, "related fault")} below, of the same cause.`),
     facts({
-      [counted("Opcodes", opcodes)]: opcodes.length > 0 && opcodeList(opcodes),
+      [counted("Opcodes", opcodes)]: opcodes.length > 0 && opcodeList(opcodes, cpus),
       [counted("CPUs", cpus)]: cpus.length > 0 && cutList(cpus, cpuLink),
       Records: records.length > 0 && cutList(records, (name) => h("code", null, name)),
       Source: [placeLink(place), source],
@@ -126,8 +130,8 @@ const findingsTab = {
   ],
 };
 
-const changed = (listed, opcodes, label) =>
-  listed.some(opcodes.has) && h("div.quiet", null, label, opcodeList(listed.filter(opcodes.has)));
+const changed = (listed, opcodes, cpus, label) =>
+  listed.some(opcodes.has) && h("div.quiet", null, label, opcodeList(listed.filter(opcodes.has), cpus));
 
 const changesTab = {
   name: "Changes",
@@ -139,8 +143,8 @@ const changesTab = {
       h("h2", null, heading, places.map((place) => [" ", placeLink(place)])),
       h("ul.changes", null, items.filter((item) => concerns(item, opcodes, cpus)).map((item) => h("li", null,
         item.text,
-        changed(item.opcodes.filter((each) => !item.unavailable.includes(each)), opcodes),
-        changed(item.unavailable, opcodes, "the CPUs cannot run: "),
+        changed(item.opcodes.filter((each) => !item.unavailable.includes(each)), opcodes, item.cpus),
+        changed(item.unavailable, opcodes, item.cpus, "the CPUs cannot run: "),
         item.cases.map(([when, details]) => [
           when && h("div", null, when),
           details.map(([label, code]) => h("div.quiet", null, `${label}: `, h("code", null, code))),

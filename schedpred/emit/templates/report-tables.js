@@ -4,6 +4,7 @@ const MOST_WHOLE_COLUMNS = 4;
 // The row of a hook's default. No opcode has a name with blanks.
 const OTHER = "any other opcode";
 const isWhole = (cpus) => cpus.columns.length <= MOST_WHOLE_COLUMNS;
+const compares = (cpus) => cpus.columns.length > 1;
 const varies = (group, value) => group.some((column) => value(column) !== value(group[0]));
 const groupOf = (cpus, column) => cpus.groups.find((group) => group.includes(column));
 const portsCompare = (group) => !varies(group, (column) => column.portsKey);
@@ -31,10 +32,22 @@ function exampleField(rows) {
   };
 }
 
-function figureField(cpus, column, figure) {
+// The timings that these rows have on a column, each once.
+function timingsIn(rows, column) {
+  const found = new Uint8Array(column.timings.length);
+  for (const opcode of rows) found[column.rows[opcode]] = 1;
+  return column.timings.filter((timing, number) => found[number]);
+}
+
+// A figure that is cut would read as another.
+const widthFor = (texts, letter, margin) => Math.ceil(texts.reduce((most, text) => Math.max(most, text.length), 0) * letter + margin);
+
+function figureField(cpus, column, figure, timings, leastWidth) {
   const group = groupOf(cpus, column);
+  const texts = timings.map((timing) => (timing.texts[figure] ??= figureText(timing, figure)));
   return {
     column,
+    width: Math.max(leastWidth, isWhole(cpus) ? widthFor(texts, 9, 10) : widthFor(texts, 7.6, 4)),
     key: `${figure}:${column.key}`,
     value: (opcode) => timingOf(column, opcode)?.bounds[figure]?.[1],
     cell(opcode) {
@@ -52,20 +65,26 @@ function figureField(cpus, column, figure) {
   };
 }
 
-function portFields(cpus, column) {
+// Side by side, idle ports would push the other model's out of sight.
+function portFields(cpus, column, timings) {
   const group = groupOf(cpus, column);
   const compared = group.length > 1 && portsCompare(group);
   const heading = `${column.label} ports`;
-  return column.ports.map(({ name, units }, number) => {
-    const on = (each, opcode) => timingOf(each, opcode)?.usual.pressure?.[each.ports[number].name];
+  const cyclesOn = (timing, each, number) => timing?.usual.pressure?.[each.ports[number].name];
+  const figures = (each, number) => distinct(timings.get(each).map((timing) => cyclesOn(timing, each, number))).filter(Boolean);
+  const isShown = (number) => group.length === 1 || (compared ? group : [column]).some((each) => figures(each, number).length);
+  const shown = range(column.ports.length).filter(isShown);
+  return shown.map((number) => {
+    const { name, units } = column.ports[number];
+    const on = (each, opcode) => cyclesOn(timingOf(each, opcode), each, number);
     return {
       column,
       group: heading,
       label: units === 1 ? name : `${name} ×${units}`,
       upright: true,
-      style: number ? "port" : "port.first",
+      style: number === shown[0] ? "port.first" : "port",
       key: `${name}:${column.key}`,
-      width: Math.max(27, (heading.length * 8 + 14) / column.ports.length),
+      width: Math.max(27, (heading.length * 8 + 14) / shown.length, widthFor(figures(column, number).map(pressureText), 6.4, 3)),
       value: (opcode) => on(column, opcode),
       cell(opcode) {
         const cycles = on(column, opcode);
@@ -94,33 +113,31 @@ function narrowed(rows, cpus, differ) {
   const runs = (opcode) => opcode === OTHER || cpus.columns.some((column) => !cpus.cannotRun(column, opcode));
   if (!cpus.columns.length) return [];
   if (state.runs) rows = rows.filter(runs);
-  if (!state.differ || cpus.columns.length < 2) return rows;
+  if (!state.differ || !compares(cpus)) return rows;
   const tests = cpus.groups.map(differ);
   return rows.filter((opcode) => tests.some((test) => test(opcode)));
 }
 
 const instructionsTab = {
   name: "Instructions",
-  options: (cpus) => ["differ", "runs", !isWhole(cpus) && "figure"],
-  listed: (opcodes) => opcodes.list,
+  options: (cpus) => [compares(cpus) && "differ", data.rulesOut && "runs", !isWhole(cpus) && "figure"],
   rows: (opcodes, cpus) => narrowed(opcodes.list, cpus, timingsDiffer),
   fields(rows, cpus) {
-    const chosen = Object.hasOwn(FIGURES, state.figure) ? state.figure : "latency";
+    const timings = new Map(cpus.columns.map((column) => [column, timingsIn(rows, column)]));
     const one = (column) => ({
-      ...figureField(cpus, column, chosen),
+      ...figureField(cpus, column, chosenFigure(), timings.get(column), 42),
       ...columnHeading(column),
       style: column.side === "old" ? "brief.first" : "brief",
-      width: chosen === "rthroughput" ? 62 : 42,
     });
-    const three = (column) => Object.entries(FIGURES).map(([figure, label], number) => ({
-      ...figureField(cpus, column, figure),
-      label: ["Lat", "µops", "RThr"][number],
-      title: label,
+    const three = (column) => Object.entries(FIGURES).map(([figure, [label, title]], number) => ({
+      // The first leaves room for the model's name above the three.
+      ...figureField(cpus, column, figure, timings.get(column), number ? 52 : Math.max(52, column.label.length * 8 - 88)),
+      label,
+      title,
       group: column.label,
       style: number ? "figure" : "figure.first",
-      width: [Math.max(54, column.label.length * 8 - 110), 48, 82][number],
     }));
-    const ports = (column) => portFields(cpus, column);
+    const ports = (column) => portFields(cpus, column, timings);
     const own = isWhole(cpus) ? [...cpus.columns.flatMap(three), ...cpus.columns.flatMap(ports)] : cpus.columns.map(one);
     return [nameField(rows), exampleField(rows), ...own];
   },
@@ -130,8 +147,8 @@ const instructionsTab = {
       : [null, h("b", null, `Choose up to ${data.pairs ? "two" : "four"} models above to see all figures and their ports.`)],
     [h("span", null, "0–1"), "by a variant"],
     [h("span", null, "–"), "no figures"],
-    data.knowsPredicates && [h("span.unable", null, "4"), "the CPU cannot run it"],
-    cpus.columns.length > 1 && (isWhole(cpus) || data.pairs) && [h("span.differs", null, "4"), "differs"],
+    data.rulesOut && [h("span.unable", null, "4"), "the CPU cannot run it"],
+    compares(cpus) && (isWhole(cpus) || data.pairs) && [[h("span.differs", null, "4"), isWhole(cpus) && h("span.port.differs")], "differs"],
   ],
 };
 
@@ -148,11 +165,11 @@ function matrixTab(name, own, said, hasDefault, differ) {
   return {
     name,
     listed,
-    options: () => ["differ", "gaps", "runs"],
+    options: (cpus) => [...(compares(cpus) ? ["differ", "gaps"] : []), data.rulesOut && "runs"],
     rows(opcodes, cpus) {
       const all = [...listed(opcodes, cpus.columns), ...(cpus.columns.some(hasDefault) ? [OTHER] : [])];
       const rows = narrowed(all, cpus, differ);
-      return state.gaps ? rows.filter((opcode) => cpus.columns.some((column) => isGap(cpus, column, opcode))) : rows;
+      return state.gaps && compares(cpus) ? rows.filter((opcode) => cpus.columns.some((column) => isGap(cpus, column, opcode))) : rows;
     },
     fields: (rows, cpus) => [nameField(rows), ...cpus.columns.map((column) => ({
       ...columnHeading(column),
