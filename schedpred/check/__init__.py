@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from functools import partial
 from operator import itemgetter
 
-from schedpred.check.baseline import Trace, introduced
+from schedpred.check.baseline import Faults, Trace, introduced
 from schedpred.check.cache import CheckCache, Shelf
 from schedpred.check.edit import Unchanged, unchanged_since
 from schedpred.check.faults import Fault
@@ -18,6 +18,7 @@ from schedpred.frontend.loading import Source
 from schedpred.sema.binding import BoundModel
 from schedpred.smt.solver import DEFAULT_TIMEOUT
 from schedpred.support.errors import Location
+from schedpred.support.grouping import group_by
 
 __all__ = ["CheckResult", "Finding", "Undecided", "check_model"]
 
@@ -51,12 +52,31 @@ def check_model(
         before = Survey(base, timeout, wanted if narrowed else set(base.cpus), unchanged, cache)
         before.tables.borrow(survey.tables)
         earlier = _traces(before, broken.values(), cache.of_models(base))
-        faults = introduced(survey, faults, before, earlier)
+        faults = _new_faults(survey, faults, before, earlier)
     nowhere = model.model.location or Location("")
     drafts = ((finding_of(root, nowhere), root) for root in by_root_cause(faults))
     kept = [(finding, root) for finding, root in drafts if not selection.ignores(finding)]
     findings = sorted(with_examples(survey, kept, llvm_bin), key=Finding.rank)
     return CheckResult(findings, undecided)
+
+
+def _new_faults(
+    survey: Survey, faults: Faults, base: Survey, earlier: list[Trace]
+) -> list[tuple[Rule, Fault]]:
+    """A rule on tables reports only the models on which it finds something new.
+
+    Whether the others were judged at all depends on what the importer knew to be unchanged.
+    """
+    found: list[tuple[Rule, Fault]] = []
+    by_rule = group_by((each.rule, each) for each in introduced(survey, faults, base, earlier))
+    for rule, new in by_rule.items():
+        models = {name for each in new for name in each.new_on}
+        if not rule.judges_predicates and any(each.fault.sched_models - models for each in new):
+            again, _ = _run(survey.with_tables_of(models), [rule])
+            concerning = (pair for pair in again if pair[1].concerns(survey.cpus))
+            new = introduced(survey, concerning, base, earlier)
+        found += ((rule, each.fault) for each in new)
+    return found
 
 
 def _traces(base: Survey, rules: Iterable[Rule], shelf: Shelf) -> list[Trace]:

@@ -48,12 +48,20 @@ class Trace(Struct, array_like=True):
         return cls(rule.name, severity_of(rule, fault), fault.subject, affected)
 
 
+class NewFault(NamedTuple):
+    rule: Rule
+    fault: Fault
+    # The scheduling models on which some of it is new.
+    new_on: set[str]
+
+
 def introduced(
     survey: Survey, faults: Faults, base: Survey, earlier: Iterable[Trace]
-) -> list[tuple[Rule, Fault]]:
+) -> list[NewFault]:
     """The faults that are new, more severe, or spread to another opcode, model or form."""
     new_records, old_records = _records(survey), _records(base)
-    now = _Revision(new_records, old_records, _renamed_models(survey.model, base.model))
+    old_names = _renamed_models(survey.model, base.model)
+    now = _Revision(new_records, old_records, old_names)
     then = _Revision(old_records, new_records, {})
     # Counted, so that an old fault does not excuse a copy of itself.
     unclaimed = Counter(fact for trace in earlier for fact in then.facts(trace))
@@ -63,11 +71,13 @@ def introduced(
         old = {fact for fact in own if unclaimed[fact]}
         if old == own:
             unclaimed.subtract(own)
-        elif old:
+            continue
+        if old:
             note = Problem(f"the base has this too; {_spread(old, own - old)}", fault.place)
-            new.append((rule, structs.replace(fault, notes=[note, *fault.notes])))
-        else:
-            new.append((rule, fault))
+            fault = structs.replace(fault, notes=[note, *fault.notes])
+        reached = {fact.model for fact in own - old}
+        new_on = {name for name in fault.sched_models if old_names.get(name, name) in reached}
+        new.append(NewFault(rule, fault, new_on))
     return new
 
 

@@ -7,6 +7,7 @@ from msgspec import Struct
 from schedpred import ast
 from schedpred.language.node import walk
 from schedpred.sema.binding import BoundModel, SchedModel
+from schedpred.sema.inert_hooks import lacks_include
 from schedpred.sema.resolver import Branch
 
 
@@ -50,7 +51,11 @@ def _obliges_others(old: SchedModel | None, new: SchedModel) -> bool:
 
 def _predicates(model: BoundModel) -> object:
     declared = model.model
-    return model.predicates, model.functions, declared.hooks, declared.fusions, model.meanings
+    with_hooks = (each for each in model.sched_models if each.declarations(ast.STIPredicate))
+    return (
+        (model.predicates, model.functions, declared.hooks, declared.fusions, model.meanings),
+        (model.target.llvm_version, [lacks_include(model, each) for each in with_hooks]),
+    )
 
 
 def _bindings(sched_model: SchedModel) -> object:
@@ -64,11 +69,14 @@ def _bindings(sched_model: SchedModel) -> object:
             for arm in branch.all_arms()
         ]
 
+    # The order of all models' InstRWs decides which of its overlaps llvm-tblgen accepts.
+    has_lax_overlaps = not declared.full_overlap_check and resolver.overlaps
     return (
         declared.name,
         declared.cpus,
         (declared.complete_model, declared.full_overlap_check, declared.unsupported_features),
         bool(sched_model.definitions.of(ast.ProcessorItineraries)),
+        sched_model.definitions.of(ast.InstRWOrder) if has_lax_overlaps else None,
         [each for each in declared.declarations if not isinstance(each, ast.Deferred)],
         [
             (each.opcodes, [n.name for n in walk([each]) if isinstance(n, ast.SchedVariant)])

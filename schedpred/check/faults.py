@@ -1,6 +1,6 @@
 """What rules yield: small observations, which are then joined by their root cause."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Sequence, Set
 from typing import Final, Literal, NamedTuple
 
 from msgspec import Struct
@@ -65,7 +65,7 @@ class Fault(Struct, kw_only=True, eq=False):
     def sched_models(self) -> set[str]:
         return {each.declared.name for each, _, _ in self.affected if each}
 
-    def concerns(self, cpus: set[str]) -> bool:
+    def concerns(self, cpus: Set[str]) -> bool:
         """A fault that belongs to no CPU concerns them all."""
         own = self.cpus
         return not own or not cpus.isdisjoint(own)

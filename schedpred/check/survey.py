@@ -1,6 +1,7 @@
 """What the rules share: a model's uses and reads, worked out once, and the solver's answers."""
 
 from collections.abc import Iterable, Set
+from copy import copy
 from functools import cached_property
 
 from msgspec import structs
@@ -33,6 +34,8 @@ class Survey:
         """Tables are slow to load, so only those of `cpus` that have changed are judged."""
         unchanged = unchanged or Unchanged()
         self.model = model
+        self.cpus = cpus
+        # With the model, it decides which faults are found.
         self.extent = sorted(cpus), unchanged
         wanted = [each for each in model.sched_models if not cpus.isdisjoint(each.cpus)]
         # Those whose lists of opcodes are judged, changed or not: one model's bear on another's.
@@ -46,6 +49,11 @@ class Survey:
         )
         self.steps = EvaluationSteps(model.lowering)
         self._timeouts: dict[tuple[str, Form, str], None] = {}
+
+    def with_tables_of(self, sched_models: Set[str]) -> "Survey":
+        narrowed = copy(self)
+        narrowed.tables = self.tables.only(sched_models)
+        return narrowed
 
     def take_timeouts(self) -> list[tuple[str, Form, str]]:
         """The opcode, form and text of each query that timed out since the last call."""

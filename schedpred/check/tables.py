@@ -1,6 +1,7 @@
 """Each scheduling model's classes for the opcodes that its CPUs can run, and faults in them."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence, Set
+from copy import copy
 from functools import cached_property, partial
 from typing import Any, NamedTuple, TypeVar
 
@@ -137,6 +138,13 @@ class Tables:
         ):
             shared = ("availability", "traits", "mnemonics", "alike", "_facts")
             vars(self).update((name, v) for name, v in vars(other).items() if name in shared)
+
+    def only(self, names: Set[str]) -> "Tables":
+        """Those of these scheduling models, with all that has been worked out."""
+        narrowed = copy(self)
+        narrowed.sched_models = [each for each in self.sched_models if each.declared.name in names]
+        narrowed.all = [each for each in self.all if each.name in names]
+        return narrowed
 
     def fact(self, work: Callable[["Tables"], T], kind: type[T]) -> T:
         """What a function makes of the instructions alone. It is kept between runs."""

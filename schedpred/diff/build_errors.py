@@ -22,6 +22,12 @@ def new_build_errors(old: BoundModel, new: BoundModel, cpus: Iterable[str]) -> l
         return list(build_error.find(Survey(model, DEFAULT_TIMEOUT, imported, unchanged)))
 
     faults = faults_of(new)
-    known = {each.message for each in faults_of(old)} if faults else set()
-    found = ((each.message, each.place or Location("")) for each in faults)
-    return [BuildError(text, at.file, at.line) for text, at in found if text not in known]
+    known = {key for each in faults_of(old) for key in _keys(each)} if faults else set()
+    new_faults = (each for each in faults if known.isdisjoint(_keys(each)))
+    found = ((each.message, each.place or Location("")) for each in new_faults)
+    return [BuildError(text, at.file, at.line) for text, at in found]
+
+
+def _keys(fault: Fault) -> list[tuple[str, str]]:
+    """Another model's error excuses none, for that model is judged only if it may have changed."""
+    return [(fault.message, cpu) for cpu in fault.cpus or [""]]

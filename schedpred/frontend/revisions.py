@@ -3,13 +3,16 @@
 import os
 import tempfile
 from contextlib import ExitStack
+from functools import cache
 from pathlib import Path
 
+from schedpred import ast
 from schedpred.frontend.loading import SHIPPED, LoadOptions, Source, load_model, read_model
 from schedpred.frontend.python_files import is_library
 from schedpred.frontend.td.importer import import_model
 from schedpred.frontend.td.sources import Files, include_folders, read_sources
 from schedpred.sema.binding import BoundModel
+from schedpred.sema.inert_hooks import CPP_FILES, includes_hooks
 from schedpred.sema.model import Model
 from schedpred.support.errors import Location, Problem, SchedpredError
 from schedpred.support.git import NoCommitError, Revision, open_revision
@@ -42,6 +45,7 @@ def load_at_revision(
             model = import_model(
                 Path(path), options.include, options.llvm_bin, past, options.infer_flags
             )
+            model.past_hook_includes.update(_hook_includes(model, past))
             return load_model(model, options)
         scratch = resources.enter_context(tempfile.TemporaryDirectory(prefix="schedpred-"))
         export = _Export(past, Path(scratch).resolve())
@@ -63,6 +67,28 @@ class _Past(Files):
         if (real := _absolute(path)).is_relative_to(self.git.top):
             return f"{self.revision}:{real.relative_to(self.git.top).as_posix()}"
         return str(path)
+
+    def path(self, name: str) -> Path:
+        """The reverse of `name`."""
+        prefix = f"{self.revision}:"
+        return self.git.top / name.removeprefix(prefix) if name.startswith(prefix) else Path(name)
+
+
+def _hook_includes(model: Model, past: _Past) -> dict[str, bool | None]:
+    @cache
+    def includes(folder: Path) -> bool | None:
+        # Where a sparse checkout leaves the C++ out, neither side reads it.
+        if not (present := set(folder.glob(CPP_FILES))):
+            return None
+        listed = past.git.files_under((folder / CPP_FILES).parent)
+        files = present.union(each for each in listed if each.match(CPP_FILES))
+        return includes_hooks([text for each in files if (text := past.read(each)) is not None])
+
+    declared = (node for each in model.sched_models for node in each.declarations)
+    if not any(isinstance(each, ast.STIPredicate) for each in declared):
+        return {}
+    names = {each.location.file for each in model.sched_models if each.location}
+    return {name: includes(past.path(name).parent) for name in names}
 
 
 def _read(export: "_Export", file: Path, options: LoadOptions) -> Model:

@@ -1,5 +1,6 @@
 """Why a hook's answer may change nothing in llvm-mca."""
 
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from schedpred.sema.binding import BoundModel, SchedModel
 
 MOVE_HOOK = ast.IsOptimizableRegisterMoveDecl.name
 INCLUDE_MACRO = "GET_STIPREDICATE_DEFS_FOR_MC_ANALYSIS"
+CPP_FILES = "MCTargetDesc/*.cpp"
 # LLVM's own targets that have scheduling classes, and no such include.
 _WITHOUT_HOOKS = frozenset(("AArch64", "AMDGPU", "ARM", "Lanai", "Mips", "PPC", "RISCV", "SystemZ"))
 
@@ -25,17 +27,22 @@ def lacks_include(model: BoundModel, sched_model: SchedModel) -> bool:
     """The target's C++ decides, where it lies beside the model. A Python model is emitted apart."""
     if not sched_model.imported:
         return False
-    place = sched_model.declared.location
-    found = _includes(Path(place.file).parent) if place else None
+    found, past = None, model.model.past_hook_includes
+    if place := sched_model.declared.location:
+        found = past[place.file] if place.file in past else _includes(Path(place.file).parent)
     return model.target.name in _WITHOUT_HOOKS if found is None else not found
 
 
 @cache
 def _includes(folder: Path) -> bool | None:
     try:
-        sources = [file.read_bytes() for file in folder.glob("MCTargetDesc/*.cpp")]
+        return includes_hooks([file.read_bytes() for file in folder.glob(CPP_FILES)])
     except OSError:
         return None
+
+
+def includes_hooks(sources: Sequence[bytes]) -> bool | None:
+    """Given the text of a target's `CPP_FILES`. None if it has none."""
     return any(INCLUDE_MACRO.encode() in each for each in sources) if sources else None
 
 

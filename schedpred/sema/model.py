@@ -34,6 +34,12 @@ class Model(Struct, frozen=True, dict=True):
         return key
 
     @property
+    def past_hook_includes(self) -> dict[str, bool | None]:
+        """Of a model from git, by .td file, whether the C++ beside it then included the hooks."""
+        found: dict[str, bool | None] = vars(self).setdefault("_past_hook_includes", {})
+        return found
+
+    @property
     def location(self) -> Location | None:
         location: Location | None = vars(self).get("_location")
         return location

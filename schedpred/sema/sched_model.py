@@ -61,6 +61,7 @@ class SchedModel:
         return (
             ast.same_versions(self.target.declarations, other.target.declarations)
             and ast.same_versions(self.declared.declarations, other.declared.declarations)
+            and self.target.llvm_version == other.target.llvm_version
             and self.declared == other.declared
         )
 

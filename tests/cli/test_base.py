@@ -9,9 +9,11 @@ import pytest
 
 from schedpred.frontend.loading import load_model
 from schedpred.frontend.revisions import load_at_revision
+from schedpred.sema.inert_hooks import INCLUDE_MACRO
 from schedpred.support.errors import SchedpredError, SchedpredWarning
 from support.libllvm import tool
 from support.models import save
+from support.reimporting import small_target
 
 MODEL = """
 hook = IsZeroIdiomFunction([DepBreakingClass("{}", CheckZeroOperand(9))])
@@ -200,3 +202,18 @@ def test_an_ignored_include_is_named(tree, tmp_path):
     commit(tmp_path)
     with pytest.warns(SchedpredWarning, match=r"git does not keep .*Local\.td"):
         assert "Q" in load_at_revision(tree, "HEAD").predicates
+
+
+def test_each_side_has_its_own_cpp_to_say_whether_hooks_are_included(cli, llvm, tmp_path):
+    def rules():
+        options = ["--llvm-bin", llvm.bin, "--select", "inert-hook", "--format", "json"]
+        result = cli("check", "-m", root, "--base", "HEAD", *options)
+        return [each["rule"] for each in json.loads(result.stdout)["findings"]]
+
+    root = small_target(tmp_path / "T", llvm.include)
+    source = write(root.parent / "MCTargetDesc" / "Desc.cpp", f"#define {INCLUDE_MACRO}\n")
+    commit(tmp_path)
+    source.write_text("")
+    assert rules() == ["inert-hook"]
+    commit(tmp_path)
+    assert rules() == []

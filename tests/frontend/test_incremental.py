@@ -64,12 +64,14 @@ def edited(root, file, old, new):
             f'defm : IfPresent<"WriteLoad">;\ndefm : IfPresent<"CLater">;\n{LAST}',
             "AC",
         ),
-        (
-            "B.td",
-            LAST,
-            f"def : SchedAlias<WriteLoad, WriteSequence<[BFast, BFast]>>;\n{LAST}",
-            "AC",
-        ),
+        ("B.td", LAST, f"def : SchedAlias<WriteLoad, BFast>;\n{LAST}", "AC"),
+        ("B.td", LAST, f"def : SchedAlias<WriteLoad, AShared>;\n{LAST}", "C"),
+        # An alias counts on every model if what it leads to has none.
+        ("B.td", LAST, f"def : SchedAlias<WriteLoad, WriteSequence<[BFast, BFast]>>;\n{LAST}", ""),
+        ("B.td", LAST, f"def : SchedAlias<WriteLoad, WriteALU>;\n{LAST}", ""),
+        # So does a sequence that repeats, for LLVM joins equal writes into it.
+        ("BDetails.td", "BWrite<4>", "WriteSequence<[WriteALU, WriteLoad]>", "AC"),
+        ("BDetails.td", "BWrite<4>", "WriteSequence<[WriteALU, WriteLoad], 2>", ""),
         ("BDetails.td", "BWrite<4>", "BWrite<5>", "AC"),
         # C.td becomes the first to use the value.
         ("B.td", "CheckNumOperands<3>", "CheckNumOperands<2>", "AC"),

@@ -92,9 +92,9 @@ def run(
         check_model, bound, select or (), ignore or (), earlier, timeout, llvm_bin, cpu or (), cache
     )
     shelf = cache.of_models(bound) if earlier is None else cache.of_models(bound, earlier)
-    # Another run may have more time for a question.
+    # Another run may get further with a question in the same time.
     result = shelf.get(
-        ascii((select, ignore, cpu)), CheckResult, check, lambda found: not found.undecided
+        ascii((select, ignore, cpu, timeout)), CheckResult, check, lambda found: not found.undecided
     )
     if output_format == CheckFormat.text:
         text = render_text(result) if output else render_text(result, paint)

@@ -51,15 +51,21 @@ def _digest(*parts: bytes) -> str:
 
 def load_import(key: str) -> tuple[Database, Patch] | None:
     """A full parse, and what an edit has changed in it."""
-    patch = Patch(key)
     if stored := load("edits", key):
         patch = msgspec.msgpack.decode(stored, type=Patch)
+        # An edit's base may have been evicted, and then parsed again without its tags.
+        if (base := _load_full_parse(patch.base)) and base.tags:
+            return base, patch
+    return (database, Patch(key)) if (database := _load_full_parse(key)) else None
+
+
+def _load_full_parse(key: str) -> Database | None:
+    """The same sources may be stored as an edit too, whose base is of other sources."""
     with _loading:
-        database = _loaded.get(entry := _entry("imports", patch.base))
-        if database is None and (stored := load("imports", patch.base)):
+        database = _loaded.get(entry := _entry("imports", key))
+        if database is None and (stored := load("imports", key)):
             database = _loaded[entry] = msgspec.msgpack.decode(stored, type=Database)
-    # An edit's base may have been evicted, and then parsed again without its tags.
-    return (database, patch) if database and (database.tags or patch.base == key) else None
+    return database
 
 
 def nearest_full_parses(keys: Keys) -> Iterator[tuple[str, Database, memoryview]]:
@@ -74,8 +80,8 @@ def nearest_full_parses(keys: Keys) -> Iterator[tuple[str, Database, memoryview]
 
     latest_first = list(reversed(relatives))
     for key in sorted(latest_first, key=distance):
-        if (sources := load("sources", key)) and (found := load_import(key)) and found[0].tags:
-            yield key, found[0], sources
+        if (sources := load("sources", key)) and (found := _load_full_parse(key)) and found.tags:
+            yield key, found, sources
 
 
 def _relatives(keys: Keys) -> _Relatives:

@@ -85,6 +85,10 @@ def names_in_field(bodies: bytes | memoryview, field: str) -> set[str]:
     return set(b", ".join(values).decode(errors="replace").split(", ")) - {""}
 
 
+def named_in_groups(groups: Iterable[RecordGroup], field: str) -> set[str]:
+    return set[str]().union(*(names_in_field(each.bodies, field) for each in groups))
+
+
 def make_group(key: GroupKey, records: list[Record], branching: set[str]) -> RecordGroup:
     """`branching` has the names of all variants and sequences."""
     bodies = b"".join([each.body for each in records])

@@ -12,6 +12,7 @@ from schedpred.frontend.td.database import (
     StoredRecords,
     is_branching,
     model_of,
+    named_in_groups,
 )
 from schedpred.frontend.td.declarations import Declarations
 from schedpred.frontend.td.records import Record, in_order, is_anonymous, without_number
@@ -78,13 +79,7 @@ class Filing:
             yield unchecked(ast.Sched, fields, listed).mark("", place)
         yield from self._aliases(ANY_MODEL)
         yield from self._built([*records.of("PredicateProlog"), *records.of("ComboFuncData")])
-        # LLVM joins a result's writes into the first sequence that has them, which shows only if
-        # one of those has an alias or repeats.
-        aliased = {each.text("MatchRW") for each in records.unordered("SchedAlias")}
-        twins = group_by((each.names("Writes"), each) for each in records.of("WriteSequence"))
-        for writes, same in twins.items():
-            if writes[1:] and any(r.name in aliased or r.value("Repeat") != 1 for r in same):
-                yield nodes.node(same[0].name)
+        yield from self._built(joining_sequences(records))
 
     def named_defs(self) -> Iterator[Node]:
         """An export names these where their files stay, and else defines them."""
@@ -189,6 +184,20 @@ class Filing:
 
     def _built(self, records: Iterable[Record]) -> list[Node]:
         return [self._nodes.node(each.name) for each in records]
+
+
+def joining_sequences(records: StoredRecords) -> list[Record]:
+    """On any model, LLVM joins a result's writes into the first sequence that has them.
+
+    That shows only if one of the sequences with those writes has an alias or repeats.
+    """
+    aliased = named_in_groups(records.groups_of("SchedAlias"), "MatchRW")
+    twins = group_by((each.names("Writes"), each) for each in records.of("WriteSequence"))
+    return [
+        same[0]
+        for writes, same in twins.items()
+        if writes[1:] and any(r.name in aliased or r.value("Repeat") != 1 for r in same)
+    ]
 
 
 def _in_natural_order(name: str) -> str:

@@ -1,17 +1,12 @@
 """What -gen-subtarget rejects in records that belong to no one model. `check` reports it."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 
 from schedpred import ast
-from schedpred.frontend.td.database import (
-    Database,
-    RecordGroup,
-    StoredRecords,
-    is_branching,
-    names_in_field,
-)
+from schedpred.frontend.td.database import Database, StoredRecords, is_branching, named_in_groups
 from schedpred.frontend.td.records import Record, Records, is_anonymous
 from schedpred.language.node import Node
+from schedpred.support.errors import Location
 from schedpred.support.grouping import group_by
 
 _NEED_A_MODEL = (
@@ -33,11 +28,17 @@ def rejections(
         *_aliases(records),
         *_valid_writes(records, database),
     ]
+    # Groups, and the records in them, are in another order after an edit that was parsed alone.
+    found.sort(key=lambda each: (_place(records, each[1][0]), each[0]))
     for message, (first, *others) in found:
         notes = [ast.Rejection("the other one").mark("", records.locate(r.name)) for r in others]
         yield ast.Rejection(message, notes).mark("", records.locate(first.name))
     if database.unset_sched_rw:
         yield ast.UnsetSchedRW(database.unset_sched_rw).mark("", None)
+
+
+def _place(records: Records, record: Record) -> Location:
+    return records.locate(record.name) or Location("")
 
 
 def _called(record: Record) -> str:
@@ -51,16 +52,19 @@ def _processors(records: Records) -> Iterator[_Rejection]:
 
 
 def _without_a_model(records: StoredRecords, models: Collection[str]) -> Iterator[_Rejection]:
-    orphans: dict[str, Record] = {}
+    orphans: dict[str, list[Record]] = {}
     for base in (*_NEED_A_MODEL, *_MAY_HAVE_A_MODEL):
         for group in records.groups_of(base):
             if group.model and group.model not in models and group.names:
-                orphans.setdefault(group.model, records[group.names[0]])
+                orphans.setdefault(group.model, []).extend(group.records.values())
             elif not group.model and base in _NEED_A_MODEL:
                 yield from (
                     (f"{_called(r)} has no SchedModel", [r]) for r in group.records.values()
                 )
-    for model, record in orphans.items():
+    for model, own in orphans.items():
+        home = _place(records, records[model]).file
+        at_home = [each for each in own if _place(records, each).file == home]
+        record = min(at_home or own, key=lambda each: (_place(records, each), _called(each)))
         yield f"{_called(record)} belongs to {model}, which no processor uses", [record]
 
 
@@ -78,7 +82,7 @@ def _aliases(records: Records) -> Iterator[_Rejection]:
 
 def _valid_writes(records: StoredRecords, database: Database) -> Iterator[_Rejection]:
     groups = [each for each in records.groups_of("ProcReadAdvance") if each.model]
-    if unused := _named(groups, "ValidWrites"):
+    if unused := named_in_groups(groups, "ValidWrites"):
         unused -= _in_use(records, database)
     for advance in (r for each in groups for r in each.records.values()) if unused else ():
         for write in sorted(unused.intersection(advance.names("ValidWrites"))):
@@ -88,17 +92,13 @@ def _valid_writes(records: StoredRecords, database: Database) -> Iterator[_Rejec
             )
 
 
-def _named(groups: Iterable[RecordGroup], field: str) -> set[str]:
-    return set[str]().union(*(names_in_field(each.bodies, field) for each in groups))
-
-
 def _in_use(records: StoredRecords, database: Database) -> set[str]:
     """The writes and reads that an instruction, a rule or an alias of any model leads to."""
     used = {name for each in database.defaults for name in each.read_writes}
-    used |= _named(
+    used |= named_in_groups(
         [*records.groups_of("InstRW"), *records.groups_of("ItinRW")], "OperandReadWrites"
     )
-    used |= _named(records.groups_of("SchedAlias"), "AliasRW")
+    used |= named_in_groups(records.groups_of("SchedAlias"), "AliasRW")
     pending = list(used)
     while pending:
         if is_branching(records.group_of[name := pending.pop()].classes):

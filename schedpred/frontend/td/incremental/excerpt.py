@@ -29,6 +29,7 @@ TARGET_CLASSES = frozenset(
     {"Instruction", "InstAlias", "Pattern", "Predicate", "Register", "RegisterTuples"}
     | {"RegisterClassLike", "DAGOperand", "PointerLikeRegClass", "unknown_class", "CalleeSavedRegs"}
     | {"Target", "Processor", "ProcessorAlias", "SubtargetFeature", "SDPatternOperator"}
+    | {"ComplexPattern", "IntrinsicProperty", "InstrInfo"}
 )
 UNSURE = "SchedpredUnsure"
 # It starts no line, but ends the search for a def's column, which is quadratic in a long line.

@@ -32,7 +32,7 @@ def inherited_versions(new: Database, old: Database, old_key: str) -> dict[str, 
 
     try:
         changed = changed_defs(*(version(side).defs_and_values()[0] for side in (before, after)))
-        touched = touched_models(changed, after, new)
+        touched = touched_models(changed, before, after, new)
     except (NeedsFullParse, SchedpredError, RecursionError):
         return {}
     if touched is None:

@@ -87,6 +87,8 @@ class Splice:
         self._changed: list[Record] = []
         self._places: dict[str, Location] = {}
         self._shifts: list[Shift] = []
+        # The classes and the like of the old files.
+        self._declared: set[str] = set()
         # The name of each value that an edited file is the first to use, by its content.
         self._new_values: dict[int, str] = {}
         # Of the base's values: those that have a new name, those that an old file used, and those
@@ -139,6 +141,8 @@ class Splice:
                 self._own_values.add(name)
         self._removed |= own
         self._shifts += edit.shifts
+        old_files = edit.files & self._program.positions.keys()
+        self._declared.update(*(self._program.files[each].declared for each in old_files))
         self._add(edit, new_defs, new_values, in_base, start, inherited)
         self._changed += changed_defs(old_defs, new_defs)
 
@@ -227,8 +231,14 @@ class Splice:
         removed |= dropped | {each.name for each in rewritten}
         groups = self._groups(removed, [*self._added, *rewritten])
         records = StoredRecords([*self._base.groups.values(), *groups], self._base.locate)
-        touched = touched_models(self._changed, records, self._database)
-        return Patch(base_key, groups, self._places, self._shifts, touched)
+        touched = touched_models(self._changed, self._base, records, self._database)
+        patch = Patch(base_key, groups, self._places, self._shifts, touched)
+        # Only the old text tells the tag of a def from that of a class with the same name.
+        for name in sorted(self._declared - self._places.keys()):
+            is_def = name in records.by_name or name in self._database.target.opcodes
+            if is_def and (place := patch.moved(self._base.locate(name))):
+                patch.places[name] = place
+        return patch
 
     def _first_unit(self, records: Iterable[str]) -> str:
         """A record may be placed at its class, which is before its use and never after."""

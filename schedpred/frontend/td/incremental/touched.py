@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable
 
-from schedpred.frontend.td.database import RULES, Database, StoredRecords, model_of
+from schedpred.frontend.td.database import ANY_MODEL, RULES, Database, StoredRecords, model_of
+from schedpred.frontend.td.filing import joining_sequences
 from schedpred.frontend.td.incremental import NeedsFullParse
-from schedpred.frontend.td.records import Record, is_anonymous
+from schedpred.frontend.td.records import Record, is_anonymous, without_number
 
 # Each takes a search of all records.
 MAX_FOLLOWED = 100
@@ -16,7 +17,7 @@ _GLOBAL_WITHOUT_MODEL = frozenset(("SchedAlias", "SchedVariant"))
 
 
 def touched_models(
-    changed: Iterable[Record], records: StoredRecords, database: Database
+    changed: Iterable[Record], before: StoredRecords, after: StoredRecords, database: Database
 ) -> list[str] | None:
     """Those whose records lead to a changed one. None stands for all of them."""
     pending = list(changed)
@@ -25,11 +26,13 @@ def touched_models(
         {each.name for each in itineraries}
     ):
         raise NeedsFullParse("itineraries that come or go renumber the processors")
+    if _joined(before) != _joined(after):
+        return None
     defaults = {name for each in database.defaults for name in each.read_writes}
     touched, followed = set[str](), set[str]()
     if any("InstRW" in each.classes for each in pending):
         # Which of their overlaps llvm-tblgen accepts depends on the InstRWs of all models.
-        models = records.unordered("SchedMachineModel")
+        models = after.unordered("SchedMachineModel")
         touched |= {each.name for each in models if each.value("FullInstRWOverlapCheck") == 0}
     while pending:
         record = pending.pop()
@@ -44,12 +47,29 @@ def touched_models(
         ):
             return None
         touched.add(model)
-        if "SchedAlias" in record.classes and record.text("AliasRW") in records.by_name:
-            touched.add(model_of(records[record.text("AliasRW")]))
+        if "SchedAlias" in record.classes:
+            if ANY_MODEL in (homes := _homes_of_target(record, before, after)):
+                return None
+            touched |= homes
         if record.name not in followed and _may_be_named(record):
             followed.add(record.name)
-            pending += records.mentioning(record.name)
-    return sorted(touched - {""})
+            pending += after.mentioning(record.name)
+    return sorted(touched - {ANY_MODEL})
+
+
+def _joined(records: StoredRecords) -> list[object]:
+    """These may be values within one model's InstRW, which count as no changed def."""
+    return [
+        (without_number(each.name), each.names("Writes"), each.value("Repeat"))
+        for each in joining_sequences(records)
+    ]
+
+
+def _homes_of_target(alias: Record, *sides: StoredRecords) -> set[str]:
+    """An alias also counts on the model of its AliasRW, and on all if that has none."""
+    if is_anonymous(target := alias.text("AliasRW")):
+        return {ANY_MODEL}  # Its number may be that of an excerpt.
+    return {each.model_of(target) for each in sides if target in each.by_name}
 
 
 def _may_be_named(record: Record) -> bool:
