@@ -134,7 +134,6 @@ class _ColumnBuilder:
                 if (key := (statement, pattern, itinerary)) not in known:
                     known[key] = self._cell(tree, opcode, statement, pattern, itinerary)
                 timings[opcodes[opcode]], ways[opcodes[opcode]] = known[key]
-        sched_model.resolver.forget()
         data = ColumnData(
             sched_model.declared.name,
             self._column.side,
@@ -145,6 +144,7 @@ class _ColumnBuilder:
             list(self._timings),
             timings,
         )
+        sched_model.resolver.forget()
         return data, ColumnRecords(list(self._records), list(self._ways), self._itineraries, ways)
 
     def _patterns(self, tree: ClassTree) -> Mapping[str, str]:

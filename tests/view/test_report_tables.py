@@ -2,6 +2,7 @@
 
 # ruff: noqa: RUF001 (the page's own signs)
 import base64
+import gc
 import gzip
 import json
 import re
@@ -10,6 +11,10 @@ from pathlib import Path
 
 import pytest
 
+from schedpred.check import check_model
+from schedpred.frontend.loading import load_model
+from schedpred.sema.resolver import ClassTree
+from schedpred.view.report import report
 from support.libllvm import root_td
 from support.models import save
 
@@ -106,6 +111,18 @@ def test_a_snapshots_page_names_lines_and_quotes_none(reader, cli, write_report,
     assert "TrioSchedWide.td:" in reader.pane
     assert reader.page.locator(".source").count() == 0
     assert reader.page.locator("#chips button").all_inner_texts() == ["Wide"]
+
+
+def test_a_written_page_keeps_no_models_classes_in_memory(root):
+    def trees():
+        gc.collect()
+        return sum(type(each) is ClassTree for each in gc.get_objects())
+
+    model = load_model(root)
+    checked = check_model(model)
+    before = trees()
+    report(model, str(root), checked)
+    assert trees() < before
 
 
 def test_a_machine_has_its_parameters_and_a_picture_of_its_ports(reader, trio):
