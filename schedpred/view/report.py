@@ -62,11 +62,11 @@ class HtmlPage:
 
     def render(self, title: str, more: Data) -> str:
         target = self._model.target
-        columns, packed = [], {}
+        columns, packed_records = [], {}
         for number, column in enumerate(self._columns):
             data, records = build_column(column, self.sources, self.opcodes)
             columns.append(data)
-            packed[f"records-{number}"] = _packed(records)
+            packed_records[f"records-{number}"] = _packed(records)
         hooks = list(map(self._hook, self._hooks))
         index = {
             "opcodes": list(self.opcodes),
@@ -86,8 +86,11 @@ class HtmlPage:
             [self.sources.place(model.target.locations.get(each)) for each in self.opcodes]
             for model in self._models
         ]
-        packed["index"] = _packed({**index, "files": self.sources.names()})
-        packed["sources"] = _packed({"files": self.sources.quoted, "definitions": definitions})
+        packed = {
+            "index": _packed({**index, "files": self.sources.names()}),
+            "sources": _packed({"files": self.sources.quoted, "definitions": definitions}),
+            **packed_records,
+        }
         page = render("report.html.j2", title=title, target=target, blocks=packed)
         # A path that is no valid text must not cost the whole page.
         return page.encode(errors="replace").decode()
