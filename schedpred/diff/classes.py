@@ -143,7 +143,8 @@ class ClassComparison:
         if self.old.whole != self.new.whole or self.judge(old, new) is not None:
             return False
         if statuses & {Status.NOT_RECORDED, Status.REJECTED}:
-            is_edited = not self._moved and bool(self._roots.of(old, new))
+            may_be_edited = not self._moved and old.origin != new.origin
+            is_edited = may_be_edited and bool(self._roots.of(old, new))
             return len(statuses) > 1 or is_edited or not self._select_alike(old, new)
         if self.new.whole or statuses != {Status.VALID}:
             return False

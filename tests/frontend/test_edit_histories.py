@@ -82,6 +82,16 @@ def test_the_same_build_error_on_another_model_excuses_none(root, both_ways):
     assert [each.file for each in comparison.build_errors] == [str(root.with_name("B.td"))]
 
 
+def test_an_old_clash_of_aliases_is_no_edit(root, both_ways):
+    add(root, "B", "def : SchedAlias<WriteLoad, BFast>;\ndef : SchedAlias<WriteLoad, WriteLoad>;")
+    replace(root, "Instructions.td", "[WriteMul]", "[WriteLoad]")
+    replace(root, "BDetails.td", "MUL", "NONE")
+    before = both_ways()
+    replace(root, "A.td", "IssueWidth = 2", "IssueWidth = 3")
+    _, comparison = answers(before, both_ways())
+    assert not comparison.not_compared
+
+
 def test_the_order_of_includes_makes_an_overlap_illegal(root, both_ways):
     root.with_name("A.td").write_text("def AModel : SchedMachineModel;\n")
     root.with_name("B.td").write_text("def BModel : SchedMachineModel;\n")

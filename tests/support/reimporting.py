@@ -50,7 +50,12 @@ def by_the_short_way(root, texts, llvm_bin):
 
 
 def by_the_full_parse(root, texts, llvm_bin):
-    with mock.patch.object(cache, "load", return_value=None), mock.patch.object(cache, "store"):
+    """It knows of no other parse, not even of one that is still in memory."""
+    with (
+        mock.patch.object(cache, "load", return_value=None),
+        mock.patch.object(cache, "store"),
+        mock.patch.object(cache, "_loaded", {}),
+    ):
         return importer.import_model(root, (), llvm_bin, Edited(texts))
 
 
