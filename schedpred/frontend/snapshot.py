@@ -238,6 +238,8 @@ class _Nodes:
         self._file = file
         self.model: Model
         self._built: list[Node] = []
+        # By name, over all sections.
+        self._is_write: dict[str, bool] = {}
         try:
             for row in whole.nodes:
                 self._built.append(self._build(row, ()))
@@ -271,6 +273,10 @@ class _Nodes:
             for name, value in row.fields.items()
         }
         node: Node = _build(kind, fields, self._file)
+        if isinstance(node, ast.SchedReadWrite):
+            is_write = isinstance(node, ast.SchedWrite)
+            if self._is_write.setdefault(node.name, is_write) != is_write:
+                _damaged(f"{node.name} is both a read and a write", self._file)
         place = row.place and Location(self._whole.files[row.place[0]], row.place[1])
         return node.mark(row.record, place)
 

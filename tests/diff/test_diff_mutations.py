@@ -106,7 +106,9 @@ def test_every_edit_that_changes_an_answer_is_reported_and_replays(name, seed, e
             example = change.witness.example
             text, kind = format_inst(example), KIND_OF_FORM[example.form]
             ((item,),) = (batch.items for batch in decode(new.target, text, kind))
-            assert item.inst.opcode in change.opcodes
+            # As an MCInst, a RISC-V vector pseudo is the real instruction that takes its class.
+            named = item.inst.scheduled_as if change.kind == "variant" else item.inst.opcode
+            assert named in change.opcodes
             if change.usual:
                 assert_valid(new, item.inst)
             subject = "variant" if change.kind == "variant" else change.subject

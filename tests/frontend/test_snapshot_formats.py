@@ -2,6 +2,7 @@
 
 import gc
 import json
+import re
 
 import pytest
 
@@ -90,6 +91,14 @@ def test_a_damaged_section_is_refused_when_it_is_read(tmp_path, kind, field, val
     model = with_field(tmp_path, kind, field, value)
     with pytest.raises(SchedpredError, match=message):
         model.sched_model("big").resolve("ADD")
+
+
+def test_a_read_with_the_name_of_a_write_is_refused(tmp_path):
+    text = (DATA / "kite-format-2.json").read_text()
+    name = re.search(r'\["SchedRead","(\w+)"', text)[1]
+    (tmp_path / "bad.json").write_text(text.replace(f'"name":"{name}"', '"name":"WriteALU"'))
+    with pytest.raises(SchedpredError, match="WriteALU is both a read and a write"):
+        load_model(tmp_path / "bad.json").sched_model("big").resolve("ADD")
 
 
 def test_a_huge_count_of_inst_rws_is_all_of_them(tmp_path):
