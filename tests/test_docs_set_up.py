@@ -91,7 +91,9 @@ def test_the_script_runs_tests(checkout):
 def test_the_fuzzer_starts(checkout, activated):
     for_a_second = re.sub(r"time=\d+", "time=1", span("architecture.md", "python fuzz/"))
     shell("pip install atheris", checkout)
-    assert re.search(r"^Done \d+ runs", shell(for_a_second, checkout), re.M)
+    # A process inherits its parent's peak memory, which libFuzzer would take for its own.
+    printed = shell(f"{for_a_second} -rss_limit_mb=0", checkout)
+    assert re.search(r"^Done \d+ runs", printed, re.M)
 
 
 def test_the_benchmarks_start(command_on_path, monkeypatch):
