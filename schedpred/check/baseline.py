@@ -61,8 +61,8 @@ def introduced(
     """The faults that are new, more severe, or spread to another opcode, model or form."""
     new_records, old_records = _records(survey), _records(base)
     old_names = _renamed_models(survey.model, base.model)
-    now = _Revision(new_records, old_records, old_names)
-    then = _Revision(old_records, new_records, {})
+    now = _Revision(_absent(new_records, old_records, base.model), old_names)
+    then = _Revision(_absent(old_records, new_records, survey.model), {})
     # Counted, so that an old fault does not excuse a copy of itself.
     unclaimed = Counter(fact for trace in earlier for fact in then.facts(trace))
     new = []
@@ -98,6 +98,14 @@ def _records(survey: Survey) -> dict[str, Node]:
     return {name: node for node in nodes if (name := node.record or name_of(node))}
 
 
+def _absent(
+    records: Mapping[str, Node], others: Mapping[str, Node], other: BoundModel
+) -> dict[str, Node]:
+    """Those that the other revision lacks. `others` has only what its judged models use."""
+    defined = other.model.def_names
+    return {n: node for n, node in records.items() if n not in others and n not in defined}
+
+
 def _renamed_models(model: BoundModel, base: BoundModel) -> dict[str, str]:
     """The old name of each scheduling model that took over the CPUs of one that is gone."""
     names = {each.declared.name for each in model.sched_models}
@@ -117,10 +125,8 @@ class _Revision:
     A record that the other revision has too goes by its name, and any other by its definition.
     """
 
-    def __init__(
-        self, records: Mapping[str, Node], others: Mapping[str, Node], models: Mapping[str, str]
-    ) -> None:
-        self._own = {name: node for name, node in records.items() if name not in others}
+    def __init__(self, own: Mapping[str, Node], models: Mapping[str, str]) -> None:
+        self._own = own
         self._models = models
         names = "|".join(map(re.escape, sorted(self._own, key=len, reverse=True)))
         self._own_name = re.compile(rf"(?<!\w)(?:{names or '(?!)'})(?!\w)")

@@ -22,12 +22,16 @@ def new_build_errors(old: BoundModel, new: BoundModel, cpus: Iterable[str]) -> l
         return list(build_error.find(Survey(model, DEFAULT_TIMEOUT, imported, unchanged)))
 
     faults = faults_of(new)
-    known = {key for each in faults_of(old) for key in _keys(each)} if faults else set()
-    new_faults = (each for each in faults if known.isdisjoint(_keys(each)))
+    known = {key for each in faults_of(old) for p in _parts(each) for key in p} if faults else set()
+    new_faults = (each for each in faults if any(map(known.isdisjoint, _parts(each))))
     found = ((each.message, each.place or Location("")) for each in new_faults)
     return [BuildError(text, at.file, at.line) for text, at in found]
 
 
-def _keys(fault: Fault) -> list[tuple[str, str]]:
-    """Another model's error excuses none, for that model is judged only if it may have changed."""
-    return [(fault.message, cpu) for cpu in fault.cpus or [""]]
+def _parts(fault: Fault) -> list[set[tuple[str, str, str]]]:
+    """A fault whose message lists opcodes has a part for each, so that fewer are nothing new.
+
+    Another model's error excuses none, for that model is judged only if it may have changed.
+    """
+    opcodes = [""] if fault.subject == fault.message else [each.opcode for each in fault.affected]
+    return [{(fault.subject, opcode, cpu) for cpu in fault.cpus or [""]} for opcode in opcodes]

@@ -45,7 +45,7 @@ def load_at_revision(
             model = import_model(
                 Path(path), options.include, options.llvm_bin, past, options.infer_flags
             )
-            model.past_hook_includes.update(_hook_includes(model, past))
+            model.hook_includes.update(_hook_includes(model, past))
             return load_model(model, options)
         scratch = resources.enter_context(tempfile.TemporaryDirectory(prefix="schedpred-"))
         export = _Export(past, Path(scratch).resolve())
@@ -88,7 +88,7 @@ def _hook_includes(model: Model, past: _Past) -> dict[str, bool | None]:
     if not any(isinstance(each, ast.STIPredicate) for each in declared):
         return {}
     names = {each.location.file for each in model.sched_models if each.location}
-    return {name: includes(past.path(name).parent) for name in names}
+    return {os.path.dirname(name): includes(past.path(name).parent) for name in names}
 
 
 def _read(export: "_Export", file: Path, options: LoadOptions) -> Model:

@@ -1,7 +1,7 @@
 """Why a hook's answer may change nothing in llvm-mca."""
 
+import os
 from collections.abc import Sequence
-from functools import cache
 from pathlib import Path
 
 from schedpred import ast
@@ -27,13 +27,14 @@ def lacks_include(model: BoundModel, sched_model: SchedModel) -> bool:
     """The target's C++ decides, where it lies beside the model. A Python model is emitted apart."""
     if not sched_model.imported:
         return False
-    found, past = None, model.model.past_hook_includes
+    found, known = None, model.model.hook_includes
     if place := sched_model.declared.location:
-        found = past[place.file] if place.file in past else _includes(Path(place.file).parent)
+        if (folder := os.path.dirname(place.file)) not in known:
+            known[folder] = _includes(Path(folder))
+        found = known[folder]
     return model.target.name in _WITHOUT_HOOKS if found is None else not found
 
 
-@cache
 def _includes(folder: Path) -> bool | None:
     try:
         return includes_hooks([file.read_bytes() for file in folder.glob(CPP_FILES)])

@@ -1,6 +1,6 @@
 """A model as it is declared, before it meets a target."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 
 from msgspec import Struct, structs
 
@@ -34,9 +34,15 @@ class Model(Struct, frozen=True, dict=True):
         return key
 
     @property
-    def past_hook_includes(self) -> dict[str, bool | None]:
-        """Of a model from git, by .td file, whether the C++ beside it then included the hooks."""
-        found: dict[str, bool | None] = vars(self).setdefault("_past_hook_includes", {})
+    def def_names(self) -> Container[str]:
+        """Of an import, the scheduling defs of its sources, whether or not anything uses them."""
+        found: Container[str] = vars(self).get("_def_names", ())
+        return found
+
+    @property
+    def hook_includes(self) -> dict[str, bool | None]:
+        """By folder, whether its C++ includes the hooks, or did at the model's revision in git."""
+        found: dict[str, bool | None] = vars(self).setdefault("_hook_includes", {})
         return found
 
     @property

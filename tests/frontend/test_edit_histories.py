@@ -160,3 +160,100 @@ def test_another_release_is_not_passed_over(root, llvm):
     )
     assert (old.target.llvm_version, new.target.llvm_version) == (20, 21)
     assert not new.sched_model("a").is_imported_as(old.sched_model("a"))
+
+
+def test_a_fault_that_shrinks_on_another_model_is_not_new(root, both_ways):
+    replace(root, "Instructions.td", "def XOR", "def N : Instruction; def O : Instruction; def XOR")
+    add(root, "B", "def : InstRW<[BFast], (instrs N, O)>;")
+    before = both_ways()
+    replace(root, "B.td", "N, O", "N")
+    assert not answers(before, both_ways())[1].build_errors
+    before = both_ways()
+    replace(root, "B.td", "instrs N", "instrs O, N")
+    assert len(answers(before, both_ways())[1].build_errors) == 2
+
+
+def test_a_fault_on_an_anonymous_write_stays_old_when_its_number_changes(root, both_ways):
+    add(root, "B", "def BLate : SchedReadAdvance<1, [BWrite<9>]>;")
+    before = both_ways()
+    add(root, "A", "def : InstRW<[AShared], (instrs XOR)>;")
+    findings, comparison = answers(before, both_ways())
+    assert not comparison.build_errors and "build-error" not in {each.rule for each in findings}
+
+
+def test_an_anonymous_resource_takes_the_name_that_another_model_had(root, both_ways):
+    add(root, "B", "def : ProcResource<1>;")
+    before = both_ways()
+    add(root, "A", "def : ProcResource<2>;")
+    _, comparison = answers(before, both_ways())
+    assert comparison.pairings[1].renamed == {"resource": {"Resource": "Resource_2"}}
+
+
+def test_the_order_of_its_aliases_does_not_name_a_write(root, both_ways):
+    first, second = (f"def : SchedAlias<{each}, AWrite<9>>;" for each in ("WriteALU", "WriteLoad"))
+    add(root, "A", first + second)
+    before = both_ways()
+    replace(root, "A.td", first + second, second + first)
+    _, comparison = answers(before, both_ways())
+    assert not comparison.pairings[0].renamed
+
+
+def test_an_alias_from_a_multiclass_keeps_its_turn(root, both_ways):
+    alias = "multiclass Alias<SchedWrite a, SchedWrite b> { def : SchedAlias<a, b>; }\ndefvar Slow"
+    replace(root, "Schedule.td", "defvar Slow", alias)
+    add(root, "A", "def : SchedAlias<WriteLoad, AShared>;")
+    before = both_ways()
+    add(root, "B", "defm : Alias<WriteALU, WriteLoad>;")
+    findings, _ = answers(before, both_ways())
+    assert "WriteLoad is an alias itself, and cannot have one" in str(findings)
+
+
+def test_an_edit_drops_a_value_that_an_instruction_has_too(root, both_ways):
+    sequence = "WriteSequence<[WriteALU, WriteMul]>"
+    replace(root, "Instructions.td", "[WriteMul]", f"[{sequence}]")
+    add(root, "B", f"def : InstRW<[{sequence}], (instrs XOR)>;")
+    replace(root, "B.td", "def : InstRW<[BVariant], (instrs XOR)>;", "")
+    before = both_ways()
+    replace(root, "B.td", sequence, "BFast")
+    assert answers(before, both_ways())[1].changes
+
+
+def test_a_value_changes_in_an_instruction_and_in_one_model(root, both_ways):
+    replace(root, "Instructions.td", "[WriteMul]", "[WriteSequence<[WriteALU], 2>]")
+    add(root, "A", "def : InstRW<[WriteSequence<[WriteALU], 2>], (instrs XOR)>;")
+    replace(root, "BDetails.td", "def", "// def")
+    before = both_ways()
+    for file in ("Instructions.td", "A.td"):
+        replace(root, file, "[WriteALU], 2", "[WriteALU], 3")
+    _, comparison = answers(before, both_ways())
+    assert "b" in {cpu for each in comparison.changes for cpu in each.cpus}
+
+
+def test_a_program_that_loads_a_target_again_sees_an_edit_to_its_cpp(root, llvm):
+    def inert():
+        model = load_model(import_model(root, (), llvm.bin))
+        return check_model(model, ["inert-hook"], llvm_bin=NO_LLVM).findings
+
+    (cpp := root.parent / "MCTargetDesc/Desc.cpp").parent.mkdir()
+    cpp.write_text("")
+    assert inert()
+    cpp.write_text("#define GET_STIPREDICATE_DEFS_FOR_MC_ANALYSIS")
+    assert not inert()
+
+
+def test_a_write_that_a_variant_comes_to_use_is_no_new_record(root, both_ways):
+    add(root, "A", "def : SchedAlias<WriteALU, WriteLoad>;")
+    before = both_ways()
+    replace(root, "B.td", "3>>, [BFast]", "3>>, [WriteLoad]")
+    findings, _ = answers(before, both_ways())
+    assert "AModel" not in {name for each in findings for name in each.models}
+
+
+@pytest.mark.parametrize("root_edit", ["", "// So it takes the full parse.\n"])
+def test_a_value_of_another_models_class_belongs_to_that_model(root, both_ways, root_edit):
+    replace(root, "A.td", "Latency = latency;", "Latency = latency; let SchedModel = AModel;")
+    before = both_ways()
+    replace(root, "B.td", "[BFast], (instrs", "[AWrite<9>], (instrs")
+    replace(root, "T.td", "def T ", f"{root_edit}def T ")
+    findings, _ = answers(before, both_ways())
+    assert any(each.message.startswith("nothing in AModel uses") for each in findings)

@@ -138,6 +138,11 @@ class Database(Struct, dict=True, weakref=True, tag=True):
         return unpack(self.target)
 
     @cached_property
+    def default_read_writes(self) -> set[str]:
+        """Instructions are in no group, so a search of the records does not find that use."""
+        return {name for each in self.defaults for name in each.read_writes}
+
+    @cached_property
     def tag_index(self) -> TagIndex:
         return TagIndex(self.tags)
 

@@ -56,15 +56,20 @@ class Declarations:
         self._resource_names: dict[str, str] = {}
         self._made_up_names: dict[str, str] = {}
         self._taken: set[str] = set()
+        self._clashes: list[tuple[str, str]] = []
         self._depth = 0
         self._plain = cache(self._plain_field)
 
-    def reserve_names(self, records: Iterable[Record]) -> None:
-        """Names these anonymous records now, so that the order of later uses changes no name."""
+    def reserve_names(self, records: Iterable[Record]) -> tuple[tuple[str, str], ...]:
+        """Names these anonymous records now, so that the order of later uses changes no name.
+
+        Returns the name and fields of each that found its first choice taken.
+        """
         for record in records:
             self.node(record.name)
         self._nodes.clear()
         self.read_writes.clear()
+        return tuple(self._clashes)
 
     def node(self, name: Value, user: Place = None) -> Any:
         if (known := self._nodes.get(name)) is not None:
@@ -214,12 +219,16 @@ class Declarations:
         if name not in self._resource_names:
             units = self._records[name].names("Resources")
             stem = without_number(name) or "_".join(map(self._resource_name, units)) or "Resource"
-            self._resource_names[name] = self._unused(stem, set(self._resource_names.values()))
+            taken = set(self._resource_names.values())
+            self._resource_names[name] = self._unused(stem, taken, self._records[name])
         return self._resource_names[name]
 
-    def _unused(self, stem: str, taken: Collection[str]) -> str:
+    def _unused(self, stem: str, taken: Collection[str], record: Record) -> str:
         names = chain([stem], (f"{stem}_{number}" for number in count(2)))
-        return next(n for n in names if n not in taken and n not in self._records.by_name)
+        name = next(n for n in names if n not in taken and n not in self._records.by_name)
+        if name != stem:
+            self._clashes.append((name, without_number(record.body.decode(errors="replace"))))
+        return name
 
     def _describe_unknown(self, record: Record) -> str:
         """Equal descriptions are taken to give equal answers, so this has all of its fields."""
@@ -237,9 +246,10 @@ class Declarations:
 
     @cached_property
     def _aliased(self) -> dict[str, str]:
-        return {
-            each.text("AliasRW"): each.text("MatchRW") for each in self._records.of("SchedAlias")
-        }
+        """Of several aliases the name decides, for an edit does not keep their order."""
+        aliases = self._records.of("SchedAlias")
+        pairs = ((each.text("AliasRW"), without_number(each.text("MatchRW"))) for each in aliases)
+        return dict(sorted(pairs))
 
     def _make_up_name(self, node: ast.SchedReadWrite, record: Record) -> str:
         """From what a search of the sources finds, else from its content. Both outlast edits."""
@@ -248,12 +258,12 @@ class Declarations:
         model = record.text("SchedModel")
         stem = without_number(record.name)
         if not stem and record.name in self._aliased:
-            stem = f"{without_number(self._aliased[record.name])}_{record.classes[-1]}"
+            stem = f"{self._aliased[record.name]}_{record.classes[-1]}"
         if not stem:
             cycles = f"_{node.latency}c" if isinstance(node, ast.SchedWriteRes) else ""
             digest = hashlib.sha256(node.spell().encode()).hexdigest()[:4]
             stem = f"{record.classes[-1]}{cycles}_{digest}"
-        name = self._unused(f"{without_number(model)}_{stem}".lstrip("_"), self._taken)
+        name = self._unused(f"{without_number(model)}_{stem}".lstrip("_"), self._taken, record)
         self._made_up_names[record.name] = name
         self._taken.add(name)
         return name

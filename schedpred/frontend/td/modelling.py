@@ -137,6 +137,8 @@ class _Builder:
         self._records = self._places.records
         self._nodes = Declarations(self._records, database.target.opcodes)
         self._filing = Filing(self._records, database.defaults, self._nodes)
+        # Through these, a def in one model's file renames another model's.
+        self._name_clashes: object = ()
 
     @contextmanager
     def placing_errors(self) -> Iterator[None]:
@@ -158,7 +160,8 @@ class _Builder:
 
         is_touched = self._patch.touched is None or model in self._patch.touched
         key = self._key if is_touched else self._database.versions.get(model, self._patch.base)
-        return ast.Deferred.loading(load, version=(key, model, kinds), kinds=kinds)
+        version = key, model, kinds, self._name_clashes
+        return ast.Deferred.loading(load, version=version, kinds=kinds)
 
     def _as_written(self, found: Iterable[Record]) -> list[Any]:
         names = [each.name for each in found if each.name not in STOCK]
@@ -171,7 +174,8 @@ class _Builder:
             *records.unordered("SchedReadWrite", ANY_MODEL),
             *records.unordered("ProcResourceKind"),
         )
-        self._nodes.reserve_names(in_order(each for each in unowned if is_anonymous(each.name)))
+        anonymous = in_order(each for each in unowned if is_anonymous(each.name))
+        self._name_clashes = self._nodes.reserve_names(anonymous)
         cpus = {key: sharing for key, sharing in cpus_by_model(records).items() if sharing}
         predicates = self._as_written(
             each
@@ -212,6 +216,7 @@ class _Builder:
         vars(model)["_location"] = Location(str(self._sources.root))
         paths = map(self._places.real_path, self._sources.contents)
         vars(model)["_sources_key"] = self._key, *paths
+        vars(model)["_def_names"] = records.by_name
         target.imported_with(model)
         return model
 

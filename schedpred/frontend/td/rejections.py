@@ -45,6 +45,11 @@ def _called(record: Record) -> str:
     return f"this {record.classes[-1]}" if is_anonymous(record.name) else record.name
 
 
+def _mentioned(record: Record) -> str:
+    """With its number in a message, an old fault would be new after any edit before it."""
+    return f"an anonymous {record.classes[-1]}" if is_anonymous(record.name) else record.name
+
+
 def _processors(records: Records) -> Iterator[_Rejection]:
     for name, same in group_by((r.text("Name"), r) for r in records.of("Processor")).items():
         if same[1:]:
@@ -65,7 +70,8 @@ def _without_a_model(records: StoredRecords, models: Collection[str]) -> Iterato
         home = _place(records, records[model]).file
         at_home = [each for each in own if _place(records, each).file == home]
         record = min(at_home or own, key=lambda each: (_place(records, each), _called(each)))
-        yield f"{_called(record)} belongs to {model}, which no processor uses", [record]
+        owner = _mentioned(records[model])
+        yield f"{_called(record)} belongs to {owner}, which no processor uses", [record]
 
 
 def _aliases(records: Records) -> Iterator[_Rejection]:
@@ -86,15 +92,16 @@ def _valid_writes(records: StoredRecords, database: Database) -> Iterator[_Rejec
         unused -= _in_use(records, database)
     for advance in (r for each in groups for r in each.records.values()) if unused else ():
         for write in sorted(unused.intersection(advance.names("ValidWrites"))):
+            named = _mentioned(records[write])
             yield (
-                f"{_called(advance)} has {write} in its ValidWrites, and nothing uses it",
+                f"{_called(advance)} has {named} in its ValidWrites, and nothing uses it",
                 [advance],
             )
 
 
 def _in_use(records: StoredRecords, database: Database) -> set[str]:
     """The writes and reads that an instruction, a rule or an alias of any model leads to."""
-    used = {name for each in database.defaults for name in each.read_writes}
+    used = set(database.default_read_writes)
     used |= named_in_groups(
         [*records.groups_of("InstRW"), *records.groups_of("ItinRW")], "OperandReadWrites"
     )

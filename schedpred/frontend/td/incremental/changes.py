@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 
 from msgspec import Struct
 
-from schedpred.frontend.td.database import UNORDERED
+from schedpred.frontend.td.database import UNORDERED, model_of
 from schedpred.frontend.td.incremental.contents import ANONYMOUS_NAME, Contents, is_numbered
 from schedpred.frontend.td.modelling import is_kept
 from schedpred.frontend.td.records import Record, in_order
@@ -48,6 +48,12 @@ def held_by(record: Record) -> Iterable[str]:
     if b"anonymous_" not in record.body:
         return ()
     return set(map(bytes.decode, ANONYMOUS_NAME.findall(record.body))) - {record.name}
+
+
+def owners_of_changed(old: Numbered, new: Numbered) -> set[str]:
+    """A value belongs to the SchedModel that its class sets, in whichever file it is written."""
+    changed = {content for content, _ in old} ^ {content for content, _ in new}
+    return {model_of(record) for content, record in (*old, *new) if content in changed}
 
 
 def changed_defs(old: Numbered, new: Numbered) -> list[Record]:

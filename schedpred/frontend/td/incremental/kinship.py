@@ -10,10 +10,11 @@ from schedpred.frontend.td.database import (
     StoredRecords,
 )
 from schedpred.frontend.td.incremental import NeedsFullParse
-from schedpred.frontend.td.incremental.changes import Version, changed_defs
+from schedpred.frontend.td.incremental.changes import Version, changed_defs, owners_of_changed
 from schedpred.frontend.td.incremental.contents import NUMBERED, Contents
 from schedpred.frontend.td.incremental.touched import touched_models
 from schedpred.frontend.td.modelling import cpus_by_model
+from schedpred.frontend.td.records import is_anonymous
 from schedpred.support.errors import SchedpredError
 
 
@@ -30,9 +31,19 @@ def inherited_versions(new: Database, old: Database, old_key: str) -> dict[str, 
         records = {name: record for each in groups for name, record in each.records.items()}
         return Version(records, Contents(records, numbers))
 
+    def values_of_instructions(side: StoredRecords) -> list[int]:
+        """The same number may now stand for another value."""
+        contents = Contents(side.by_name, numbers)
+        names = sorted(filter(is_anonymous, new.default_read_writes))
+        return [contents.of(side[name]) for name in names]
+
     try:
-        changed = changed_defs(*(version(side).defs_and_values()[0] for side in (before, after)))
-        touched = touched_models(changed, before, after, new)
+        if values_of_instructions(before) != values_of_instructions(after):
+            return {}
+        defs, values = zip(*(version(s).defs_and_values() for s in (before, after)), strict=True)
+        touched = touched_models(
+            changed_defs(*defs), owners_of_changed(*values), before, after, new
+        )
     except (NeedsFullParse, SchedpredError, RecursionError):
         return {}
     if touched is None:

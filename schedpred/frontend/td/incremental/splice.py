@@ -21,6 +21,7 @@ from schedpred.frontend.td.database import (
     group_key,
     is_branching,
     make_group,
+    named_in_groups,
 )
 from schedpred.frontend.td.declarations import CONDITION_CLASSES
 from schedpred.frontend.td.incremental import NeedsFullParse
@@ -30,6 +31,7 @@ from schedpred.frontend.td.incremental.changes import (
     changed_defs,
     held_by,
     is_ordered,
+    owners_of_changed,
 )
 from schedpred.frontend.td.incremental.contents import ANONYMOUS_NAME, NUMBERED, Contents, number_of
 from schedpred.frontend.td.incremental.index import Program
@@ -85,6 +87,7 @@ class Splice:
         self._removed: set[str] = set()
         self._added: list[Record] = []
         self._changed: list[Record] = []
+        self._owners: set[str] = set()
         self._places: dict[str, Location] = {}
         self._shifts: list[Shift] = []
         # The classes and the like of the old files.
@@ -145,6 +148,7 @@ class Splice:
         self._declared.update(*(self._program.files[each].declared for each in old_files))
         self._add(edit, new_defs, new_values, in_base, start, inherited)
         self._changed += changed_defs(old_defs, new_defs)
+        self._owners |= owners_of_changed(old_values, new_values)
 
     def _by_content(self, like: Iterable[Record]) -> dict[int, list[str]]:
         """The names of the base's records that may equal these."""
@@ -229,9 +233,14 @@ class Splice:
             if each.name not in dropped and not self._renamed.keys().isdisjoint(held_by(each))
         ]
         removed |= dropped | {each.name for each in rewritten}
+        if any(map(is_anonymous, removed & self._database.default_read_writes)):
+            raise NeedsFullParse("an instruction shares a value with an edited file")
         groups = self._groups(removed, [*self._added, *rewritten])
         records = StoredRecords([*self._base.groups.values(), *groups], self._base.locate)
-        touched = touched_models(self._changed, self._base, records, self._database)
+        aliases = records.groups_of("SchedAlias")
+        if named_in_groups(aliases, "MatchRW") & named_in_groups(aliases, "AliasRW"):
+            raise NeedsFullParse("an alias has an alias, which their order allows or forbids")
+        touched = touched_models(self._changed, self._owners, self._base, records, self._database)
         patch = Patch(base_key, groups, self._places, self._shifts, touched)
         # Only the old text tells the tag of a def from that of a class with the same name.
         for name in sorted(self._declared - self._places.keys()):

@@ -17,19 +17,25 @@ _GLOBAL_WITHOUT_MODEL = frozenset(("SchedAlias", "SchedVariant"))
 
 
 def touched_models(
-    changed: Iterable[Record], before: StoredRecords, after: StoredRecords, database: Database
+    changed: Iterable[Record],
+    owners: set[str],
+    before: StoredRecords,
+    after: StoredRecords,
+    database: Database,
 ) -> list[str] | None:
-    """Those whose records lead to a changed one. None stands for all of them."""
+    """Those whose records lead to a changed one, and the `owners` of values that come or go.
+
+    None stands for all of them.
+    """
     pending = list(changed)
     itineraries = [each for each in pending if "ProcessorItineraries" in each.classes]
     if len({(each.name, bool(each.value("IID"))) for each in itineraries}) > len(
         {each.name for each in itineraries}
     ):
         raise NeedsFullParse("itineraries that come or go renumber the processors")
-    if _joined(before) != _joined(after):
+    if _joined(before) != _joined(after) or any(map(is_anonymous, owners)):
         return None
-    defaults = {name for each in database.defaults for name in each.read_writes}
-    touched, followed = set[str](), set[str]()
+    touched, followed = set(owners), set[str]()
     if any("InstRW" in each.classes for each in pending):
         # Which of their overlaps llvm-tblgen accepts depends on the InstRWs of all models.
         models = after.unordered("SchedMachineModel")
@@ -42,7 +48,7 @@ def touched_models(
             or (not model and not _GLOBAL_WITHOUT_MODEL.isdisjoint(record.classes))
             or "Processor" in record.classes
             or is_anonymous(model)
-            or record.name in defaults
+            or record.name in database.default_read_writes
             or len(followed) > MAX_FOLLOWED
         ):
             return None
