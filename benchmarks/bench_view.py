@@ -3,7 +3,7 @@
 from collections import defaultdict
 from statistics import median
 
-from benchmarks.measure import RUNS, SCHEDPRED, Row, Timing, measure, root_td, tool
+from benchmarks.measure import RUNS, SCHEDPRED, Row, Timing, measure, root_td
 
 PAGES = (
     ["znver"],
@@ -52,12 +52,10 @@ def in_chromium(job, path):
     Chromium sets its own priority, so the notes add what other work cannot stretch: the CPU time
     of the page's main thread.
     """
-    from playwright.sync_api import sync_playwright
+    from support.pages import chromium
 
     times, cpu_times = defaultdict(list), defaultdict(list)
-    with sync_playwright() as playwright:
-        quiet = ["--disable-background-networking", "--disable-component-update"]
-        browser = playwright.chromium.launch(executable_path=tool("chromium"), args=quiet)
+    with chromium() as browser:
         for _ in range(RUNS):
             context = browser.new_context(viewport={"width": 1440, "height": 900}, offline=True)
             context.add_init_script(TIMERS)
@@ -74,7 +72,6 @@ def in_chromium(job, path):
                 spent = next(each["value"] for each in metrics if each["name"] == "TaskDuration")
                 cpu_times[step].append(1e3 * (spent - before))
             context.close()
-        browser.close()
     seconds = {step: median(each) / 1e3 for step, each in times.items()}
     cpu = {step: median(each) for step, each in cpu_times.items()}
     yield Row(f"open {job}", Timing(seconds.pop("open")), note=f"{cpu.pop('open'):.0f} ms of CPU")

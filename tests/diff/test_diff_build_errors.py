@@ -10,6 +10,7 @@ from schedpred.check import check_model
 from schedpred.diff import formats
 from schedpred.diff.sides import Sides, review
 from schedpred.frontend.loading import load_model
+from support.reimporting import replace
 
 TRIO = Path(__file__).parents[1] / "data" / "trio"
 TYPO = "(instrs SHL)>;", '(instregex "SHL$", "SLH")>;'
@@ -76,16 +77,11 @@ def test_an_error_that_was_there_before_is_no_change(edited):
 
 def test_an_edit_of_one_model_that_makes_another_incomplete(llvm, tmp_path):
     root = shutil.copytree(TRIO, tmp_path / "trio") / "Trio.td"
-
-    def replace(file, old, new):
-        path = root.with_name(file)
-        path.write_text(path.read_text().replace(old, new, 1))
-
-    replace("Trio.td", "def ADD", "def NOP : Inst<NoItinerary>, Sched<[]>;\ndef ADD")
-    replace("TrioSchedSlim.td", "CompleteModel = 0", "CompleteModel = 1")
-    replace("TrioSchedSlim.td", "(instrs SHL", "(instrs COPY, SHL")
+    replace(root, "Trio.td", "def ADD", "def NOP : Inst<NoItinerary>, Sched<[]>;\ndef ADD")
+    replace(root, "TrioSchedSlim.td", "CompleteModel = 0", "CompleteModel = 1")
+    replace(root, "TrioSchedSlim.td", "(instrs SHL", "(instrs COPY, SHL")
     old = load_model(root)
-    replace("TrioSchedWide.td", "(instrs SHL", "(instrs NOP, SHL")
+    replace(root, "TrioSchedWide.td", "(instrs SHL", "(instrs NOP, SHL")
     new = load_model(root)
     assert new.sched_model("slim").is_imported_as(old.sched_model("slim"))
     message = "SlimModel is a CompleteModel, and has no write for NOP"

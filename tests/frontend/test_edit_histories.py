@@ -15,6 +15,7 @@ from support.reimporting import (
     by_the_full_parse,
     by_the_short_way,
     everything,
+    replace,
     small_target,
 )
 
@@ -25,12 +26,6 @@ NO_LLVM = "/nonexistent"
 def root(tmp_path, llvm, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     return small_target(tmp_path / "target", llvm.include)
-
-
-def replace(root, file, old, new):
-    path = root.with_name(file)
-    assert old in path.read_text()
-    path.write_text(path.read_text().replace(old, new, 1))
 
 
 def add(root, model, text):

@@ -40,6 +40,12 @@ class _FullParseError(Exception):
     pass
 
 
+def replace(root, file, old, new):
+    path = root.with_name(file)
+    assert old in path.read_text()
+    path.write_text(path.read_text().replace(old, new, 1))
+
+
 def by_the_short_way(root, texts, llvm_bin):
     """None if it takes the full parse. The unedited target must be in the cache."""
     with mock.patch.object(importer, "_parsed", side_effect=_FullParseError):

@@ -6,7 +6,6 @@ import gc
 import gzip
 import json
 import re
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -16,6 +15,7 @@ from schedpred.frontend.loading import load_model
 from schedpred.sema.resolver import ClassTree
 from schedpred.view.report import report
 from support.libllvm import root_td
+from support.manual import commit_all
 from support.models import save
 
 WIDE = "cpu=wide&opcode=div,xor,loadadd,fadd"
@@ -181,9 +181,7 @@ def diff_page(cli, tmp_path, *arguments, exits=1):
 
 def test_a_diff_shows_old_against_new(reader, cli, copy_of_trio, tmp_path):
     root = copy_of_trio()
-    identity = ["-c", "user.name=t", "-c", "user.email=t@example.com"]
-    for command in (["init", "-q"], ["add", "."], [*identity, "commit", "-qm", "base"]):
-        subprocess.run(["git", *command], cwd=root.parents[4], check=True)
+    commit_all(root.parents[4])
     wide = root.with_name("TrioSchedWide.td")
     text = wide.read_text().replace("Latency = 12", "Latency = 14").replace("[XOR],", "[XOR, SUB],")
     wide.write_text(text.replace("ReadLate, 2", "ReadLate, 3"))
